@@ -1,0 +1,21 @@
+format: 1
+name: checkpoint-save-loop
+about: Saves many arrays at once to a mock bucket through tensorstore, again and again.
+source: https://github.com/google-research/t5x/issues/366
+workload:
+  script: save_loop.py
+  args: [--arrays, "{arrays}", --saves, "{saves}", --scopes, "{scopes}"]
+  timeout: 20s
+environment: ../../envs/checkpoint-save-loop.yaml
+matrix:
+  tensorstore: 0.1.14..0.1.20
+  param.arrays: 32
+  param.saves: 2
+  # A real service account has a handful of scopes. A long list widens the race, which keeps the search short.
+  param.scopes: 1000
+# No expect: a corrupted heap ends in SIGSEGV or in any of several aborts, so the target is learnt.
+bisect:
+  good: {tensorstore: 0.1.14}
+  bad: {tensorstore: 0.1.18}
+repos:
+  tensorstore: {url: "https://github.com/google/tensorstore", tag: "v{version}"}
