@@ -1,0 +1,21 @@
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS filesystem)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+harness_folder(base USES fmt::fmt Threads::Threads LIBRARIES Boost::filesystem OpenSSL::Crypto PkgConfig::re2)
+target_compile_definitions(base INTERFACE CRASHBISECT_VERSION="${PROJECT_VERSION}")
+
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ${PROJECT_SOURCE_DIR}/harness/* ${PROJECT_SOURCE_DIR}/recipes/* ${PROJECT_SOURCE_DIR}/envs/*)
+list(FILTER embedded INCLUDE REGEX "^(recipes|envs|harness/[^/]+/embedded)/")
+list(FILTER embedded EXCLUDE REGEX "__pycache__|/\\.")
+list(JOIN embedded "\n" listing)
+file(CONFIGURE OUTPUT embedded.txt CONTENT "${listing}\n")
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/)
+add_custom_command(
+  OUTPUT embedded_files.cc
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLIST=embedded.txt -DOUTPUT=embedded_files.cc
+          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${embedded} ${CMAKE_CURRENT_BINARY_DIR}/embedded.txt ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  VERBATIM)
+target_sources(base PRIVATE embedded_files.cc)
+set_source_files_properties(embedded_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

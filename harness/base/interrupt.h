@@ -1,0 +1,24 @@
+// Ctrl-C as a flag that every long wait looks at.
+#pragma once
+
+#include <functional>
+
+namespace crashbisect {
+
+// From here on SIGINT, SIGTERM and SIGHUP set the flag, and SIGPIPE is ignored.
+void catch_interrupts();
+// The signal that arrived, or 0.
+int interrupt_signal();
+// Throws Interrupted if a signal arrived, or if this thread's work was abandoned.
+void check_interrupt();
+
+// While it lives, check_interrupt on this thread also throws once `abandoned` returns true.
+class AbandonScope {
+ public:
+  explicit AbandonScope(std::function<bool()> abandoned);
+  AbandonScope(const AbandonScope&) = delete;
+  AbandonScope& operator=(const AbandonScope&) = delete;
+  ~AbandonScope();
+};
+
+}  // namespace crashbisect

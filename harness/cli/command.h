@@ -1,0 +1,48 @@
+// A subcommand: its help, its options and what it does. Only parser.cc knows the option library.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace crashbisect {
+
+namespace exit_code {
+inline constexpr int ok = 0;
+inline constexpr int negative = 1;  // `run`: a hit; `bisect`: no edge found
+inline constexpr int usage = 2;
+inline constexpr int nothing_learnt = 125;  // no trial was a hit or clean, or the machinery failed
+inline constexpr int signal_base = 128;
+}  // namespace exit_code
+
+struct Option {
+  std::string names;       // "--jobs", "-r,--requirements", or a bare word for a positional argument
+  std::string value_name;  // "N"; empty for a switch
+  std::string help;
+  std::variant<bool*, std::string*, std::vector<std::string>*> target;  // a vector may be given many times
+};
+
+struct Command {
+  std::string name{};
+  std::string summary{};
+  std::string examples{};  // printed below the options
+  std::vector<Option> options{};
+  std::vector<std::string>* after_dashes = nullptr;  // gets what follows `--`, if the command takes that
+  // Called once the options are filled in; it owns what they point to. Returns the exit code.
+  std::function<int()> run{};
+};
+
+// One file each.
+Command run_command();
+Command bisect_command();
+Command resume_command();
+Command report_command();
+Command replay_command();
+Command triage_command();
+Command init_command();
+Command list_command();
+Command clean_command();
+Command doctor_command();
+
+}  // namespace crashbisect

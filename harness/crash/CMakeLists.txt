@@ -1,0 +1,1 @@
+harness_folder(crash USES model LIBRARIES PkgConfig::re2)

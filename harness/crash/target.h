@@ -1,0 +1,32 @@
+// Is it the same bug?
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/event.h"
+
+namespace crashbisect {
+
+// Whether `event` meets a non-empty expectation.
+bool meets(const Expectation& expectation, const Event& event);
+
+// One signature, and where it was seen.
+struct SignatureCount {
+  const Event* event = nullptr;
+  int at_bad_end = 0;
+  int at_good_end = 0;
+  int elsewhere = 0;
+};
+
+struct EndTrials {
+  int bad = 0;  // finished trials at each end
+  int good = 0;
+};
+
+// Learns the target at the bad end and sorts every signature by it: signature -> match.
+// Until a crash or hang was seen at the bad end, every crash and hang is provisional.
+std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials);
+
+}  // namespace crashbisect

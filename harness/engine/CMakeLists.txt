@@ -1,0 +1,1 @@
+harness_folder(engine USES recipe crash search env trial store)

@@ -1,0 +1,81 @@
+// From requirements to locks, and from locks to environments.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/lock.h"
+#include "model/recipe.h"
+
+namespace crashbisect {
+
+struct Release {
+  std::string version{};
+  bool yanked = false;
+  bool installable = true;  // has a wheel or conda build for this Python and machine, or may be built
+  std::string date{};       // YYYY-MM-DD, if the index says
+};
+
+struct ResolveRequest {
+  EnvironmentSpec spec{};  // with the point's `python`
+  // Package -> exact version or "absent". Overrides whatever `spec` says of it, but keeps its extras.
+  std::map<std::string, std::string> pins{};
+  std::map<std::string, std::string> extras{};
+  std::map<std::string, std::string> follow{};  // follower -> leader
+  std::optional<Lock> preferred{};              // all else stays as in here, wherever the resolver allows
+  std::vector<LockEntry> commits{};             // from build_commit_wheel; each replaces its package
+};
+
+// A verdict on the point itself. A failing index, disk or tool is never this: those throw Error.
+struct Unbuildable {
+  std::string reason{};
+};
+
+struct Environment {
+  std::string key{};  // of its lock and interpreter
+  std::string root{};
+  std::string python{};                            // ROOT/bin/python
+  std::map<std::string, std::string> variables{};  // what activating it sets, PATH aside
+  std::shared_ptr<void> hold{};                    // `clean` spares it while a copy of this lives
+};
+
+// Every method may be called from several threads at once.
+class Installer {
+ public:
+  virtual ~Installer() = default;
+
+  // Every release, oldest first, pre-releases too; from conda if `spec.conda` names the package.
+  // Installs nothing, not even the Python of `spec`. Empty if no source knows the package.
+  virtual std::vector<Release> releases(const std::string& package, const EnvironmentSpec& spec) = 0;
+  virtual std::variant<Lock, Unbuildable> resolve(const ResolveRequest& request) = 0;
+  virtual std::variant<Environment, Unbuildable> install(const Lock& lock, const EnvironmentSpec& spec) = 0;
+  // Whether this request was resolved before and its environment is there. Cheap; starts no download.
+  virtual bool cached(const ResolveRequest& request) = 0;
+  // Whether the environment's files are still as they were installed. If not, the next install renews it.
+  virtual bool intact(const Environment& environment) = 0;
+  // Sentences for the user that came up since the last call: "this index has no dates, so ...".
+  virtual std::vector<std::string> take_notes() = 0;
+};
+
+enum class Audience {
+  owner,
+  everyone,  // a `user` axis: interpreters and environments go where other users can reach them
+};
+
+struct InstallerOptions {
+  std::string cache{};
+  std::string tools{};
+  Audience audience = Audience::owner;
+};
+
+std::unique_ptr<Installer> make_installer(const InstallerOptions& options);
+
+// Under XDG_CACHE_HOME and XDG_DATA_HOME, unless CRASHBISECT_CACHE or CRASHBISECT_TOOLS says otherwise.
+std::string default_cache_folder();
+std::string default_tools_folder();
+
+}  // namespace crashbisect

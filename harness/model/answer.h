@@ -1,0 +1,71 @@
+// What a bisect concluded.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/axis.h"
+#include "model/lock.h"
+
+namespace crashbisect {
+
+enum class Status { found, range, not_reproduced, no_boundary, inconclusive };
+
+// "found", "not-reproduced".
+std::string_view status_name(Status status);
+
+struct Interval {
+  double low = 0;
+  double high = 1;
+};
+
+// A rate that wasn't zero went up.
+struct Rise {
+  Point at{};
+  double from = 0;
+  double to = 0;
+};
+
+// The chance that the edge is at this point.
+struct Belief {
+  Point point{};
+  double probability = 0;
+};
+
+struct Commit {
+  std::string id{};
+  std::string subject{};
+  std::string date{};
+};
+
+// The answer if provisional signatures were the target too. Kept only where it differs.
+struct Alternative {
+  Point edge{};
+  std::vector<std::string> signatures{};
+};
+
+struct Answer {
+  Status status = Status::inconclusive;
+  double confidence = 0;
+  std::vector<std::string> culprits{};
+  std::optional<Point> last_good{};
+  std::optional<Point> first_bad{};
+  std::optional<Point> last_bad{};
+  std::optional<Point> first_fixed{};
+  bool still_in_latest = false;  // --window reached the newest release and it hits
+  std::vector<Point> candidates{};
+  std::vector<Move> moved{};
+  std::vector<Rise> rises{};
+  // The trials exclude this rate or more at `last_good` or `first_fixed`; if not reproduced, at the bad end.
+  std::optional<double> excluded_rate{};
+  std::vector<Point> never_tried{};
+  std::vector<Belief> posterior{};  // in axis order
+  std::vector<std::string> pins{};  // "tensorstore<0.1.15"; each was checked by trials
+  std::vector<Commit> commits{};    // between the two releases of the edge, oldest first
+  std::optional<Commit> guilty_commit{};
+  std::optional<Alternative> alternative{};
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,55 @@
+// One death or failure, read from a trial or a log.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/outcome.h"
+#include "model/stack.h"
+#include "model/trial.h"
+
+namespace crashbisect {
+
+enum class FaultingThread { unknown, python, native };
+
+struct Event {
+  Outcome kind = Outcome::pass;
+  std::string signature{};  // an id that holds across runs, machines and versions; empty for a pass
+  std::string family{};     // signatures of one family may be faces of one bug: "memory", "hang" or empty
+  std::string signal{};     // "SIGSEGV"
+  std::string message{};
+  std::string exception{};  // a Python or C++ exception's type
+  FaultingThread faulting_thread = FaultingThread::unknown;
+  std::vector<PythonFrame> python_frames{};  // the faulting thread's; empty if it is unknown
+  std::vector<NativeFrame> native_frames{};
+  std::vector<Thread> threads{};
+  std::optional<Fault> fault{};
+  std::string module{};  // the library of the innermost frame that isn't a handler, libc or the interpreter
+  std::string owner{};   // the installed package that has `module`
+};
+
+// How an event relates to the bug being hunted.
+enum class Match {
+  target,
+  provisional,  // may be another face of it; an answer must not rest on these alone
+  other,
+};
+
+// A recipe's `expect`. Every non-empty key must hold; items of a key, and `hang`, are alternatives.
+struct Expectation {
+  std::vector<std::string> signals{};   // "SIGSEGV"
+  std::vector<std::string> messages{};  // this and the next two: RE2 patterns, found anywhere
+  std::vector<std::string> frames{};
+  std::vector<std::string> exceptions{};
+  bool hang = false;
+
+  [[nodiscard]] bool empty() const {
+    return signals.empty() && messages.empty() && frames.empty() && exceptions.empty() && !hang;
+  }
+};
+
+// One line for a person: "SIGABRT: double free or corruption", "SIGSEGV in foo (libbar.so)".
+std::string headline(const Event& event);
+
+}  // namespace crashbisect

@@ -1,0 +1,83 @@
+// All that a run needs, stored before anything is installed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/axis.h"
+#include "model/recipe.h"
+
+namespace crashbisect {
+
+enum class Mode { run, bisect };
+enum class ExecutorKind { local, slurm };
+
+struct SlurmSettings {
+  std::string partition{};
+  std::string account{};
+  std::string time{};
+  std::string gpus{};                  // as sbatch's --gpus takes it
+  std::vector<std::string> options{};  // more sbatch options
+};
+
+struct Settings {
+  Mode mode = Mode::run;
+  int trials = 20;  // per point of a `run`
+  bool until_hit = false;
+  double confidence = 0.99;
+  double min_rate = 0.01;
+  int budget_trials = 3000;  // 0 is no limit
+  double budget_seconds = 0;
+  bool window = false;
+  bool commits = false;
+  bool amplify = false;
+  bool trace = true;
+  bool share_gpus = false;
+  int jobs = 1;
+  ExecutorKind executor = ExecutorKind::local;
+  SlurmSettings slurm{};
+  std::string cache{};
+};
+
+struct Machine {
+  std::string os{};
+  std::string kernel{};
+  std::string libc{};
+  std::string cpu{};
+  int cores = 0;
+  std::uint64_t memory = 0;
+  std::vector<std::string> gpus{};
+  std::string gpu_driver{};
+  std::map<std::string, std::string> limits{};
+  // Kept so that reports can take them out.
+  std::string host{};
+  std::string user{};
+  std::string home{};
+};
+
+// The git checkout that a wrapped job ran in.
+struct Checkout {
+  std::string commit{};
+  bool dirty = false;
+};
+
+struct Plan {
+  std::string id{};
+  std::string created{};
+  std::string tool_version{};
+  std::vector<std::string> command_line{};
+  Recipe recipe{};
+  Settings settings{};
+  std::vector<Axis> axes{};     // the fixed ones too, with their one value
+  std::vector<Point> points{};  // of a `run`
+  Point good{};                 // of a `bisect`; lacks the axes whose good end is still to be found
+  Point bad{};
+  std::map<std::string, std::string> workload_hashes{};  // path -> SHA-256
+  Machine machine{};
+  Checkout checkout{};
+  std::vector<std::string> notes{};  // what the user should know about how the plan was made
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,90 @@
+// A recipe after parsing, with the command line's flags applied. Paths are absolute, package names
+// normalized.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/axis.h"
+#include "model/event.h"
+#include "model/lock.h"
+
+namespace crashbisect {
+
+struct Workload {
+  // Exactly one of these four is set.
+  std::string script{};
+  std::string code{};
+  std::string module{};
+  std::vector<std::string> command{};
+
+  std::vector<std::string> args{};
+  std::map<std::string, std::string> files{};  // name in the trial's folder -> file or folder
+  std::vector<std::string> inputs{};
+  std::string cwd{};
+  std::vector<std::string> setup{};  // one command each, as argv
+  std::vector<std::string> reset{};
+  double timeout = 0;  // seconds; 0 if the user gave none
+  double stall = 0;
+  double survive = 0;
+  bool wrapped = false;  // `-- COMMAND`: it keeps its folder (`cwd`) and the user's variables
+};
+
+// Where packages come from. What is empty here is taken from the user's uv or pip settings.
+struct Sources {
+  std::string index{};
+  std::vector<std::string> extra_indexes{};
+  std::vector<std::string> find_links{};
+  bool no_index = false;
+  std::map<std::string, std::string> package_indexes{};
+  std::vector<std::string> channels{};  // conda; empty is conda-forge
+};
+
+struct EnvironmentSpec {
+  std::string python{};              // "3.9", "3.9.18" or an interpreter's path; empty is the python3 on PATH
+  std::string as_of{};               // YYYY-MM-DD
+  std::vector<std::string> pip{};    // requirements, those of `requirements:` files too
+  std::vector<std::string> conda{};  // match specs
+  std::vector<LockEntry> locked{};   // from `lock:`; kept wherever the resolver allows
+  std::vector<LockEntry> locals{};   // editable and local installs, which come along as they are
+  std::vector<std::string> build_from_source{};
+  std::string copy_of{};  // the user's virtual or conda environment, of which each point is a copy
+  Sources sources{};
+};
+
+// An axis as the user wrote it: a list of values, or the releases `from`..`to`.
+struct AxisSpec {
+  std::string name{};
+  std::vector<std::string> values{};
+  std::string from{};
+  std::string to{};
+  std::string origin{};  // "recipe.yaml:12:3" or "--set", to begin a message about it
+};
+
+struct Repository {
+  std::string location{};            // a path or a URL
+  std::string tag{};                 // "v{version}"; empty tries the usual patterns
+  std::vector<std::string> build{};  // argv, run in the exported tree; leaves a wheel in {out}
+};
+
+struct Recipe {
+  std::string name{};
+  std::string about{};
+  std::string source{};
+  std::string stand_in{};  // what this recipe stands in for, if it isn't the reported set-up
+  Workload workload{};
+  EnvironmentSpec environment{};
+  std::vector<AxisSpec> matrix{};
+  std::map<std::string, std::string> extras{};  // package axis -> "cuda12,tpu"
+  std::vector<Point> include{};
+  Expectation expect{};
+  Point good{};
+  Point bad{};
+  std::map<std::string, std::string> follow{};  // follower -> leader
+  std::map<std::string, Repository> repos{};
+  int required_gpus = 0;
+  std::vector<std::string> pass_env{};
+};
+
+}  // namespace crashbisect

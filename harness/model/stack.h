@@ -1,0 +1,37 @@
+// Stacks, innermost frame first.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace crashbisect {
+
+struct PythonFrame {
+  std::string file{};
+  int line = 0;
+  std::string function{};
+
+  bool operator==(const PythonFrame&) const = default;
+};
+
+struct NativeFrame {
+  std::string module{};      // the library's path, or empty
+  std::string function{};    // demangled, or empty
+  std::uint64_t offset = 0;  // from the module's load address
+  std::string build_id{};
+
+  bool operator==(const NativeFrame&) const = default;
+};
+
+struct Thread {
+  std::string id{};
+  std::string name{};
+  bool faulting = false;
+  std::vector<PythonFrame> python_frames{};
+  std::vector<NativeFrame> native_frames{};
+
+  bool operator==(const Thread&) const = default;
+};
+
+}  // namespace crashbisect

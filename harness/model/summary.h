@@ -1,0 +1,77 @@
+// A run's trials, judged and counted. Recomputed from the evidence; reports show nothing else.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/answer.h"
+#include "model/event.h"
+#include "model/lock.h"
+#include "model/plan.h"
+
+namespace crashbisect {
+
+// What moves a race's rate besides the point. Trials under unlike conditions are never pooled.
+struct Conditions {
+  bool traced = true;
+  int jobs = 1;
+  std::string amplifier{};  // "env.MALLOC_PERTURB_=165": a setting beyond the point's own, or empty
+
+  auto operator<=>(const Conditions&) const = default;
+};
+
+struct Cell {
+  Point point{};
+  Conditions conditions{};
+  int trials = 0;
+  int hits = 0;
+  std::map<Outcome, int> outcomes{};
+  Interval rate{};  // 95%; 0 to 1 if no trial was a hit or clean
+  double mean_seconds = 0;
+  std::string reason{};  // why it is unbuildable or unsupported, or its commonest error
+  std::string lock{};    // a key of Summary::locks; empty if nothing was built
+};
+
+struct Sighting {
+  Point point{};
+  int count = 0;
+};
+
+// All trials that ended with one signature, and one of them in full.
+struct SignatureSummary {
+  Event event{};
+  Match match = Match::other;
+  int count = 0;
+  std::vector<Sighting> sightings{};
+  std::string output{};
+  std::string errors{};
+  std::vector<std::string> libraries{};
+  std::map<std::string, int> nodes{};
+};
+
+enum class RunState { unfinished, finished };
+
+struct Summary {
+  RunState state = RunState::unfinished;
+  int trials = 0;
+  double seconds = 0;
+  std::vector<Axis> axes{};                    // the plan's, and those that the search added
+  std::vector<Cell> cells{};                   // in axis order
+  std::vector<SignatureSummary> signatures{};  // targets first, then by count
+  std::optional<Answer> answer{};              // only for a bisect
+  std::map<std::string, Lock> locks{};
+  std::vector<std::string> stand_ins{};  // what stood in for other hardware
+  std::vector<std::string> notes{};      // whole sentences that qualify the result
+};
+
+// All that a report may use.
+struct RunRecord {
+  Plan plan{};
+  Summary summary{};
+  // The script (under its file name) and `files`, as they were when the run began: name -> content.
+  std::map<std::string, std::string> files{};
+};
+
+}  // namespace crashbisect

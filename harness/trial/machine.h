@@ -1,0 +1,18 @@
+// What this machine is and can do.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/plan.h"
+
+namespace crashbisect {
+
+// `cores` are those that this process may use.
+Machine describe_machine();
+// Whether the machine has TPUs, which serve one process at a time.
+bool has_tpu();
+// Why trials can't be traced here, or nothing if they can.
+std::optional<std::string> tracing_obstacle();
+
+}  // namespace crashbisect

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian and Ubuntu packages that each script needs.
+
+build_packages=(
+  g++ cmake ninja-build pkg-config ca-certificates python3 python3-venv
+  libboost-dev libboost-filesystem-dev libyaml-cpp-dev libfmt-dev libgit2-dev libsqlitecpp-dev libsqlite3-dev
+  libcli11-dev nlohmann-json3-dev libre2-dev libcurl4-openssl-dev libssl-dev libdw-dev libarchive-dev
+  libkainjow-mustache-dev libtomlplusplus-dev
+)
+
+test_packages=(
+  libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-dev git
+)
+
+lint_packages=(clang-format-16 clang-tidy-16 shellcheck)
+
+bench_packages=(gdb)
