@@ -8,7 +8,8 @@
 
 namespace crashbisect {
 
-// The names between braces, in order. "{{" is a plain brace, and so is one around anything but a name.
+// The names between braces, in order. "{{name}}" is no placeholder, nor are braces around anything but a
+// name.
 std::vector<std::string> placeholders_in(std::string_view text);
 
 // Replaces each {name} that `values` has, in one pass; all else stays. "{{name}}" gives "{name}".

@@ -1,0 +1,39 @@
+#include "base/interrupt.h"
+
+#include <atomic>
+#include <csignal>
+
+#include "base/error.h"
+
+namespace crashbisect {
+namespace {
+
+std::atomic<int> arrived_signal{0};
+thread_local std::function<bool()> is_abandoned;
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { arrived_signal = signal; };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction previous {};
+    sigaction(signal, &action, &previous);
+    // nohup asks us to outlive the terminal.
+    if (signal == SIGHUP && previous.sa_handler == SIG_IGN) sigaction(signal, &previous, nullptr);
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+int interrupt_signal() { return arrived_signal; }
+
+void check_interrupt() {
+  if (arrived_signal != 0) throw Interrupted(arrived_signal);
+  if (is_abandoned && is_abandoned()) throw Interrupted(0);
+}
+
+AbandonScope::AbandonScope(std::function<bool()> abandoned) { is_abandoned = std::move(abandoned); }
+
+AbandonScope::~AbandonScope() { is_abandoned = nullptr; }
+
+}  // namespace crashbisect

@@ -1,0 +1,108 @@
+// The one file that knows Boost.Process.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/version.hpp>
+#include <csignal>
+#if BOOST_VERSION >= 108600
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/exe.hpp>
+#else
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/exe.hpp>
+#endif
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace crashbisect {
+namespace {
+
+#if BOOST_VERSION >= 108600
+namespace bp = boost::process::v1;
+#else
+namespace bp = boost::process;
+#endif
+
+// Marked rather than closed: Boost still needs its own pipe to report a failed exec.
+void close_others_on_exec() {
+  constexpr unsigned close_range_cloexec = 1U << 2;
+  if (syscall(SYS_close_range, 3U, ~0U, close_range_cloexec) == 0) return;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const auto end = static_cast<int>(std::min<rlim_t>(limit.rlim_cur, 4096));
+  for (int fd = 3; fd < end; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+// Runs between fork and exec. Returns 0 or an errno.
+int prepare_child(const Launch& launch) {
+  if (setpgid(0, 0) != 0) return errno;
+  // All three are first moved out of the way, in case one of them is itself 0, 1 or 2.
+  std::array<int, 3> streams{launch.input, launch.output, launch.errors};
+  for (int& fd : streams) {
+    fd = fcntl(fd >= 0 ? fd : ::open("/dev/null", O_RDWR | O_CLOEXEC), F_DUPFD_CLOEXEC, 3);
+    if (fd < 0) return errno;
+  }
+  for (int target = 0; target < 3; ++target) {
+    if (dup2(streams[target], target) < 0) return errno;
+  }
+  close_others_on_exec();
+  for (int signal = 1; signal < SIGRTMIN; ++signal) std::signal(signal, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  if (!launch.cwd.empty() && chdir(launch.cwd.c_str()) != 0) return errno;
+  return launch.in_child ? launch.in_child() : 0;
+}
+
+struct ChildSetup : bp::detail::handler {
+  const Launch* launch = nullptr;
+  char** variables = nullptr;
+
+  template <typename Executor>
+  void on_exec_setup(Executor& executor) const {
+    executor.env = variables;
+    if (const int cause = prepare_child(*launch)) {
+      executor.set_error(std::error_code(cause, std::generic_category()), "set-up");
+      _exit(127);
+    }
+  }
+};
+
+}  // namespace
+
+pid_t spawn(const Launch& launch) {
+  invariant(!launch.argv.empty(), "a launch names a program");
+  const auto path = launch.variables.find("PATH");
+  const auto program =
+      find_program(launch.argv[0], path == launch.variables.end() ? "/usr/bin:/bin" : path->second);
+  if (!program) throw Error(fmt::format("cannot start {}: it is not on PATH", launch.argv[0]));
+
+  std::vector<std::string> assignments;
+  for (const auto& [name, value] : launch.variables) assignments.push_back(name + "=" + value);
+  std::vector<char*> variables;
+  for (std::string& assignment : assignments) variables.push_back(assignment.data());
+  variables.push_back(nullptr);
+
+  ChildSetup setup;
+  setup.launch = &launch;
+  setup.variables = variables.data();
+  try {
+    bp::child child(bp::exe = *program, bp::args = std::vector(launch.argv.begin() + 1, launch.argv.end()),
+                    setup);
+    child.detach();
+    return child.id();
+  } catch (const std::system_error& error) {
+    throw Error(fmt::format("cannot start {}: {}", launch.argv[0], error.code().message()));
+  }
+}
+
+}  // namespace crashbisect
