@@ -1,1 +1,71 @@
-int main() {}
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/parser.h"
+#include "trial/executor.h"
+
+namespace crashbisect {
+namespace {
+
+std::vector<Command> all_commands() {
+  // In the order of --help.
+  std::vector<Command> commands;
+  // run, bisect, resume
+
+  // report, replay
+
+  // triage, init
+
+  // list
+
+  // clean, doctor
+
+  return commands;
+}
+
+void print_failure(std::string_view message, const std::vector<std::string>& arguments) {
+  (void)arguments;
+  std::fputs(fmt::format("crashbisect: {}\n", printable(message)).c_str(), stderr);
+}
+
+int run_command_line(const std::vector<std::string>& arguments) {
+  // git bisect reads every code from 1 to 124 as "bad", and stops at 128.
+  const auto dashes = std::ranges::find(arguments, "--");
+  const bool under_git = std::find(arguments.begin(), dashes, "--git-bisect") != dashes;
+  try {
+    catch_interrupts();
+    const std::vector<Command> commands = all_commands();
+    const Command* command = parse_command_line(commands, arguments);
+    const int code = command != nullptr ? command->run() : exit_code::ok;
+    if (std::fflush(stdout) != 0 && errno != EPIPE) throw_errno("cannot write the result");
+    return code;
+  } catch (const Interrupted& stop) {
+    return exit_code::signal_base + stop.signal();
+  } catch (const UserError& error) {
+    print_failure(error.what(), arguments);
+    return under_git ? exit_code::signal_base : exit_code::usage;
+  } catch (const Error& error) {
+    print_failure(error.what(), arguments);
+  } catch (const std::system_error& error) {
+    print_failure(error.what(), arguments);
+  } catch (const std::exception& error) {
+    print_failure(fmt::format("a bug in crashbisect; please report it: {}", error.what()), arguments);
+  }
+  return exit_code::nothing_learnt;
+}
+
+}  // namespace
+}  // namespace crashbisect
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  return crashbisect::run_command_line(arguments);
+}
