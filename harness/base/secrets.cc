@@ -1,0 +1,264 @@
+#include "base/secrets.h"
+
+#include <re2/re2.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace crashbisect {
+namespace {
+
+using KnownSecrets = std::vector<std::pair<std::string, std::string>>;
+
+constexpr std::string_view secret_mark = "[secret:";
+// Shorter values turn up by chance in ordinary output, where masking them would garble the evidence.
+constexpr size_t shortest_secret = 6;
+
+struct SecretSpan {
+  size_t begin = 0;
+  size_t end = 0;
+  std::string name;
+};
+
+bool is_one_of_words(std::string_view word, std::string_view words) {
+  return contains(words, " " + std::string(word) + " ");
+}
+
+// "apiKey" and "--api-key" both give "API_KEY", so that a variable of that name can supply the value again.
+std::string as_variable_name(std::string_view name) {
+  std::string result;
+  unsigned char previous = 0;
+  for (const unsigned char c : name) {
+    const bool new_word = std::isalnum(previous) == 0 || (std::islower(previous) != 0 && std::isupper(c) != 0);
+    if (std::isalnum(c) != 0) {
+      if (new_word && !result.empty()) result += '_';
+      result += static_cast<char>(std::toupper(c));
+    }
+    previous = c;
+  }
+  return result;
+}
+
+bool is_trivial_value(const std::string& value) {
+  if (value.size() < shortest_secret || contains(value, secret_mark)) return true;
+  if (is_one_of_words(lower(value), " enabled disabled default required optional ")) return true;
+  if (value.size() < 8 && parse_number(value)) return true;
+  if (value.front() == '{' && value.back() == '}' && !contains(value, ":")) return true;  // a placeholder
+  return value.front() == '/' && access(value.c_str(), F_OK) == 0;  // where the secret is, not the secret
+}
+
+const RE2& secret_shapes() {
+  static const RE2 pattern(
+      R"(\b(hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})"
+      R"(|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|ya29\.[\w.-]{20,}|xox[abprs]-[\w-]{10,}|sk-[\w-]{32,})"
+      R"(|pypi-[\w-]{50,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}))"
+      R"(|(?i:authorization)\\?["']?[:=] *\\?["']?(?i:bearer|basic|token) +([\w.~+/=-]{8,}))"
+      R"(|[?&](?i:(?:access_|private_|x-amz-security-)?token|api_?key|password|sig|(?:x-amz-|x-goog-)?signature))"
+      R"(=([\w.~+/%=-]{6,}))"
+      R"(|-----BEGIN [A-Z ]*PRIVATE KEY-----((?:[A-Za-z0-9+/=\s]|\\n){64,}))",
+      RE2::Latin1);
+  return pattern;
+}
+
+void find_secret_shapes(std::string_view text, std::vector<SecretSpan>& spans) {
+  const re2::StringPiece whole(text.data(), text.size());
+  re2::StringPiece groups[5];
+  for (size_t at = 0; secret_shapes().Match(whole, at, text.size(), RE2::UNANCHORED, groups, 5);) {
+    const auto& found = *std::find_if(groups + 1, groups + 5, [](const auto& group) { return !group.empty(); });
+    const auto begin = static_cast<size_t>(found.data() - text.data());
+    at = begin + found.size();
+    spans.push_back({begin, at, "TOKEN"});
+  }
+}
+
+// The "user:password" of each URL. It ends at the last @, since people leave those in passwords unescaped.
+void find_url_credentials(std::string_view text, std::vector<SecretSpan>& spans) {
+  for (size_t at = text.find("://"); at != std::string_view::npos; at = text.find("://", at)) {
+    at += 3;
+    const auto authority = text.substr(at, text.find_first_of("/\"<>\\ \t\r\n", at) - at);
+    const size_t length = authority.rfind('@');
+    if (length == std::string_view::npos || length == 0 || authority.substr(0, length) == "git") continue;
+    spans.push_back({at, at + length, "URL_PASSWORD"});
+  }
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto is_hex = [&](size_t at) { return std::isxdigit(static_cast<unsigned char>(text[at])) != 0; };
+    if (text[i] == '%' && i + 2 < text.size() && is_hex(i + 1) && is_hex(i + 2)) {
+      result += static_cast<char>(std::stoi(std::string(text.substr(i + 1, 2)), nullptr, 16));
+      i += 2;
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+// Each value gets a name of its own (TOKEN, TOKEN~2), so that masking can be undone.
+void remember_secret(KnownSecrets& known, const std::string& name, const std::string& value) {
+  if (contains(value, secret_mark)) return;
+  int namesakes = 0;
+  for (const auto& [other_name, other_value] : known) {
+    if (other_value == value) return;
+    if (other_name == name || other_name.starts_with(name + "~")) ++namesakes;
+  }
+  const auto shorter = std::find_if(known.begin(), known.end(),
+                                    [&](const auto& other) { return other.second.size() < value.size(); });
+  known.emplace(shorter, namesakes == 0 ? name : name + "~" + std::to_string(namesakes + 1), value);
+}
+
+void learn_secret_value(KnownSecrets& known, const std::string& name, const std::string& value) {
+  if (is_trivial_value(value)) return;
+  remember_secret(known, name, value);
+  // As JSON and Python's repr print it.
+  const auto escaped = replace_all(replace_all(value, "\\", "\\\\"), "\n", "\\n");
+  remember_secret(known, name, replace_all(escaped, "\"", "\\\""));
+  remember_secret(known, name, escaped);
+}
+
+// `name` is empty where the text has none of its own.
+void learn_secrets_within(KnownSecrets& known, const std::string& name, const std::string& text) {
+  std::vector<SecretSpan> spans;
+  find_url_credentials(text, spans);
+  find_secret_shapes(text, spans);
+  for (const auto& span : spans) {
+    const auto& label = name.empty() ? span.name : name;
+    const auto value = text.substr(span.begin, span.end - span.begin);
+    if (contains(value, secret_mark)) continue;
+    remember_secret(known, label, value);
+    if (const size_t colon = value.find(':'); colon != std::string::npos) {
+      learn_secret_value(known, label, value.substr(colon + 1));
+      learn_secret_value(known, label, percent_decoded(value.substr(colon + 1)));
+    }
+  }
+}
+
+// The marks that are in `text` already.
+std::vector<SecretSpan> find_secret_marks(std::string_view text) {
+  std::vector<SecretSpan> marks;
+  for (size_t at = text.find(secret_mark); at != std::string_view::npos; at = text.find(secret_mark, at + 1)) {
+    const size_t name = at + secret_mark.size();
+    size_t end = name;
+    while (end < text.size() &&
+           (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_' || text[end] == '~')) {
+      ++end;
+    }
+    if (end > name && end < text.size() && text[end] == ']') {
+      marks.push_back({at, end + 1, std::string(text.substr(name, end - name))});
+    }
+  }
+  return marks;
+}
+
+}  // namespace
+
+bool looks_secret(std::string_view variable_name) {
+  const auto words = split(lower(as_variable_name(variable_name)), '_');
+  if (words.empty()) return false;
+  const auto& last = words.back();
+  if (is_one_of_words(last, " file path dir sock url uri endpoint name type limit count length size ")) return false;
+  // A tokenizer's special tokens, and the keys of tables.
+  constexpr std::string_view harmless =
+      " pad eos bos unk sep cls mask start end stop max per sort cache public primary text label input output ";
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto& word = words[i];
+    if (i > 0 && is_one_of_words(words[i - 1], harmless) && (word == "token" || word == "key")) continue;
+    for (const auto* ending : {"token", "secret", "secrets", "password", "passwd", "passphrase", "apikey",
+                               "credential", "credentials", "cookie"}) {
+      if (word.ends_with(ending)) return true;
+    }
+    if (i == 0) continue;
+    if (word == "key" && is_one_of_words(words[i - 1], " api access private ")) return true;
+    if (i + 1 == words.size() && is_one_of_words(word, " key pass pwd pat auth dsn ")) return true;
+  }
+  return false;
+}
+
+void SecretMask::learn(const Variables& variables) {
+  for (const auto& [name, value] : variables) {
+    if (looks_secret(name)) learn_secret_value(secrets_, as_variable_name(name), value);
+  }
+  for (const auto& [name, value] : variables) learn_secrets_within(secrets_, as_variable_name(name), value);
+}
+
+void SecretMask::learn_arguments(const std::vector<std::string>& argv) {
+  static const RE2 assignment(R"(([\w.-]+)=)");
+  for (size_t i = 0; i < argv.size(); ++i) {
+    const auto& word = argv[i];
+    // Each name of a chain such as --set=env.HF_TOKEN=X may be the one.
+    re2::StringPiece rest(word);
+    for (std::string name; RE2::Consume(&rest, assignment, &name);) {
+      if (name.starts_with("env.")) name.erase(0, 4);
+      if (!looks_secret(name) || rest.starts_with("=")) continue;
+      learn_secret_value(secrets_, as_variable_name(name), std::string(rest.data(), rest.size()));
+      break;
+    }
+    const bool takes_next = word.starts_with('-') && !contains(word, "=") && i + 1 < argv.size();
+    if (takes_next && looks_secret(word) && !argv[i + 1].starts_with('-')) {
+      learn_secret_value(secrets_, as_variable_name(word), argv[i + 1]);
+    }
+    learn_secrets_within(secrets_, "", word);
+  }
+}
+
+std::string SecretMask::mask(std::string_view text) const {
+  if (text.empty()) return {};
+  // Marks replace themselves, which makes masking twice the same as masking once.
+  auto spans = find_secret_marks(text);
+  for (const auto& [name, value] : secrets_) {
+    if (value.size() < shortest_secret) continue;
+    for (size_t at = 0; at < text.size();) {
+      const void* found = memmem(text.data() + at, text.size() - at, value.data(), value.size());
+      if (found == nullptr) break;
+      at = static_cast<size_t>(static_cast<const char*>(found) - text.data()) + value.size();
+      spans.push_back({at - value.size(), at, name});
+    }
+  }
+  const size_t first_unnamed = spans.size();
+  find_url_credentials(text, spans);
+  find_secret_shapes(text, spans);
+  for (size_t i = first_unnamed; i < spans.size(); ++i) {
+    for (const auto& [name, value] : secrets_) {
+      if (text.substr(spans[i].begin, spans[i].end - spans[i].begin) == value) spans[i].name = name;
+    }
+  }
+  std::stable_sort(spans.begin(), spans.end(), [](const SecretSpan& a, const SecretSpan& b) {
+    return a.begin != b.begin ? a.begin < b.begin : a.end > b.end;
+  });
+
+  std::string result;
+  size_t done = 0;
+  for (const auto& span : spans) {
+    if (span.end <= done) continue;
+    if (span.begin > done) result += text.substr(done, span.begin - done);
+    result.append(secret_mark).append(span.name).append("]");
+    done = span.end;
+  }
+  return result.append(text.substr(done));
+}
+
+std::string SecretMask::unmask(std::string_view text) const {
+  std::string result;
+  size_t done = 0;
+  for (const auto& mark : find_secret_marks(text)) {
+    const auto known = std::find_if(secrets_.begin(), secrets_.end(),
+                                    [&](const auto& secret) { return secret.first == mark.name; });
+    if (known == secrets_.end()) {
+      const auto name = mark.name.substr(0, mark.name.find('~'));
+      throw UserError("this needs the secret " + name + ", which is never stored: set the variable " + name +
+                      " to it and try again");
+    }
+    result.append(text.substr(done, mark.begin - done)).append(known->second);
+    done = mark.end;
+  }
+  return result.append(text.substr(done));
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,96 @@
+#include "base/secrets.h"
+
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+
+namespace crashbisect {
+namespace {
+
+SecretMask mask_knowing(const Variables& variables) {
+  SecretMask mask;
+  mask.learn(variables);
+  return mask;
+}
+
+TEST(Secrets, NamesAreJudgedByTheirWords) {
+  for (const auto* name : {"HF_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "PGPASSWORD", "DB_PASS",
+                           "MYSQL_PWD", "WANDB_API_KEY", "--api-key", "accessToken", "token"}) {
+    EXPECT_TRUE(looks_secret(name)) << name;
+  }
+  for (const auto* name : {"TOKENIZERS_PARALLELISM", "MAX_TOKENS", "PWD", "OLDPWD", "SSH_AUTH_SOCK", "--key",
+                           "HF_TOKEN_PATH", "--eos-token", "--sort-key", "GIT_AUTHOR_NAME", "--pass-env", ""}) {
+    EXPECT_FALSE(looks_secret(name)) << name;
+  }
+}
+
+TEST(Secrets, AKnownValueIsMaskedEverywhereAndComesBack) {
+  const auto mask = mask_knowing({{"HF_TOKEN", "plain-value-1"}, {"EDITOR", "some-editor"}});
+  const std::string text = "a plain-value-1,xplain-value-1y some-editor";
+  EXPECT_EQ(mask.mask(text), "a [secret:HF_TOKEN],x[secret:HF_TOKEN]y some-editor");
+  EXPECT_EQ(mask.unmask(mask.mask(text)), text);
+}
+
+TEST(Secrets, TrivialValuesStay) {
+  const auto mask = mask_knowing(
+      {{"USE_TOKEN", "false"}, {"A_KEY", "100000"}, {"B_AUTH", "disabled"}, {"C_CREDENTIALS", "/dev/null"}});
+  EXPECT_EQ(mask.mask("false 100000 disabled /dev/null"), "false 100000 disabled /dev/null");
+}
+
+TEST(Secrets, NoPartOfNestedOrOverlappingValuesIsLeft) {
+  const auto mask = mask_knowing({{"A_TOKEN", "abcdefgh"}, {"B_TOKEN", "abcdefgh-long"}, {"C_TOKEN", "fghijklm"}});
+  EXPECT_EQ(mask.mask("abcdefgh-long"), "[secret:B_TOKEN]");
+  EXPECT_EQ(mask.mask("abcdefghijklm"), "[secret:A_TOKEN][secret:C_TOKEN]");
+}
+
+TEST(Secrets, MaskingTwiceChangesNothing) {
+  const auto mask = mask_knowing({{"DB_PASSWORD", "secret"}, {"INDEX", "http://me:pw@127.0.0.1/simple"}});
+  const auto once = mask.mask("secret http://me:pw@127.0.0.1/simple");
+  EXPECT_EQ(once, "[secret:DB_PASSWORD] http://[secret:INDEX]@127.0.0.1/simple");
+  EXPECT_EQ(mask.mask(once), once);
+  EXPECT_EQ(mask.unmask(once), "secret http://me:pw@127.0.0.1/simple");
+}
+
+TEST(Secrets, APasswordFromAUrlIsMaskedOnItsOwnToo) {
+  const auto mask = mask_knowing({{"PIP_INDEX_URL", "https://me:open%21sesame@index.example/simple"}});
+  EXPECT_THAT(mask.mask("open%21sesame or open!sesame"), testing::Not(testing::HasSubstr("sesame")));
+}
+
+TEST(Secrets, UrlsLoseCredentialsThatNobodyTaught) {
+  const SecretMask mask;
+  EXPECT_EQ(mask.mask("at https://me:p@ss@index.example/a@b"), "at https://[secret:URL_PASSWORD]@index.example/a@b");
+  EXPECT_EQ(mask.mask("https://index.example/f?a=1&token=abcdef12&b"), "https://index.example/f?a=1&token=[secret:TOKEN]&b");
+  const std::string harmless = "ssh://git@code.example/x https://code.example/x@v1 ://";
+  EXPECT_EQ(mask.mask(harmless), harmless);
+}
+
+TEST(Secrets, WellKnownShapesAreMaskedAmidBytesThatAreNotText) {
+  const SecretMask mask;
+  EXPECT_EQ(mask.mask("\xff hf_" + std::string(34, 'a') + " \xfe"), "\xff [secret:TOKEN] \xfe");
+  EXPECT_EQ(mask.mask("Authorization: Bearer abcdefgh123\n"), "Authorization: Bearer [secret:TOKEN]\n");
+  EXPECT_EQ(mask.mask("hf_hub_download"), "hf_hub_download");
+}
+
+TEST(Secrets, AValueIsFoundAsJsonWouldPrintIt) {
+  const auto mask = mask_knowing({{"A_PASSWORD", R"(pa"ss\word)"}});
+  const std::string json = R"({"p": "pa\"ss\\word"})";
+  EXPECT_EQ(mask.mask(json), R"({"p": "[secret:A_PASSWORD~2]"})");
+  EXPECT_EQ(mask.unmask(mask.mask(json)), json);
+}
+
+TEST(Secrets, OptionsAreLearntInEachSpelling) {
+  SecretMask mask;
+  mask.learn_arguments({"train.py", "--api-key", "value-one", "token=value-two", "--set=env.MY_SECRET=value-3",
+                        "--use-token", "--steps", "value-four", "--with", "id-token==1.2.3.4"});
+  EXPECT_EQ(mask.mask("value-one value-two value-3 --steps value-four ==1.2.3.4"),
+            "[secret:API_KEY] [secret:TOKEN] [secret:MY_SECRET] --steps value-four ==1.2.3.4");
+}
+
+TEST(Secrets, AForgottenSecretIsNamedAndAVariableSuppliesIt) {
+  EXPECT_THAT([] { (void)SecretMask().unmask("--api-key [secret:API_KEY]"); },
+              testing::ThrowsMessage<UserError>(testing::HasSubstr("API_KEY")));
+  EXPECT_EQ(mask_knowing({{"API_KEY", "value-one"}}).unmask("[secret:API_KEY] [secret:"), "value-one [secret:");
+}
+
+}  // namespace
+}  // namespace crashbisect
