@@ -1,0 +1,179 @@
+#include "crash/judge.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "crash/frames.h"
+#include "crash/log/reader.h"
+#include "crash/signature.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr int shell_status_base = 128;
+
+LogReading read_trial_log(const Observation& observation) {
+  LogReader reader(LogOrigin::captured);
+  reader.feed(observation.output);
+  reader.feed("\n");
+  reader.feed(observation.errors);
+  return reader.finish();
+}
+
+template <typename Test>
+const Death* first_death(const LogReading& log, Test test) {
+  const auto found = std::find_if(log.deaths.begin(), log.deaths.end(), test);
+  return found == log.deaths.end() ? nullptr : &*found;
+}
+
+bool has_python_stacks(const std::vector<Thread>& threads) {
+  return std::any_of(threads.begin(), threads.end(), [](const Thread& thread) { return !thread.python_frames.empty(); });
+}
+
+// The tracer and faulthandler number threads differently, so only the faulting one can be paired.
+void add_python_stacks(std::vector<Thread>& threads, const std::vector<Thread>& dumped) {
+  if (has_python_stacks(threads)) return;
+  for (const Thread& thread : dumped) {
+    if (thread.python_frames.empty()) continue;
+    if (thread.faulting && !threads.empty() && threads.front().faulting) {
+      threads.front().python_frames = thread.python_frames;
+    } else {
+      threads.push_back(thread);
+    }
+  }
+}
+
+// What the log says of a death by `signal`, which is known to have happened.
+Event logged_crash(const LogReading& log, const std::string& signal) {
+  const auto matches = [&](const Death& death) {
+    return death.event.kind == Outcome::crash &&
+           (death.event.signal == signal || (signal == "SIGABRT" && death.dialects.contains("sanitizer")));
+  };
+  const Death* death = first_death(log, matches);
+  Event event = death != nullptr ? death->event : Event{.kind = Outcome::crash, .signal = signal};
+  // When two threads fail at once, the one dump follows the second message.
+  const Death* dump = first_death(log, [&](const Death& other) { return matches(other) && other.dumped; });
+  if (event.threads.empty() && dump != nullptr) {
+    event.threads = dump->event.threads;
+    for (Thread& thread : event.threads) thread.faulting = false;
+  }
+  return event;
+}
+
+Event signalled_crash(const Observation& observation, int signal) {
+  // A check that isn't marked fatal counts only once a signal follows it, so say that one did.
+  Observation told{.output = observation.output, .errors = observation.errors};
+  told.errors += "\nCommand terminated by signal " + std::to_string(signal) + "\n";
+  Event event = logged_crash(read_trial_log(told), signal_name(signal));
+  if (observation.fault) event.fault = observation.fault;
+  if (event.fault && event.fault->stack_overflow && event.message.empty()) event.message = "stack overflow";
+  // The signal is only how a sanitizer exits; its report has the stack that matters.
+  if (observation.threads.empty() || contains(event.message, "Sanitizer: ")) return event;
+
+  const std::vector<Thread> dumped = std::exchange(event.threads, observation.threads);
+  add_python_stacks(event.threads, dumped);
+  const Thread& first = event.threads.front();
+  if (!first.faulting) return event;
+  event.native_frames = first.native_frames;
+  event.python_frames = first.python_frames;
+  if (!first.python_frames.empty()) {
+    event.faulting_thread = FaultingThread::python;
+  } else if (const FaultingThread kind = thread_kind_of(first.native_frames); kind != FaultingThread::unknown) {
+    event.faulting_thread = kind;
+  }
+  return event;
+}
+
+// A crash that only the log shows: a child's, or one behind a shell or a launcher.
+const Death* unseen_crash(const Observation& observation, const LogReading& log) {
+  const bool hung = observation.ending == Ending::timed_out || observation.ending == Ending::stalled;
+  const bool failed = observation.ending == Ending::exited && observation.exit_code != 0;
+  return first_death(log, [&](const Death& death) {
+    const Event& event = death.event;
+    if (event.kind != Outcome::crash) return false;
+    if (death.dialects.contains("sanitizer")) return true;
+    // The worker gets a hung trial's Python stacks by aborting it.
+    if (hung && event.signal == "SIGABRT" && event.family.empty() && death.location.empty() && event.exception.empty()) {
+      return false;
+    }
+    if (failed && signal_number(event.signal) == observation.exit_code - shell_status_base) return true;
+    if (death.proof != Proof::firm) return false;
+    // The tracer saw no process die, so the log must be quoting, unless the job failed out of its sight.
+    return !observation.traced || (failed && death.signal_stated);
+  });
+}
+
+Event hang_event(const Observation& observation, const LogReading& log) {
+  Event event{.kind = Outcome::hang,
+              .message = observation.ending == Ending::stalled ? "stopped printing" : "timed out",
+              .threads = observation.threads};
+  for (Thread& thread : event.threads) thread.faulting = false;
+  std::vector<Thread> dumped = log.last_dump;
+  for (Thread& thread : dumped) {
+    thread.faulting = false;
+    thread.native_frames.clear();
+  }
+  add_python_stacks(event.threads, dumped);
+  return event;
+}
+
+Event failure_event(const Observation& observation, const LogReading& log) {
+  const bool signaled = observation.ending == Ending::signaled;
+  const int signal = signaled ? observation.signal : observation.exit_code - shell_status_base;
+  const std::string name = signal > 0 && signal < 32 ? signal_name(signal) : "";
+  if (!observation.oom_evidence.empty()) {
+    return {.kind = Outcome::oom, .signal = "SIGKILL", .message = observation.oom_evidence};
+  }
+  const Death* oom = first_death(log, [](const Death& death) {
+    return death.event.kind == Outcome::oom && death.event.exception.empty();
+  });
+  if (oom != nullptr && (!signaled || name == "SIGKILL")) return oom->event;
+  // Shells and launchers pass a child's signal on as 128 plus its number.
+  if (signaled) return {.kind = Outcome::killed, .signal = signal_name(signal)};
+  if (name == "SIGKILL" || name == "SIGTERM") return {.kind = Outcome::killed, .signal = name};
+
+  const Death* error = first_death(log, [](const Death& death) {
+    return death.event.kind == Outcome::error || death.event.signal == "SIGKILL";
+  });
+  // An exception for want of memory counts only if no other came after it.
+  const Death* exhausted = first_death(log, [](const Death& death) { return death.event.kind == Outcome::oom; });
+  if (exhausted != nullptr && (error == nullptr || error->line < exhausted->line)) return exhausted->event;
+  if (error != nullptr) return error->event;
+  return {.kind = Outcome::error, .message = "exit code " + std::to_string(observation.exit_code)};
+}
+
+Event unsigned_event(const Observation& observation) {
+  const Ending ending = observation.ending;
+  if (ending == Ending::unsupported) return {.kind = Outcome::unsupported, .message = observation.reason};
+  invariant(ending != Ending::failed && ending != Ending::cancelled && ending != Ending::lost,
+            "only a trial that ran to its end is judged");
+  if (observation.fault && is_crash_signal(signal_name(observation.fault->signal))) {
+    return signalled_crash(observation, observation.fault->signal);
+  }
+  if (ending == Ending::signaled && is_crash_signal(signal_name(observation.signal))) {
+    return signalled_crash(observation, observation.signal);
+  }
+  const bool looks_well = ending == Ending::survived || (ending == Ending::exited && observation.exit_code == 0);
+  if (looks_well && !may_hold_crash(observation.errors) && !may_hold_crash(observation.output)) return {};
+
+  const LogReading log = read_trial_log(observation);
+  if (const Death* crash = unseen_crash(observation, log)) return crash->event;
+  if (looks_well) return {};
+  // A pool whose worker ran out of memory waits for it for ever.
+  const bool hung = ending == Ending::timed_out || ending == Ending::stalled;
+  return hung && observation.oom_evidence.empty() ? hang_event(observation, log) : failure_event(observation, log);
+}
+
+}  // namespace
+
+Event judge(const Observation& observation) {
+  Event event = unsigned_event(observation);
+  event.module.clear();
+  sign_event(event);
+  return event;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,350 @@
+#include "crash/log/deaths.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "crash/pattern.h"
+
+namespace crashbisect {
+namespace {
+
+// How many lines of its own source may lie between two parts of one death: other threads go on printing.
+constexpr size_t lines_within_a_death = 80;
+// A failed check that isn't marked fatal explains only an abort that comes at once.
+constexpr size_t lines_after_a_hint = 8;
+constexpr size_t most_deaths = 2000;
+constexpr size_t most_sources = 4096;
+
+void note_location(Death& death, const RuleMatch& match) {
+  const std::string file = match["file"];
+  if (!file.empty()) death.location = file.substr(file.rfind('/') + 1) + ":" + match["line"];
+}
+
+void note_address(Death& death, const RuleMatch& match) {
+  const std::string address = match["address"];
+  if (address.empty()) return;
+  death.event.fault = Fault{.signal = signal_number(death.event.signal).value_or(0),
+                            .address = std::strtoull(address.c_str(), nullptr, 16)};
+}
+
+std::string message_of(const RuleMatch& match) {
+  return tidy_message(match["message"].empty() ? std::string(match.rule->text) : match["message"]);
+}
+
+// Whether a process that `death` describes can have ended by `signal`.
+bool can_end_by(const Death& death, const std::string& signal) {
+  if (death.event.signal == signal) return true;
+  if (death.dialects.contains("sanitizer")) return signal == "SIGABRT";
+  if (death.signal_stated || death.proof == Proof::firm) {
+    // Some checks trap instead of calling abort.
+    return !death.signal_stated && death.event.signal == "SIGABRT" && (signal == "SIGTRAP" || signal == "SIGILL");
+  }
+  return death.proof == Proof::none && death.event.signal.empty() && is_crash_signal(signal);
+}
+
+}  // namespace
+
+bool is_crash_signal(std::string_view signal) {
+  constexpr std::string_view signals[] = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"};
+  return std::find(std::begin(signals), std::end(signals), signal) != std::end(signals);
+}
+
+std::string tidy_message(std::string_view message) {
+  constexpr size_t kept_at_each_end = 400;
+  static const BytePattern padding(R"( {12,}.*| +\|(?: *[\d/]*(?: \[.*)?)$)");
+  std::string text(trim(padding.replace_in(std::string(message), "")));
+  if (text.size() > 2 * kept_at_each_end) text.replace(kept_at_each_end, text.size() - 2 * kept_at_each_end, " ... ");
+  return valid_utf8(text);
+}
+
+void DeathCollector::take(const LogLine& line, const RuleMatch* match) {
+  const bool has_room = streams_.size() < most_sources || streams_.contains(line.source);
+  stream_ = &streams_[has_room ? line.source : std::string()];
+  line_ = &line;
+  ++stream_->clock;
+  const bool plain = match == nullptr || match->rule->mark == Mark::odd_exception || match->rule->mark == Mark::hint;
+  if (std::exchange(stream_->wants_message, false) && plain && stream_->death != nullptr) {
+    stream_->death->event.message = tidy_message(line.text);
+    return;
+  }
+  if (!stream_->unfinished_message.empty()) {
+    if (plain || match->rule->mark == Mark::error || match->rule->mark == Mark::gap) return continue_message();
+    stream_->unfinished_message.clear();
+  }
+  if (match != nullptr) dispatch(*match);
+}
+
+void DeathCollector::dispatch(const RuleMatch& match) {
+  switch (match.rule->mark) {
+    case Mark::cause:
+    case Mark::likely_cause:
+    case Mark::heap_cause:
+    case Mark::hint:
+      return on_cause(match);
+    case Mark::terminate:
+    case Mark::what:
+      return on_terminate(match);
+    case Mark::panic:
+      return on_panic(match);
+    case Mark::sanitizer:
+      return on_sanitizer(match);
+    case Mark::dump:
+    case Mark::dump_timeout:
+      return on_dump(match);
+    case Mark::thread:
+    case Mark::current_thread:
+    case Mark::dump_frame:
+    case Mark::no_frame:
+    case Mark::c_stack:
+    case Mark::dump_end:
+      return on_dump_line(match);
+    case Mark::gap:
+      stream_->after_gap = true;
+      return;
+    case Mark::banner:
+      return on_banner(match);
+    case Mark::address:
+      if (Open* death = recent(lines_after_a_hint)) note_address(*death, match);
+      return;
+    case Mark::stack_start:
+    case Mark::native_frame:
+    case Mark::stack_end:
+    case Mark::debugger_thread:
+    case Mark::debugger_switch:
+      return on_native_line(match);
+    case Mark::obituary:
+    case Mark::bare_obituary:
+      return on_obituary(match);
+    case Mark::out_of_memory:
+      return on_out_of_memory(match);
+    case Mark::timeout:
+      return on_statement(match, Outcome::hang);
+    case Mark::vanished:
+    case Mark::error:
+      return on_statement(match, Outcome::error);
+    case Mark::exception:
+    case Mark::odd_exception:
+      return on_exception(match);
+    default:
+      return on_traceback_line(match);
+  }
+}
+
+// The first half stays, since the first failure is usually the cause of the rest. Errors go before crashes.
+void DeathCollector::forget_oldest() {
+  const auto middle = std::next(deaths_.begin(), most_deaths / 2);
+  auto victim = std::find_if(middle, deaths_.end(), [](const auto& entry) {
+    return entry.second.proof != Proof::firm || entry.second.event.kind == Outcome::error;
+  });
+  if (victim == deaths_.end()) victim = middle;
+  for (auto& [source, stream] : streams_) {
+    if (stream.death == &victim->second) stream.death = nullptr;
+    if (stream.error == &victim->second) stream.error = nullptr;
+  }
+  deaths_.erase(victim);
+}
+
+DeathCollector::Open& DeathCollector::start(Outcome kind, Proof proof) {
+  if (deaths_.size() >= most_deaths) forget_oldest();
+  Open& death = deaths_[started_++];
+  death.event.kind = kind;
+  death.proof = proof;
+  death.line = line_->number;
+  death.source = line_->source;
+  death.last_seen = stream_->clock;
+  return death;
+}
+
+DeathCollector::Open& DeathCollector::start_death(const std::string& signal, Proof proof) {
+  Open& death = start(signal.empty() || is_crash_signal(signal) ? Outcome::crash : Outcome::killed, proof);
+  death.event.signal = signal;
+  stream_->death = &death;
+  stream_->sink = Sink::none;
+  stream_->after_gap = false;
+  return death;
+}
+
+DeathCollector::Open* DeathCollector::recent(size_t within) {
+  Open* death = stream_->death;
+  return death != nullptr && stream_->clock - death->last_seen <= within ? death : nullptr;
+}
+
+DeathCollector::Open* DeathCollector::dying_of(const std::string& signal) {
+  Open* death = recent(lines_within_a_death);
+  if (death == nullptr || death->buried || !can_end_by(*death, signal)) return nullptr;
+  const bool fatal = death->proof != Proof::none && death->event.kind != Outcome::error;
+  return fatal ? death : recent(lines_after_a_hint);
+}
+
+void DeathCollector::touch(Open& death, const RuleMatch& match) {
+  if (&death == stream_->death) death.last_seen = stream_->clock;
+  death.dialects.emplace(match.rule->dialect);
+  if (death.pid.empty()) death.pid = match["pid"];
+}
+
+void DeathCollector::confirm(Open& death, const std::string& signal, Proof proof) {
+  // The abort that follows a sanitizer's report is only how the sanitizer exits.
+  if (!death.dialects.contains("sanitizer")) death.event.signal = signal;
+  if (death.event.kind == Outcome::error) death.event.kind = Outcome::crash;
+  // Two independent signs of one death make it firm.
+  const bool corroborated = death.proof == Proof::hearsay && !death.signal_stated;
+  death.proof = corroborated ? Proof::firm : std::max(death.proof, proof);
+  death.signal_stated = true;
+}
+
+void DeathCollector::on_cause(const RuleMatch& match) {
+  const Mark mark = match.rule->mark;
+  const std::string message = message_of(match);
+  if (Open* death = dying_of("SIGABRT"); death != nullptr && !death->event.message.empty()) {
+    // Failure handlers print the message again, and one copy may be less damaged than the other.
+    const std::string known = squeezed(death->event.message), again = squeezed(message);
+    if (known.starts_with(again) || again.starts_with(known)) {
+      if (message.size() > death->event.message.size()) death->event.message = message;
+      if (mark != Mark::hint && death->proof == Proof::none) death->proof = Proof::hearsay;
+      return touch(*death, match);
+    }
+    if (mark == Mark::hint && death->proof != Proof::none) return;
+  }
+  const Proof proof = mark == Mark::hint ? Proof::none : mark == Mark::likely_cause ? Proof::hearsay : Proof::firm;
+  Open& death = start_death("SIGABRT", proof);
+  death.event.message = message;
+  // glibc's own assertions are in malloc.c.
+  if (mark == Mark::heap_cause || match["file"].ends_with("malloc.c")) death.event.family = "memory";
+  // Py_FatalError dumps the threads itself.
+  death.dumped = match.rule->dialect == "Python";
+  note_location(death, match);
+  touch(death, match);
+}
+
+void DeathCollector::on_terminate(const RuleMatch& match) {
+  if (match.rule->mark == Mark::what) {
+    Open* death = recent(lines_after_a_hint);
+    if (death == nullptr || death->event.exception.empty()) return;
+    death->event.message = tidy_message(match["message"]);
+    stream_->wants_message = death->event.message.empty();
+    stream_->sink = death->event.native_frames.empty() ? Sink::faulting : Sink::none;
+    return touch(*death, match);
+  }
+  // Without an exception of its own, it is how the check or the panic just before it ends.
+  Open* death = match["type"].empty() ? dying_of("SIGABRT") : nullptr;
+  if (death == nullptr || (death->signal_stated && match.rule->text != "terminate called recursively")) {
+    death = &start_death("SIGABRT", Proof::firm);
+    death->event.exception = match["type"];
+    death->event.message = message_of(match);
+  }
+  death->event.kind = Outcome::crash;
+  death->proof = Proof::firm;
+  touch(*death, match);
+}
+
+// A panic unwinds like an exception. It is a crash only if an abort follows.
+void DeathCollector::on_panic(const RuleMatch& match) {
+  if (Open* first = dying_of("SIGABRT"); first != nullptr && contains(match["file"], "core/src/panicking.rs")) {
+    stream_->sink = Sink::none;
+    return touch(*first, match);
+  }
+  Open& death = start_death("SIGABRT", Proof::firm);
+  death.event.kind = Outcome::error;
+  death.event.exception = "panic";
+  death.event.message = tidy_message(match["message"]);
+  stream_->wants_message = death.event.message.empty();
+  note_location(death, match);
+  touch(death, match);
+}
+
+void DeathCollector::on_sanitizer(const RuleMatch& match) {
+  Open& death = start_death(match.signal(), Proof::firm);
+  death.event.message = message_of(match);
+  death.signal_stated = true;
+  if (death.event.signal.empty()) death.event.family = "memory";
+  note_address(death, match);
+  touch(death, match);
+  stream_->sink = Sink::faulting;
+}
+
+void DeathCollector::on_banner(const RuleMatch& match) {
+  const std::string signal = match.signal();
+  if (signal.empty()) return;
+  const std::string id = match["id"] + "/" + match["pid"];
+  Open* death = dying_of(signal);
+  // gdb reports the signal again when a handler raises it again, and Ray logs its banner twice.
+  if (death == nullptr || (death->has_banner && death->banner_id != id)) death = &start_death(signal, Proof::firm);
+  confirm(*death, signal, Proof::firm);
+  death->has_banner = true;
+  death->banner_id = id;
+  touch(*death, match);
+  note_address(*death, match);
+  // After a fault, the field where glog looks for the sender holds part of the address.
+  const bool can_be_sent = signal == "SIGABRT" || !is_crash_signal(signal);
+  if (const std::string sender = match["sender"]; can_be_sent && !sender.empty() && sender != "0") {
+    death->sender = sender;
+    if (sender != match["pid"] && death->event.message.empty()) death->event.kind = Outcome::killed;
+  }
+  stream_->sink = death->event.native_frames.empty() ? Sink::faulting : Sink::none;
+}
+
+// A parent's line has another prefix than the child's, and may come much later.
+void DeathCollector::on_obituary(const RuleMatch& match) {
+  const std::string signal = match.signal();
+  if (signal.empty()) return;
+  const std::string dialect(match.rule->dialect);
+  const Proof proof = match.rule->mark == Mark::obituary ? Proof::firm : Proof::hearsay;
+  const auto is_the_one = [&](const auto& entry) {
+    const Open& death = entry.second;
+    if (death.proof == Proof::none || death.event.kind == Outcome::error || !can_end_by(death, signal)) return false;
+    return dialect != "shell" || !death.dialects.contains(dialect);
+  };
+  Open* death = dying_of(signal);
+  if (death == nullptr) {
+    const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(), is_the_one);
+    death = found != deaths_.rend() ? &found->second : &start_death(signal, Proof::none);
+  }
+  confirm(*death, signal, proof);
+  touch(*death, match);
+  // DataLoader's and the kernel's lines can come before the dying process has finished its own.
+  death->buried = death->buried || (dialect != "DataLoader" && dialect != "kernel");
+  if (death->event.message.empty()) death->event.message = match["message"];
+  if (!death->event.fault) note_address(*death, match);
+  if (!match["module"].empty() && death->event.native_frames.empty()) {
+    death->event.native_frames.push_back({.module = match["module"]});
+  }
+  // If this line ends a traceback, that was the parent's.
+  stream_->in_traceback = false;
+}
+
+void DeathCollector::on_out_of_memory(const RuleMatch& match) {
+  const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(),
+                                  [](const auto& entry) { return entry.second.event.signal == "SIGKILL"; });
+  const bool by_kill = match.rule->dialect != "sanitizer";
+  Open& death = by_kill && found != deaths_.rend() ? found->second : start_death(by_kill ? "SIGKILL" : "", Proof::firm);
+  if (death.event.kind != Outcome::oom) death.event.message = message_of(match);
+  death.event.kind = Outcome::oom;
+  death.proof = Proof::firm;
+  touch(death, match);
+  stream_->in_traceback = false;
+}
+
+void DeathCollector::on_statement(const RuleMatch& match, Outcome kind) {
+  Open& death = start(kind, Proof::hearsay);
+  death.event.message = message_of(match);
+  death.vanished = match.rule->mark == Mark::vanished;
+  touch(death, match);
+  if (death.vanished) stream_->in_traceback = false;
+}
+
+std::vector<Death> DeathCollector::finish() {
+  std::vector<Death> deaths;
+  for (auto& [order, death] : deaths_) {
+    if (death.event.kind == Outcome::error) death.event.signal.clear();
+    settle_threads(death);
+    deaths.push_back(std::move(death));
+  }
+  deaths_.clear();
+  streams_.clear();
+  return deaths;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,119 @@
+// Puts together what the lines of a log say about each death.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "crash/log/lines.h"
+#include "crash/log/scan.h"
+#include "model/event.h"
+
+namespace crashbisect {
+
+enum class Proof {
+  none,     // fragments that would belong to a death, had there been one
+  hearsay,  // a program that didn't die could have printed it
+  firm,
+};
+
+// A death or an error. Its event has no signature yet.
+struct Death {
+  Event event{};
+  Proof proof = Proof::none;
+  std::set<std::string> dialects{};
+  size_t line = 0;  // where it begins
+  int count = 1;
+  std::string source{};
+  std::string pid{};
+  std::string sender{};    // the process that sent the signal, where the log names it
+  std::string location{};  // of a failed check: "array.h:414"
+  bool signal_stated = false;  // not just implied by a message
+  bool dumped = false;         // faulthandler's heading was seen
+  bool cut = false;            // part of the dump is missing
+  bool dump_ended = false;
+  bool mixed = false;     // two processes dumped at once, and their lines can't be told apart
+  bool vanished = false;  // all that is known is that a process is gone
+  bool ignored = false;   // Python printed the exception and went on
+};
+
+// Follows each source's lines apart, so that interleaved ranks don't mix. What it keeps is bounded.
+class DeathCollector {
+ public:
+  // `match` is null for a line that no rule matched.
+  void take(const LogLine& line, const RuleMatch* match);
+  // In the log's order.
+  std::vector<Death> finish();
+
+ private:
+  enum class Sink { none, faulting, last_thread };
+
+  // A death that later lines may add to.
+  struct Open : Death {
+    size_t last_seen = 0;  // by its source's clock
+    bool buried = false;   // its parent has reported it
+    bool has_banner = false;
+    std::string banner_id{};
+    std::string faulting_lwp{};
+  };
+
+  struct Stream {
+    size_t clock = 0;
+    Open* death = nullptr;
+    Sink sink = Sink::none;
+    bool after_gap = false;
+    bool wants_message = false;
+    // The Python traceback being read.
+    bool in_traceback = false;
+    bool ignoring = false;
+    size_t traceback_line = 0;
+    size_t traceback_seen = 0;
+    std::vector<PythonFrame> frames{};
+    Open* error = nullptr;
+    std::string unfinished_message{};
+  };
+
+  // deaths.cc
+  void dispatch(const RuleMatch& match);
+  Open& start(Outcome kind, Proof proof);
+  Open& start_death(const std::string& signal, Proof proof);
+  Open* recent(size_t within);
+  Open* dying_of(const std::string& signal);
+  void touch(Open& death, const RuleMatch& match);
+  void confirm(Open& death, const std::string& signal, Proof proof);
+  void forget_oldest();
+  void on_cause(const RuleMatch& match);
+  void on_terminate(const RuleMatch& match);
+  void on_panic(const RuleMatch& match);
+  void on_sanitizer(const RuleMatch& match);
+  void on_banner(const RuleMatch& match);
+  void on_obituary(const RuleMatch& match);
+  void on_out_of_memory(const RuleMatch& match);
+  void on_statement(const RuleMatch& match, Outcome kind);
+  // stacks.cc
+  void on_dump(const RuleMatch& match);
+  void on_dump_line(const RuleMatch& match);
+  void on_native_line(const RuleMatch& match);
+  void on_native_frame(Open& death, const RuleMatch& match);
+  static void settle_threads(Open& death);
+  // tracebacks.cc
+  void on_traceback_line(const RuleMatch& match);
+  void on_exception(const RuleMatch& match);
+  void continue_message();
+
+  std::map<size_t, Open> deaths_;  // by order of appearance
+  size_t started_ = 0;
+  size_t frames_kept_ = 0;
+  std::map<std::string, Stream> streams_;
+  Stream* stream_ = nullptr;  // these two are the current line's
+  const LogLine* line_ = nullptr;
+};
+
+// Whether a process that dies of `signal` crashed, rather than was told to stop.
+bool is_crash_signal(std::string_view signal);
+
+// Without a progress bar's padding, and with the middle left out if it is very long.
+std::string tidy_message(std::string_view message);
+
+}  // namespace crashbisect

@@ -1,0 +1,136 @@
+#include "crash/log/lines.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "base/text.h"
+#include "crash/pattern.h"
+
+namespace crashbisect {
+namespace {
+
+// Prefixes that say which process wrote the line.
+constexpr std::string_view source_prefixes[] = {
+    R"(\[(?:rank|default|local_rank|[Ww]orker|[Rr]ank )[-_ ]?\d+\]:?)",  // PyTorch
+    R"(\[\d+,\d+\]<std(?:out|err)>:)",                                   // Open MPI, Horovod
+    R"(\[\d+\](?:<std(?:out|err)>)?:)",
+    R"(\[[A-Za-z][\w.-]*:\d+ *(?::\d+:\d+)?\])",                       // Open MPI's and UCX's handlers
+    R"(\([\w.:<> -]+ pid=\d+(?:, ip=[\d.]+)?\)|\(pid=\d+[^)]*\)|\(raylet[^)]*\))",  // Ray
+    R"(\[pod/[^\]]+\])",                                               // kubectl
+    R"([\w.-]+[-_]\d+ +\|)",                                           // docker compose
+    R"((?:[a-z][a-z-]*\d[\w-]*|\d+\.\d+\.\d+\.\d+):(?: |$))",          // pdsh, DeepSpeed
+};
+
+constexpr std::string_view time_prefixes[] = {
+    R"(\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d| UTC)?(?:\]|:| std(?:out|err) [FP]| \||))",
+    R"(\[\d\d:\d\d:\d\d(?:[.,]\d+)?\]|\d\d:\d\d:\d\d(?:[.,]\d+)? )",
+    R"(\[ *\d+\.\d{6}\])",                                                  // dmesg
+    R"([A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \S+ [\w.-]+(?:\[\d+\])?:)",  // syslog
+};
+
+std::string any_of_prefixes(std::span<const std::string_view> prefixes) {
+  return join({prefixes.begin(), prefixes.end()}, "|");
+}
+
+size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+std::string plain_text(std::string_view raw) {
+  if (std::all_of(raw.begin(), raw.end(), [](char c) { return c >= ' ' && c <= '~'; })) return std::string(raw);
+  // Web pages and chat programs put these in place of spaces and quotes.
+  static const BytePattern odd_space(R"(\xc2\xa0|\xe2\x80[\x80-\x8a\xaf]|\t)");
+  static const BytePattern invisible(R"(\xef\xbb\xbf|\xe2\x80[\x8b-\x8f\xaa-\xae]|\xe2\x81[\xa6-\xa9])");
+  static const BytePattern double_quote(R"(\xe2\x80[\x9c\x9d])");
+  static const BytePattern single_quote(R"(\xe2\x80[\x98\x99])");
+  const std::string spaced = invisible.replace_in(odd_space.replace_in(printable(raw), " "), "");
+  return single_quote.replace_in(double_quote.replace_in(spaced, "\""), "'");
+}
+
+class PrefixStripper {
+ public:
+  LogLine strip(std::string_view text) {
+    static const BytePattern prefix("^ *(?:>|(" + any_of_prefixes(source_prefixes) + ")|(" +
+                                    any_of_prefixes(time_prefixes) + R"()|(\d{1,5}):(?: |$)|(\[\d+\]) ) ?)");
+    static const BytePattern job_or_frame(R"(^ *\[\d+\] +(?:[-+] +)?(?:\d+ [a-zI]|\S+\[0x))");
+    LogLine line{.width = width_of(text), .ends_in_space = text.ends_with(' ')};
+    re2::StringPiece parts[5];
+    while (prefix.Match(piece_of(text), 0, text.size(), RE2::ANCHOR_START, nullptr, 0) &&
+           prefix.Match(piece_of(text), 0, text.size(), RE2::ANCHOR_START, parts, 5)) {
+      const std::string label(parts[3].data(), parts[3].size());
+      if (!label.empty() && is_rust_frame(line.source, label)) break;
+      if (!parts[4].empty() && job_or_frame.found_in(text)) break;
+      for (const int named : {1, 3, 4}) line.source += trim({parts[named].data(), parts[named].size()});
+      line.stamped = line.stamped || !parts[2].empty();
+      text.remove_prefix(parts[0].size());
+    }
+    line.indent = std::min(text.find_first_not_of(' '), text.size());
+    line.text = trim(text);
+    if (line.text == "stack backtrace:") next_rust_frame_[line.source] = 0;
+    return line;
+  }
+
+ private:
+  // "3: " is srun's label for a task, except where a Rust backtrace has come to its frame 3.
+  bool is_rust_frame(const std::string& source, const std::string& label) {
+    const auto expected = next_rust_frame_.find(source);
+    if (expected == next_rust_frame_.end() || std::to_string(expected->second) != label) return false;
+    ++expected->second;
+    return true;
+  }
+
+  std::map<std::string, int> next_rust_frame_;
+};
+
+// A progress bar is redrawn without a newline, so other text sticks to either end of it.
+void take_around_bars(LogLine& line, const std::function<void(const LogLine&)>& take) {
+  static const BytePattern bar(
+      R"((?:\d+%\|[^|]*)?\| *[\d.]+[kMG]?/[\d.]+[kMG]? *\[[\d:]+<[\d:?]+, *[\d.?]+ ?(?:[a-zA-Z]*/s|s/[a-z]+)(?:, [^\]]*\]|\])?)");
+  static const BytePattern caption(R"((?:(?:Epoch|Train|Eval|Valid|Step|Load|Download|Map)[^:]{0,30}|  \S[^:]{0,30}): *$)");
+  static const BytePattern fence(R"(^(?:```+|~~~+)[a-z]*[ |]*$|^```+|```+[ |]*$|</?(?:pre|code|details)>)");
+  if (line.text.find_first_of("`~<") != std::string::npos) line.text = trim(fence.replace_in(line.text, ""));
+  if (!contains(line.text, "|") || !bar.found_in(line.text)) {
+    if (!line.text.empty()) take(line);
+    return;
+  }
+  const std::vector<std::string> pieces = split(bar.replace_in(line.text, "\n"), '\n');
+  PrefixStripper stripper;
+  for (const std::string& piece : pieces) {
+    const LogLine inner = stripper.strip(&piece == &pieces.back() ? piece : caption.replace_in(piece, ""));
+    line.text = inner.text;
+    if (!inner.source.empty()) line.source = inner.source;
+    if (!line.text.empty()) take(line);
+  }
+}
+
+}  // namespace
+
+void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origin,
+                       const std::function<void(const LogLine&)>& take) {
+  // Wrapping is judged a batch at a time, which bounds memory.
+  constexpr size_t batch_lines = 20000;
+  std::vector<LogLine> batch;
+  const auto flush = [&] {
+    if (origin == LogOrigin::pasted) batch = unwrap_lines(std::move(batch));
+    for (LogLine& line : batch) take_around_bars(line, take);
+    batch.clear();
+  };
+  PrefixStripper stripper;
+  size_t number = first_line;
+  for (size_t start = 0; start < text.size();) {
+    size_t end = start;
+    while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
+    if (end > start) {
+      LogLine line = stripper.strip(plain_text(text.substr(start, end - start)));
+      line.number = number;
+      if (!line.text.empty()) batch.push_back(std::move(line));
+      if (batch.size() == batch_lines) flush();
+    }
+    if (end < text.size() && text[end] == '\n') ++number;
+    start = end + 1;
+  }
+  flush();
+}
+
+}  // namespace crashbisect

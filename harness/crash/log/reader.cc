@@ -1,0 +1,187 @@
+#include "crash/log/reader.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "crash/pattern.h"
+#include "crash/signature.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr size_t most_notes = 40;
+constexpr size_t most_notes_of_a_rule = 6;
+constexpr size_t most_versions = 1000;
+
+void add_note(LogReading& reading, LogNote note) {
+  const bool known = std::any_of(reading.notes.begin(), reading.notes.end(),
+                                 [&](const LogNote& other) { return other.text == note.text; });
+  if (!known && reading.notes.size() < most_notes) reading.notes.push_back(std::move(note));
+}
+
+// Collects versions and notes.
+class RemarkCollector {
+ public:
+  explicit RemarkCollector(LogReading& reading) : reading_(reading) {}
+
+  void take(const LogLine& line, const RuleMatch& match) {
+    if (match.rule->mark == Mark::version) return take_version(match);
+    if (match.rule->dialect == "launcher") launcher_stopped_ranks_ = true;
+    std::string text = replace_all(match.rule->text, "{message}", tidy_message(match["message"]));
+    if (const auto highest = parse_integer(match["count"].substr(0, 6))) {
+      text = replace_all(text, "{count} GPUs", count_of(*highest + 1, "GPU"));
+    }
+    std::set<std::string>& said = said_[match.rule];
+    if (said.size() < most_notes_of_a_rule && said.insert(text).second) {
+      add_note(reading_, {match.rule->mark, text, line.number});
+    }
+  }
+
+  [[nodiscard]] bool launcher_stopped_ranks() const { return launcher_stopped_ranks_; }
+
+ private:
+  void take_version(const RuleMatch& match) {
+    static const BytePattern separators(R"([-_.]+)");
+    static const BytePattern not_a_package(R"(^(?:the|this|a|my|new|old|current|latest|driver|kernel|os|linux|gcc|clang|cmake|bazel|libc|api|using|with)$)");
+    std::string name = separators.replace_in(lower(match["name"] + match["known"] + std::string(match.rule->text)), "-");
+    if (name == "pytorch") name = "torch";
+    const std::string version = match["version"];
+    constexpr size_t longest = 80;
+    if (not_a_package.found_in(name) || name.size() > longest || version.size() > longest) return;
+    auto& versions = reading_.versions;
+    const auto known = versions.find(name);
+    if (known == versions.end()) {
+      if (versions.size() < most_versions) versions[name] = version;
+    } else if (match.rule->dialect == "installed" || version.starts_with(known->second + ".")) {
+      known->second = version;
+    }
+  }
+
+  LogReading& reading_;
+  std::map<const LogRule*, std::set<std::string>> said_;
+  bool launcher_stopped_ranks_ = false;
+};
+
+// A parent's complaint that a child failed. It follows the failure, wherever the log has it.
+bool is_parents_complaint(const Death& death) {
+  static const BytePattern type(
+      R"((?:ChildFailedError|ProcessExitedException|CalledProcessError|BrokenProcessPool|TerminatedWorkerError|SignalException|WorkerCrashedError|RayActorError|ActorDiedError)$)");
+  static const BytePattern message(R"(^DataLoader worker \(pid.* exited unexpectedly|subprocesses has abruptly died)");
+  return death.vanished || type.found_in(death.event.exception) || message.found_in(death.event.message);
+}
+
+// What a process says when its peer is gone.
+bool is_peers_complaint(const Death& death) {
+  static const BytePattern type(R"((?:BrokenPipeError|ConnectionResetError|EOFError|queue\.Empty)$)");
+  static const BytePattern message(
+      R"(Connection (?:reset|closed) by (?:remote )?peer|remote process exit|ncclRemoteError|collective operation timeout|NCCL communicator was aborted)");
+  return type.found_in(death.event.exception) || message.found_in(death.event.message);
+}
+
+void set_aftermath_apart(LogReading& reading, bool launcher_stopped_ranks) {
+  std::vector<Death> all = std::move(reading.deaths);
+  reading.deaths.clear();
+  const bool has_cause = std::any_of(all.begin(), all.end(), [](const Death& death) {
+    return !death.ignored && !is_parents_complaint(death) && death.event.signal != "SIGTERM";
+  });
+  bool failed = false, died = false;
+  for (Death& death : all) {
+    const Event& event = death.event;
+    const bool stopped = event.kind == Outcome::killed && event.message.empty();
+    const bool by_launcher = launcher_stopped_ranks || (failed && reading.deaths.front().source != death.source);
+    if (death.ignored) {
+      add_note(reading, {Mark::noise, "Python ignored this and went on: " + headline(event), death.line});
+    } else if (has_cause && is_parents_complaint(death)) {
+      const std::string what = death.vanished ? event.message : event.exception;
+      add_note(reading, {Mark::aftermath, "\"" + what + "\" is the parent's report of the failure.", death.line});
+    } else if (failed && is_peers_complaint(death)) {
+      add_note(reading, {Mark::aftermath, "A process lost its peer after the failure: " + headline(event), death.line});
+    } else if (stopped && failed && (by_launcher || (died && event.signal == "SIGTERM")) &&
+               (event.signal == "SIGTERM" || died)) {
+      add_note(reading, {Mark::aftermath, event.signal + " stopped other processes after the failure.", death.line});
+    } else {
+      failed = failed || event.signal != "SIGTERM";
+      died = died || event.kind == Outcome::crash || event.kind == Outcome::oom || event.signal == "SIGKILL";
+      reading.deaths.push_back(std::move(death));
+    }
+  }
+}
+
+int gravity_of(const Death& death) {
+  constexpr Outcome gravest_first[] = {Outcome::crash, Outcome::oom, Outcome::hang, Outcome::killed};
+  const auto rank = std::find(std::begin(gravest_first), std::end(gravest_first), death.event.kind);
+  return 2 * static_cast<int>(rank - std::begin(gravest_first)) + (death.proof == Proof::firm ? 0 : 1);
+}
+
+void rank_and_fold(std::vector<Death>& deaths) {
+  // One process survived every error but its last. Among several, the first to fail brought down the rest.
+  std::map<std::string, size_t> last_error_of;
+  for (const Death& death : deaths) {
+    if (death.event.kind == Outcome::error && death.proof == Proof::firm) last_error_of[death.source] = death.line;
+  }
+  const auto order_of = [&](const Death& death) {
+    const auto last = last_error_of.find(death.source);
+    const bool survived = death.event.kind == Outcome::error && last != last_error_of.end() && death.line < last->second;
+    return std::pair(gravity_of(death), survived);
+  };
+  std::stable_sort(deaths.begin(), deaths.end(), [&](const Death& a, const Death& b) { return order_of(a) < order_of(b); });
+
+  std::vector<Death> folded;
+  std::map<std::string, size_t> place_of;
+  for (Death& death : deaths) {
+    sign_event(death.event);
+    const auto [place, is_new] = place_of.emplace(death.event.signature, folded.size());
+    if (is_new) {
+      folded.push_back(std::move(death));
+    } else {
+      ++folded[place->second].count;
+    }
+  }
+  deaths = std::move(folded);
+}
+
+}  // namespace
+
+LogReading LogReader::finish() {
+  LogReading reading;
+  DeathCollector deaths;
+  RemarkCollector remarks(reading);
+  const auto take = [&](const LogLine& line) {
+    const LineScan scan = scan_line(line.text);
+    deaths.take(line, scan.winner ? &*scan.winner : nullptr);
+    for (const RuleMatch& match : scan.remarks) remarks.take(line, match);
+  };
+  for (const Excerpt& excerpt : sieve_.finish()) {
+    if (excerpt.first_line > 1) take({.text = "<snip>", .number = excerpt.first_line});
+    for_each_log_line(excerpt.text, excerpt.first_line, origin_, take);
+  }
+  reading.thinned = sieve_.thinned();
+  reading.deaths = deaths.finish();
+  const auto last_dump = std::find_if(reading.deaths.rbegin(), reading.deaths.rend(), [](const Death& death) {
+    return death.dialects.contains("faulthandler") && !death.event.threads.empty();
+  });
+  if (last_dump != reading.deaths.rend()) reading.last_dump = last_dump->event.threads;
+  std::erase_if(reading.deaths, [](const Death& death) { return death.proof == Proof::none; });
+  set_aftermath_apart(reading, remarks.launcher_stopped_ranks());
+  rank_and_fold(reading.deaths);
+  return reading;
+}
+
+LogReading read_log(std::string_view bytes, LogOrigin origin) {
+  LogReader reader(origin);
+  reader.feed(bytes);
+  return reader.finish();
+}
+
+bool may_hold_crash(std::string_view text) {
+  if (text.empty()) return false;
+  const std::vector<int> cued = cued_rules(text);
+  return std::any_of(cued.begin(), cued.end(), [](int index) {
+    const Mark mark = log_rules()[index].mark;
+    return mark == Mark::cause || mark == Mark::heap_cause || mark == Mark::terminate || mark == Mark::sanitizer ||
+           mark == Mark::dump || mark == Mark::banner || mark == Mark::obituary || mark == Mark::stack_start;
+  });
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,49 @@
+// Reads a log of any size and in any state of damage. Pure: the caller brings the bytes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crash/log/deaths.h"
+#include "crash/log/sieve.h"
+
+namespace crashbisect {
+
+struct LogNote {
+  Mark kind = Mark::context;  // context, noise or aftermath
+  std::string text{};
+  size_t line = 0;
+};
+
+struct LogReading {
+  // Signed, with repeats counted and aftermath left out. The one that matters most comes first.
+  std::vector<Death> deaths{};
+  // The threads of the last dump, whatever caused it.
+  std::vector<Thread> last_dump{};
+  std::vector<LogNote> notes{};
+  std::map<std::string, std::string> versions{};  // by normalized name
+  bool thinned = false;  // it repeats itself so much that only the first and last repeats were read
+};
+
+class LogReader {
+ public:
+  explicit LogReader(LogOrigin origin = LogOrigin::pasted) : origin_(origin) {}
+
+  // Chunks may end anywhere, even inside a character.
+  void feed(std::string_view bytes) { sieve_.feed(bytes); }
+  // Call once.
+  LogReading finish();
+
+ private:
+  LogOrigin origin_;
+  LogSieve sieve_;
+};
+
+LogReading read_log(std::string_view bytes, LogOrigin origin = LogOrigin::pasted);
+
+// False only if `text` can't hold a crash. Far cheaper than reading it.
+bool may_hold_crash(std::string_view text);
+
+}  // namespace crashbisect

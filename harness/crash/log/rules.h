@@ -1,0 +1,76 @@
+// The table of everything that a log's line can say.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace crashbisect {
+
+enum class Mark {
+  // Why a process is about to abort.
+  cause,
+  likely_cause,  // usually ends in an abort, but some programs exit instead
+  heap_cause,    // the allocator found its own records damaged
+  hint,          // explains an abort that follows; alone it is nothing
+  terminate,
+  what,
+  panic,
+  sanitizer,
+  // faulthandler's dump.
+  dump,
+  dump_timeout,
+  thread,
+  current_thread,
+  dump_frame,
+  no_frame,
+  c_stack,
+  dump_end,
+  gap,  // lines were cut out here
+  // Native traces.
+  banner,
+  address,
+  stack_start,
+  native_frame,
+  stack_end,
+  debugger_thread,
+  debugger_switch,
+  // Someone else says how a process ended.
+  obituary,
+  bare_obituary,  // a word that any program might print
+  out_of_memory,
+  vanished,  // it died, and the line doesn't say how
+  timeout,
+  // Errors.
+  traceback,
+  traceback_frame,
+  exception,
+  odd_exception,  // could be any word, so it counts only at the end of a traceback
+  chained,
+  ignored,
+  error,
+  // These don't compete with the marks above, nor with each other.
+  context,
+  noise,
+  aftermath,
+  version,
+};
+
+struct LogRule {
+  Mark mark;
+  std::string_view dialect;
+  // Text that every match contains, alternatives split by '|'; white space in the log is ignored. After a
+  // '~' it is a pattern. A rule without a cue is tried on every line, so its pattern begins with '^'.
+  std::string_view cue;
+  // RE2, with named groups. A space stands for any white space or none, since wrapping eats spaces.
+  std::string_view pattern;
+  // The signal or package where the pattern captures none; the text of a note or a message, in which
+  // {message} is the capture.
+  std::string_view text = {};
+};
+
+// Of the rules that compete, the first that matches a line wins.
+std::span<const LogRule> log_rules();
+
+constexpr bool is_remark(Mark mark) { return mark >= Mark::context; }
+
+}  // namespace crashbisect

@@ -1,0 +1,170 @@
+#include "crash/log/scan.h"
+
+#include <re2/set.h>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "crash/pattern.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> pattern_macros[] = {
+    {"{how}",
+     "(?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating[- ]?point exception|Killed|"
+     "Terminated|Trace/breakpoint trap|Bad system call)"},
+    {"{version}", R"(\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[a-z0-9]+(?:\.[a-z0-9]+)*)?)"},
+    {"{known}",
+     "(?:python|jaxlib|jax|flax|optax|orbax|tensorflow|tensorstore|keras|pytorch|torchvision|torch|triton|"
+     "numpy|scipy|pandas|pyarrow|h5py|numba|transformers|datasets|tokenizers|protobuf|grpcio|ray|cuda|cudnn|"
+     "nccl)"},
+};
+
+// Signals as strsignal and the shells word them, in lower case and without spaces.
+constexpr std::pair<std::string_view, std::string_view> signal_wordings[] = {
+    {"segmentation", "SIGSEGV"}, {"abort", "SIGABRT"},   {"buserror", "SIGBUS"},
+    {"illegal", "SIGILL"},       {"floating", "SIGFPE"}, {"killed", "SIGKILL"},
+    {"terminated", "SIGTERM"},   {"trace/", "SIGTRAP"},  {"badsystem", "SIGSYS"},
+};
+
+std::string with_macros(std::string_view pattern) {
+  std::string result(pattern);
+  for (const auto& [name, text] : pattern_macros) result = replace_all(result, name, text);
+  return result;
+}
+
+std::string rule_pattern(const LogRule& rule) {
+  return replace_all(replace_all(with_macros(rule.pattern), "[- ]", R"([-\s])"), " ", R"(\s*)");
+}
+
+std::string cue_pattern(std::string_view cue) {
+  if (cue.starts_with('~')) return with_macros(cue.substr(1));
+  std::vector<std::string> alternatives;
+  for (const std::string& literal : split(cue, '|')) {
+    std::vector<std::string> letters;
+    for (const char letter : literal) letters.push_back(RE2::QuoteMeta(std::string(1, letter)));
+    // A line break, and the quote mark after it, may fall anywhere.
+    alternatives.push_back(join(letters, R"([\s>]*)"));
+  }
+  return join(alternatives, "|");
+}
+
+// A log uses few of the rules, so each is compiled when its cue first shows.
+class RuleBook {
+ public:
+  RuleBook() : cues_(cue_options(), RE2::UNANCHORED), compiled_(log_rules().size()) {
+    for (int index = 0; const LogRule& rule : log_rules()) {
+      if (rule.cue.empty()) {
+        uncued_.push_back(index);
+      } else {
+        invariant(cues_.Add(cue_pattern(rule.cue), nullptr) >= 0, "a cue is a pattern");
+        rule_of_cue_.push_back(index);
+      }
+      ++index;
+    }
+    invariant(cues_.Compile(), "the cues compile");
+  }
+
+  [[nodiscard]] std::vector<int> cued(std::string_view text) const {
+    std::vector<int> found;
+    cues_.Match(piece_of(text), &found);
+    for (int& index : found) index = rule_of_cue_[index];
+    std::sort(found.begin(), found.end());
+    return found;
+  }
+
+  [[nodiscard]] const std::vector<int>& uncued() const { return uncued_; }
+
+  const RE2& pattern(int index) {
+    Compiled& entry = compiled_[index];
+    std::call_once(entry.once, [&] {
+      entry.pattern = std::make_unique<BytePattern>(rule_pattern(log_rules()[index]));
+      invariant(entry.pattern->ok(), "a rule is a pattern");
+    });
+    return *entry.pattern;
+  }
+
+ private:
+  struct Compiled {
+    std::once_flag once;
+    std::unique_ptr<BytePattern> pattern;
+  };
+
+  static RE2::Options cue_options() {
+    RE2::Options options = byte_options();
+    options.set_max_mem(24 << 20);  // room for every state of the automaton, which is slow to rebuild
+    return options;
+  }
+
+  RE2::Set cues_;
+  std::vector<int> rule_of_cue_;
+  std::vector<int> uncued_;
+  std::vector<Compiled> compiled_;
+};
+
+RuleBook& rule_book() {
+  static RuleBook book;
+  return book;
+}
+
+// The first match at or after `from`, which moves to its end.
+std::optional<RuleMatch> next_match(int index, std::string_view line, size_t& from) {
+  const RE2& pattern = rule_book().pattern(index);
+  // Asking for no groups is much faster, and most tries fail.
+  if (!pattern.Match(piece_of(line), from, line.size(), RE2::UNANCHORED, nullptr, 0)) return std::nullopt;
+  std::vector<re2::StringPiece> groups(pattern.NumberOfCapturingGroups() + 1);
+  pattern.Match(piece_of(line), from, line.size(), RE2::UNANCHORED, groups.data(),
+                static_cast<int>(groups.size()));
+  RuleMatch match{.rule = &log_rules()[index], .start = static_cast<size_t>(groups[0].data() - line.data())};
+  for (const auto& [name, group] : pattern.NamedCapturingGroups()) {
+    if (!groups[group].empty()) match.captures[name] = trim({groups[group].data(), groups[group].size()});
+  }
+  from = match.start + groups[0].size();
+  return match;
+}
+
+}  // namespace
+
+std::string RuleMatch::operator[](std::string_view group) const {
+  const auto found = captures.find(group);
+  return found == captures.end() ? std::string() : found->second;
+}
+
+std::string RuleMatch::signal() const {
+  constexpr int shell_signal_base = 128;
+  if (const auto status = parse_integer((*this)["status"])) {
+    return signal_name(static_cast<int>(*status) - shell_signal_base);
+  }
+  const std::string word = lower(squeezed((*this)["signal"]));
+  if (word.empty()) return std::string(rule->text);
+  for (const auto& [wording, name] : signal_wordings) {
+    if (word.starts_with(wording)) return std::string(name);
+  }
+  const auto number = signal_number(word);
+  return number ? signal_name(*number) : std::string();
+}
+
+std::vector<int> cued_rules(std::string_view text) { return rule_book().cued(text); }
+
+LineScan scan_line(std::string_view line) {
+  std::vector<int> candidates = cued_rules(line);
+  candidates.insert(candidates.end(), rule_book().uncued().begin(), rule_book().uncued().end());
+  std::sort(candidates.begin(), candidates.end());
+  LineScan scan;
+  for (const int index : candidates) {
+    size_t from = 0;
+    if (is_remark(log_rules()[index].mark)) {
+      while (auto match = next_match(index, line, from)) scan.remarks.push_back(std::move(*match));
+    } else if (!scan.winner) {
+      scan.winner = next_match(index, line, from);
+    }
+  }
+  return scan;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,74 @@
+// Reduces a log of any size to the few megabytes that are worth parsing.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace crashbisect {
+
+// Whole lines of a log, as UTF-8 or whatever bytes it had.
+struct Excerpt {
+  size_t first_line = 1;
+  std::string text{};
+};
+
+// Turns UTF-16, with or without a byte order mark, into UTF-8. Other text loses only its mark.
+class LogDecoder {
+ public:
+  void feed(std::string_view bytes, std::string& text);
+  void finish(std::string& text);
+
+ private:
+  enum class Encoding { undecided, bytes, little_endian, big_endian };
+
+  void decide();
+  void convert(std::string& text);
+
+  Encoding encoding_ = Encoding::undecided;
+  std::string held_;
+};
+
+// Cuts the log into blocks. It keeps both ends and, for each rule, the first and last few blocks that have
+// its cue, with their neighbours. So a flood of one kind of line can't push out another kind. What is kept
+// doesn't depend on how the log was split into chunks.
+class LogSieve {
+ public:
+  void feed(std::string_view bytes);
+  // In order, with something left out between each and the next.
+  std::vector<Excerpt> finish();
+  // Whether a line about a failure may have been left out, because there were so many like it.
+  [[nodiscard]] bool thinned() const { return thinned_; }
+
+ private:
+  struct Block {
+    size_t index;
+    Excerpt excerpt;
+  };
+  using Passage = std::vector<std::shared_ptr<const Block>>;
+  struct Shelf {
+    std::vector<std::shared_ptr<Passage>> first;
+    std::deque<std::shared_ptr<Passage>> last;
+
+    // False if an older passage had to go.
+    bool put(const std::shared_ptr<Passage>& passage, size_t room);
+  };
+
+  void cut_blocks();
+  void take_block(std::string_view text);
+
+  LogDecoder decoder_;
+  std::string pending_;
+  size_t blocks_ = 0;
+  size_t lines_ = 0;
+  bool thinned_ = false;
+  std::shared_ptr<const Block> previous_;
+  std::deque<std::shared_ptr<Passage>> growing_;
+  Shelf ends_;
+  std::map<int, Shelf> shelves_;
+};
+
+}  // namespace crashbisect

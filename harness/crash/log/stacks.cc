@@ -1,0 +1,194 @@
+// The part of DeathCollector that reads stacks, and decides which thread faulted.
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/text.h"
+#include "crash/frames.h"
+#include "crash/log/deaths.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr size_t lines_within_a_stack = 80;
+constexpr size_t most_log_threads = 512;
+constexpr size_t most_frames_in_a_stack = 256;
+// Past this many in a whole log, a stack keeps only its innermost frames.
+constexpr size_t most_frames_in_a_log = 60000;
+constexpr size_t frames_when_short_of_room = 2;
+constexpr size_t longest_name = 1000;
+
+std::string name_of(const RuleMatch& match, std::string_view group) {
+  return valid_utf8(match[group].substr(0, longest_name));
+}
+
+template <typename Frame>
+bool add_frame(std::vector<Frame>& frames, Frame frame, size_t& kept) {
+  if (frames.size() >= (kept < most_frames_in_a_log ? most_frames_in_a_stack : frames_when_short_of_room)) return false;
+  frames.push_back(std::move(frame));
+  ++kept;
+  return true;
+}
+
+// faulthandler prints the main thread last, and that thread's outermost frame is the program itself.
+bool reaches_the_program(const Thread& thread) {
+  if (thread.python_frames.empty()) return false;
+  const PythonFrame& frame = thread.python_frames.back();
+  // Markdown takes "<module>" for a tag and drops it.
+  const bool top_level = frame.function == "<module>" || frame.function.empty();
+  return frame.function == "_run_module_as_main" || (top_level && !contains(frame.file, "-packages/"));
+}
+
+bool is_faulting(const Thread& thread) { return thread.faulting; }
+
+}  // namespace
+
+void DeathCollector::on_dump(const RuleMatch& match) {
+  const bool timeout = match.rule->mark == Mark::dump_timeout;
+  const std::string signal = timeout ? "" : match.signal();
+  Open* earlier = recent(1);
+  const bool overlaps = earlier != nullptr && earlier->dumped && earlier->signal_stated && !earlier->dump_ended &&
+                        !earlier->buried && earlier->event.threads.empty();
+  Open* death = timeout ? nullptr : dying_of(signal);
+  if (death == nullptr || !death->event.threads.empty() || (death->dumped && death->signal_stated)) {
+    death = &start_death(signal, Proof::firm);
+  }
+  if (timeout) {
+    death->event.kind = Outcome::hang;
+    death->event.message = match["message"];
+  } else {
+    confirm(*death, signal, Proof::firm);
+  }
+  death->dumped = true;
+  death->mixed = overlaps;
+  stream_->after_gap = false;
+  touch(*death, match);
+}
+
+void DeathCollector::on_dump_line(const RuleMatch& match) {
+  const Mark mark = match.rule->mark;
+  const bool heading = mark == Mark::thread || mark == Mark::current_thread;
+  Open* death = recent(lines_within_a_stack);
+  if (death == nullptr || (heading && (death->dump_ended || death->event.kind == Outcome::error))) {
+    if (!heading && mark != Mark::dump_frame) return;
+    death = &start_death("", Proof::none);
+  }
+  touch(*death, match);
+  std::vector<Thread>& threads = death->event.threads;
+  const bool after_gap = std::exchange(stream_->after_gap, false);
+  death->cut = death->cut || after_gap || !death->dumped;
+  if (mark == Mark::c_stack || mark == Mark::dump_end) {
+    death->dump_ended = true;
+    stream_->sink = mark == Mark::c_stack && death->event.native_frames.empty() ? Sink::faulting : Sink::none;
+    return;
+  }
+  // Frames after a gap may be any thread's.
+  if (heading || after_gap || threads.empty()) {
+    const bool current = mark == Mark::current_thread;
+    if (current && std::any_of(threads.begin(), threads.end(), is_faulting)) death->mixed = true;
+    if (!heading) death->cut = true;
+    if (threads.size() >= most_log_threads || (frames_kept_ >= most_frames_in_a_log && threads.size() > 1)) {
+      death->cut = true;
+      if (threads.back().faulting) threads.emplace_back();
+      threads.pop_back();
+    }
+    threads.push_back({.id = name_of(match, "id"), .name = name_of(match, "name"), .faulting = current});
+  }
+  if (mark == Mark::no_frame && threads.back().faulting) death->event.faulting_thread = FaultingThread::native;
+  if (mark != Mark::dump_frame) return;
+  const int line = static_cast<int>(parse_integer(match["line"].substr(0, 9)).value_or(0));
+  add_frame(threads.back().python_frames, {name_of(match, "file"), line, name_of(match, "function")}, frames_kept_);
+}
+
+void DeathCollector::on_native_line(const RuleMatch& match) {
+  Open* death = recent(lines_within_a_stack);
+  if (death == nullptr) return;
+  switch (match.rule->mark) {
+    case Mark::stack_start:
+      // The trace is printed only on the way to an abort.
+      if (match.rule->dialect == "CHECK" && death->event.signal == "SIGABRT") death->proof = Proof::firm;
+      stream_->sink = death->event.native_frames.empty() ? Sink::faulting : Sink::none;
+      break;
+    case Mark::stack_end:
+      stream_->sink = Sink::none;
+      break;
+    case Mark::debugger_switch:
+      // A later switch is the user's, to look at some other thread.
+      if (death->faulting_lwp.empty() && death->event.native_frames.empty()) death->faulting_lwp = match["pid"];
+      if (death->faulting_lwp != match["pid"]) stream_->sink = Sink::none;
+      break;
+    case Mark::debugger_thread: {
+      const bool faulting = match["pid"] == death->faulting_lwp || death->banner_id == match["id"] + "/";
+      const bool has_room = death->event.threads.size() < most_log_threads && frames_kept_ < most_frames_in_a_log;
+      stream_->sink = faulting ? Sink::faulting : has_room ? Sink::last_thread : Sink::none;
+      if (faulting) death->event.native_frames.clear();
+      if (stream_->sink == Sink::last_thread) {
+        death->event.threads.push_back({.id = name_of(match, "pid"), .name = name_of(match, "name")});
+      }
+      break;
+    }
+    default:
+      on_native_frame(*death, match);
+  }
+  death->last_seen = stream_->clock;
+}
+
+void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
+  if (stream_->sink == Sink::none || (match.rule->dialect == "Rust" && !death.dialects.contains("Rust"))) return;
+  const bool own = stream_->sink == Sink::faulting || death.event.threads.empty();
+  std::vector<NativeFrame>& frames = own ? death.event.native_frames : death.event.threads.back().native_frames;
+  // A second frame 0 begins some other stack.
+  if (!frames.empty() && line_->text.starts_with("#0 ")) {
+    if (frames.size() > 1) stream_->sink = Sink::none;
+    return;
+  }
+  NativeFrame frame{.module = name_of(match, "module"), .function = demangled(tidy_message(name_of(match, "function")))};
+  if (frame.function == "??") frame.function.clear();
+  // Beside a function's name, only a sanitizer's offset counts from the module's start.
+  if (frame.function.empty() || match.rule->dialect == "sanitizer") {
+    frame.offset = std::strtoull(match["offset"].c_str(), nullptr, 16);
+  }
+  // absl names the faulting frame first, and then lists its handler's frames before the callers.
+  if (match.rule->dialect == "absl" && is_handler_frame(frame)) return;
+  add_frame(frames, std::move(frame), frames_kept_);
+}
+
+void DeathCollector::settle_threads(Open& death) {
+  Event& event = death.event;
+  std::vector<Thread>& threads = event.threads;
+  const bool complete =
+      death.dumped && !death.cut && !threads.empty() && (death.dump_ended || reaches_the_program(threads.back()));
+  if (complete && !threads.back().python_frames.empty() && threads.back().python_frames.back().function.empty()) {
+    threads.back().python_frames.back().function = "<module>";
+  }
+  if (death.dumped && !complete) death.cut = true;
+  drop_handler_frames(event.native_frames, event.signal);
+  if (event.kind == Outcome::error && threads.empty()) return;
+
+  // The thread that takes a signal from outside just happened to be there.
+  if (event.kind != Outcome::crash || death.mixed) {
+    for (Thread& thread : threads) thread.faulting = false;
+    if (event.kind != Outcome::crash && !event.native_frames.empty()) {
+      threads.push_back({.native_frames = std::exchange(event.native_frames, {})});
+    }
+    event.faulting_thread = FaultingThread::unknown;
+    return;
+  }
+  auto faulting = std::find_if(threads.begin(), threads.end(), is_faulting);
+  if (faulting != threads.end() && !faulting->python_frames.empty()) {
+    event.faulting_thread = FaultingThread::python;
+  } else if (faulting == threads.end() && complete) {
+    event.faulting_thread = FaultingThread::native;
+  } else if (event.faulting_thread == FaultingThread::unknown) {
+    event.faulting_thread = thread_kind_of(event.native_frames);
+  }
+  if (faulting == threads.end()) {
+    if (event.native_frames.empty()) return;
+    faulting = threads.insert(threads.end(), {.id = death.faulting_lwp, .faulting = true});
+  }
+  faulting->native_frames = event.native_frames;
+  event.python_frames = faulting->python_frames;
+  std::rotate(threads.begin(), faulting, faulting + 1);
+}
+
+}  // namespace crashbisect

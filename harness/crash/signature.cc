@@ -1,0 +1,153 @@
+#include "crash/signature.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "crash/frames.h"
+#include "crash/pattern.h"
+
+namespace crashbisect {
+namespace {
+
+// One frame would merge two bugs that meet in a helper. Three would split one bug whenever a release inlines
+// differently.
+constexpr size_t frames_in_a_signature = 2;
+constexpr size_t signature_digits = 12;
+constexpr int repeats_of_a_cycle = 3;
+
+using FrameIterator = std::vector<NativeFrame>::const_iterator;
+
+bool is_in_own_library(const NativeFrame& frame) {
+  return !frame.module.empty() && !is_runtime_frame({.module = frame.module});
+}
+
+FrameIterator first_own_frame(const std::vector<NativeFrame>& frames) {
+  return std::find_if_not(frames.begin(), frames.end(), is_runtime_frame);
+}
+
+// The allocator trips over damage that was done elsewhere, so its caller is a bystander.
+bool is_in_allocator(const std::vector<NativeFrame>& frames) {
+  static const BytePattern allocator(
+      R"(^(?:(?:__GI_)?(?:__libc_|_int_|tc_|je_)?(?:malloc|calloc|realloc|c?free|memalign)|malloc_consolidate|unlink_chunk|tcmalloc::.*)$)");
+  return std::any_of(frames.begin(), first_own_frame(frames),
+                     [](const NativeFrame& frame) { return allocator.found_in(stable_function_name(frame.function)); });
+}
+
+// A stack overflows in any function of the cycle, or in one that the cycle calls.
+std::string recursion_key(const Event& event) {
+  std::map<std::string, int> counts;
+  for (const NativeFrame& frame : event.native_frames) {
+    if (!is_runtime_frame(frame)) ++counts[stable_library_name(frame.module) + "!" + stable_function_name(frame.function)];
+  }
+  const auto first = std::find_if(counts.begin(), counts.end(),
+                                  [](const auto& entry) { return entry.second >= repeats_of_a_cycle; });
+  return "overflow " + (first == counts.end() ? std::string() : first->first);
+}
+
+std::string place_key(const Event& event) {
+  const std::vector<NativeFrame>& frames = event.native_frames;
+  if (event.fault && event.fault->stack_overflow) return recursion_key(event);
+  if (is_in_allocator(frames)) return "allocator";
+  const auto own = first_own_frame(frames);
+  if (own == frames.end()) return python_place(event);
+  std::string key = stable_library_name(own->module);
+  // A stripped library gives only its name, so the Python caller has to tell its crashes apart.
+  if (own->function.empty()) return key + " " + python_place(event);
+  size_t taken = 0;
+  for (auto frame = own; frame != frames.end() && taken < frames_in_a_signature; ++frame) {
+    if (frame->module != own->module || frame->function.empty()) break;
+    if (is_runtime_frame(*frame)) continue;
+    key += " " + stable_function_name(frame->function);
+    ++taken;
+  }
+  return key;
+}
+
+// Where the threads of one deadlock stop is a matter of timing. That one of them waits for a lock isn't, and
+// nor is whether the program got past its imports.
+std::string hang_key(const Event& event) {
+  static const BytePattern lock_wait(
+      R"(pthread_(?:cond|mutex|rwlock|join|clockjoin)|sem_(?:timed|clock)?wait|futex|lll_lock|^syscall$|PyThread_acquire|)"
+      R"(take_gil|PyParkingLot|PySemaphore|PyMutex_Lock|PyEval_(?:Restore|Acquire)Thread)");
+  bool waits = false;
+  bool importing = true;
+  bool has_python = false;
+  for (const Thread& thread : event.threads) {
+    // Idle pools of native threads always wait for a lock.
+    if (thread_kind_of(thread.native_frames) == FaultingThread::python) {
+      waits = waits || std::any_of(thread.native_frames.begin(), thread.native_frames.end(),
+                                   [](const NativeFrame& frame) { return lock_wait.found_in(frame.function); });
+    }
+    if (thread.python_frames.empty()) continue;
+    has_python = true;
+    importing = importing && std::any_of(thread.python_frames.begin(), thread.python_frames.end(),
+                                         [](const PythonFrame& frame) { return contains(frame.file, "importlib._bootstrap"); });
+  }
+  return std::string(waits ? "lock" : "") + (has_python && importing ? " import" : "");
+}
+
+std::string crash_key(const Event& event) {
+  const bool sanitized = contains(event.message, "Sanitizer: ");
+  const bool says_nothing = event.message.starts_with("terminate called") || event.message == "stack overflow" ||
+                            (event.message.empty() && event.exception.empty());
+  const std::string what = event.signal + " " + event.exception + " " + stable_message(event.message);
+  // A message names the broken rule better than a stack does, and it is there with or without a tracer.
+  return says_nothing || sanitized ? what + " " + place_key(event) : what;
+}
+
+std::string event_key(const Event& event) {
+  switch (event.kind) {
+    case Outcome::crash:
+      return crash_key(event);
+    case Outcome::hang:
+      return hang_key(event);
+    case Outcome::oom:
+      return event.exception;
+    case Outcome::killed:
+      return event.signal;
+    default:
+      // An exception's class moves between modules from one release to the next.
+      return event.exception.substr(event.exception.rfind('.') + 1) + " " +
+             (event.message.starts_with("exit code ") ? event.message : stable_message(event.message));
+  }
+}
+
+}  // namespace
+
+std::string stable_message(std::string_view message) {
+  constexpr size_t telling_length = 160;
+  static const BytePattern check_values(R"((?i)^(check ?failed.*?)\([^()]*vs\..*)");
+  static const BytePattern path(R"((?:\w+:/)?[\w.~+-]*(?:/[\w.~+@%=-]+){2,}/?|\B/[\w.-]+|\btmp\w{6,}|[\w-]+\.(?:cc|cpp|c|h|cu|py|rs):\d+)");
+  static const BytePattern number(R"(0x[0-9a-fA-F]+|\b[0-9a-f-]{8,}\b|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)");
+  static const BytePattern list(R"(\[.*#.*\]|#(?:[,.]+#?)+)");
+  std::string text = check_values.replace_in(std::string(message), "\\1");
+  text = squeezed(number.replace_in(path.replace_in(text, "/"), "#"));
+  return list.replace_in(text, "#").substr(0, telling_length);
+}
+
+std::string python_place(const Event& event) {
+  const auto own = std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
+  if (own == event.python_frames.end()) return {};
+  // The top level of one installed package isn't that of another.
+  return own->function == "<module>" ? top_level_module(own->file) + "<module>" : own->function;
+}
+
+void sign_event(Event& event) {
+  if (event.kind == Outcome::pass) return;
+  const std::vector<NativeFrame>& frames = event.native_frames;
+  const auto own = std::find_if(frames.begin(), frames.end(), is_in_own_library);
+  if (own != frames.end()) event.module = own->module;
+  if (event.kind == Outcome::hang) {
+    event.family = "hang";
+  } else if (event.kind != Outcome::crash) {
+    event.family.clear();
+  } else if (event.signal == "SIGSEGV" || event.signal == "SIGBUS" || is_in_allocator(frames)) {
+    event.family = "memory";
+  }
+  const std::string key = std::string(outcome_name(event.kind)) + " " + event_key(event);
+  event.signature = sha256(key).substr(0, signature_digits);
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,137 @@
+#include "crash/target.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/error.h"
+#include "crash/frames.h"
+#include "crash/signature.h"
+
+namespace crashbisect {
+namespace {
+
+// A crash that strikes every version more often than this isn't rare: it shows at the good end as well.
+constexpr double background_rate = 0.05;
+// The chance that a background crash is taken for a face of the target. It is small because the question is
+// asked again after every trial.
+constexpr double promotion_risk = 0.001;
+// Rates at the two ends are alike unless a gap so wide would be rarer than this.
+constexpr double likeness_risk = 0.05;
+
+bool any_pattern_finds(const std::vector<std::string>& patterns, const std::vector<std::string>& texts) {
+  return patterns.empty() || std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+           const RE2 compiled(pattern, RE2::Quiet);
+           if (!compiled.ok()) throw UserError("expect: '" + pattern + "' isn't a pattern: " + compiled.error());
+           return std::any_of(texts.begin(), texts.end(),
+                              [&](const std::string& text) { return !text.empty() && RE2::PartialMatch(text, compiled); });
+         });
+}
+
+std::vector<std::string> frame_texts(const Event& event) {
+  std::vector<std::string> texts;
+  for (const PythonFrame& frame : event.python_frames) texts.insert(texts.end(), {frame.function, frame.file});
+  for (const NativeFrame& frame : event.native_frames) texts.insert(texts.end(), {frame.function, frame.module});
+  return texts;
+}
+
+// The chance of `count` or more in `trials`, each with chance `rate`.
+double chance_of_at_least(int count, int trials, double rate) {
+  if (count <= 0 || rate >= 1) return 1;
+  double log_term = trials * std::log1p(-rate);
+  double below = 0;
+  for (int seen = 0; seen < count && seen <= trials; ++seen) {
+    below += std::exp(log_term);
+    if (seen < trials) log_term += std::log((trials - seen) / (seen + 1.0) * rate / (1 - rate));
+  }
+  return std::max(0.0, 1 - below);
+}
+
+// The chance that so many of its sightings at the ends were at the bad one, if both have the same rate.
+double chance_of_such_a_lean(const SignatureCount& count, EndTrials trials) {
+  if (trials.good <= 0 || trials.bad <= 0) return 1;
+  return chance_of_at_least(count.at_bad_end, count.at_bad_end + count.at_good_end,
+                            static_cast<double>(trials.bad) / (trials.bad + trials.good));
+}
+
+bool is_alike_at_both_ends(const SignatureCount& count, EndTrials trials) {
+  return count.at_good_end > 0 && chance_of_such_a_lean(count, trials) > likeness_risk;
+}
+
+bool is_beyond_background(const SignatureCount& count, EndTrials trials) {
+  if (chance_of_such_a_lean(count, trials) < promotion_risk) return true;
+  return chance_of_at_least(count.at_bad_end, std::max(trials.bad, count.at_bad_end), background_rate) < promotion_risk;
+}
+
+bool is_crash_or_hang(const Event& event) { return event.kind == Outcome::crash || event.kind == Outcome::hang; }
+
+// The commonest at the bad end, unless the good end has as much of it and another clearly sets the ends apart.
+const SignatureCount* main_signature(const std::vector<SignatureCount>& seen, EndTrials trials) {
+  const auto commonest = [&](auto eligible) {
+    const SignatureCount* best = nullptr;
+    const auto weight = [](const SignatureCount& count) {
+      return std::tuple(count.at_bad_end, -count.at_good_end, count.event->kind == Outcome::crash,
+                        !count.event->family.empty(), std::string_view(count.event->signature));
+    };
+    for (const SignatureCount& count : seen) {
+      if (count.at_bad_end == 0 || !is_crash_or_hang(*count.event) || !eligible(count)) continue;
+      if (best == nullptr || weight(count) > weight(*best)) best = &count;
+    }
+    return best;
+  };
+  const SignatureCount* main = commonest([](const SignatureCount&) { return true; });
+  if (main == nullptr || !is_alike_at_both_ends(*main, trials)) return main;
+  const SignatureCount* telling =
+      commonest([&](const SignatureCount& count) { return chance_of_such_a_lean(count, trials) < likeness_risk; });
+  return telling != nullptr ? telling : main;
+}
+
+// Whether two signatures may differ only in what could be seen: one trial wasn't traced, or one release has
+// symbols or inlines differently.
+bool may_be_one_place(const Event& a, const Event& b) {
+  if (a.kind != b.kind || a.signal != b.signal || a.exception != b.exception) return false;
+  if (stable_message(a.message) != stable_message(b.message)) return false;
+  if (a.native_frames.empty() != b.native_frames.empty()) return python_place(a) == python_place(b);
+  return !a.module.empty() && stable_library_name(a.module) == stable_library_name(b.module);
+}
+
+Match match_of(const SignatureCount& count, const SignatureCount& main, EndTrials trials) {
+  const Event& event = *count.event;
+  if (event.signature == main.event->signature) return Match::target;
+  const bool alike = is_alike_at_both_ends(count, trials);
+  if (alike && !is_alike_at_both_ends(main, trials)) return Match::other;
+  const bool kin = (!event.family.empty() && event.family == main.event->family) || may_be_one_place(event, *main.event);
+  if (count.at_bad_end == 0) return kin ? Match::provisional : Match::other;
+  return kin && is_beyond_background(count, trials) ? Match::target : Match::provisional;
+}
+
+}  // namespace
+
+bool meets(const Expectation& expectation, const Event& event) {
+  if (event.kind == Outcome::hang) return expectation.hang;
+  if (event.kind == Outcome::pass || event.kind == Outcome::unbuildable || event.kind == Outcome::unsupported) return false;
+  const auto& [signals, messages, frames, exceptions, hang] = expectation;
+  if (signals.empty() && messages.empty() && frames.empty() && exceptions.empty()) return false;
+  if (!signals.empty() && std::find(signals.begin(), signals.end(), event.signal) == signals.end()) return false;
+  const std::string as_printed = event.exception.empty() ? "" : event.exception + ": " + event.message;
+  return any_pattern_finds(messages, {event.message, as_printed}) && any_pattern_finds(exceptions, {event.exception}) &&
+         any_pattern_finds(frames, frame_texts(event));
+}
+
+std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials) {
+  const SignatureCount* main = main_signature(seen, trials);
+  std::map<std::string, Match> matches;
+  for (const SignatureCount& count : seen) {
+    Match& match = matches[count.event->signature];
+    if (!is_crash_or_hang(*count.event)) {
+      match = Match::other;
+    } else {
+      match = main == nullptr ? Match::provisional : match_of(count, *main, trials);
+    }
+  }
+  return matches;
+}
+
+}  // namespace crashbisect
