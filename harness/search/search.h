@@ -65,6 +65,7 @@ struct Finding {
   std::vector<PositionRise> rises{};
   std::optional<double> excluded_rate{};
   std::vector<Position> safe{};  // clean neighbours of the edges, confirmed well enough to offer as pins
+  bool other_cause = false;      // the bad end also hits without one of the culprits, which is then no pin
 };
 
 struct Assessment {
