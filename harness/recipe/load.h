@@ -41,4 +41,7 @@ Recipe load_recipe(const RecipeFlags& flags, const std::string& cache);
 
 std::vector<std::string> shipped_recipe_names();
 
+// The day that a flag gives, as YYYY-MM-DD.
+std::string read_day_flag(const std::string& flag, const std::string& typed);
+
 }  // namespace crashbisect

@@ -1,0 +1,31 @@
+// The parts of a recipe file, each read into the model.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/recipe.h"
+#include "recipe/field.h"
+
+namespace crashbisect {
+
+// A recipe that flags may still change, with what can be checked only after they have.
+struct RecipeDraft {
+  Recipe recipe{};
+  std::vector<Field> templates{};                // the texts in which placeholders expand
+  std::map<std::string, InputPlace> mentions{};  // axis -> where it was first named
+};
+
+// Shipped environments are unpacked under `cache`.
+RecipeDraft read_recipe_document(const Field& root, const std::string& cache);
+
+Workload read_workload(const Field& map);
+// A map, or the path or name of a file that has one.
+EnvironmentSpec read_environment(const Field& field, const std::string& cache);
+// Adds one key of `expect`.
+void add_expectation(Expectation& expect, const Field& entry);
+// Adds that `follower` follows `leader`.
+void add_follower(Recipe& recipe, const Field& follower, const Field& leader);
+std::string read_repository_location(const Field& field);
+
+}  // namespace crashbisect
