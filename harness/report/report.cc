@@ -1,0 +1,29 @@
+#include "report/report.h"
+
+#include "report/escape.h"
+#include "report/finding.h"
+#include "report/formats.h"
+#include "report/shareable.h"
+
+namespace crashbisect {
+
+std::string render_report(const RunRecord& record, ReportFormat format) {
+  const auto shared = shareable_record(record);
+  switch (format) {
+    case ReportFormat::markdown:
+      return markdown_report(shared);
+    case ReportFormat::html:
+      return html_report(shared);
+    case ReportFormat::junit:
+      return junit_report(shared);
+    case ReportFormat::json:
+      break;
+  }
+  return json_report(shared);
+}
+
+std::string finding_title(const RunRecord& record) {
+  return escape_plain(finding_of(shareable_record(record)).title);
+}
+
+}  // namespace crashbisect

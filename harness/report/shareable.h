@@ -1,0 +1,19 @@
+// Takes out of a record what must not be shown.
+#pragma once
+
+#include <string>
+
+#include "model/summary.h"
+
+namespace crashbisect {
+
+// For the user's own terminal: no secrets, and only printable text. `files` is left empty.
+RunRecord displayable_record(const RunRecord& record);
+
+// For everyone else: the home folder is also "~", the user "USER", the host "HOST" and other nodes "NODE1"
+// and so on. Files keep their bytes otherwise; one that isn't text and has any of this is dropped.
+RunRecord shareable_record(const RunRecord& record);
+
+bool is_text_file(const std::string& content);
+
+}  // namespace crashbisect

@@ -1,0 +1,33 @@
+// Which cells and signatures a report puts first.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/summary.h"
+
+namespace crashbisect {
+
+// A point that hits beside one that doesn't. Either may be null. They point into the record.
+struct Sides {
+  const Cell* bad = nullptr;
+  const Cell* good = nullptr;
+};
+
+// The two sides of the answer's edge. Without an edge: the cell with most hits, and the clean cell most like it.
+Sides sides_of(const RunRecord& record);
+
+// Null if nothing was built for it.
+const Lock* lock_of(const Summary& summary, const Cell* cell);
+int passes_of(const Cell& cell);
+// Whether any of its trials was a hit or clean.
+bool says_something(const Cell& cell);
+// "first bad", "last good" and so on, or empty.
+std::string role_of(const Summary& summary, const Point& point);
+
+// Whether its trials count as hits.
+bool counts_as_target(const SignatureSummary& signature);
+// The commonest ending of the bug that has a native stack, else the commonest; null if nothing hit.
+const SignatureSummary* leading_signature(const Summary& summary);
+
+}  // namespace crashbisect

@@ -1,0 +1,34 @@
+// The matrix as rows of text, for every format that has a table.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/summary.h"
+
+namespace crashbisect {
+
+struct MatrixRow {
+  const Cell* cell = nullptr;      // null where the row stands for cells that were left out
+  std::vector<std::string> point;  // one text for each heading
+  std::string hits;                // "9/40"; "-" if no trial said anything
+  std::string rate;
+  std::string role;
+  std::string remark;  // other outcomes and why, or what was left out
+};
+
+struct MatrixTable {
+  std::vector<std::string> headings;  // the axes that vary, or "point" if they are too many
+  std::vector<MatrixRow> rows;
+};
+
+// Beyond `most_rows` cells, those that say least are folded into rows that count them.
+MatrixTable matrix_table(const RunRecord& record, size_t most_rows);
+
+// "2 error, 1 other crash: REASON": the trials of a cell that were neither hits nor clean.
+std::string other_outcomes(const Summary& summary, const Cell& cell);
+
+// Whether all cells ran under the same conditions.
+bool alike_conditions(const Summary& summary);
+
+}  // namespace crashbisect
