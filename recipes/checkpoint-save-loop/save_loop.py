@@ -109,12 +109,10 @@ def mock_cloud(scopes: int) -> Iterator[str]:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         os.read(parent_gone, 1)  # returns when the parent is done, or dead
         os._exit(0 if server.gave_token else 1)
-    try:
-        yield server.host
-    finally:
-        os.close(parent_alive)
-        status = os.waitpid(child, 0)[1]
-    if status != 0:
+    # After an exception, requests are still in flight: the mock then keeps its port until this process ends.
+    yield server.host
+    os.close(parent_alive)
+    if os.waitpid(child, 0)[1] != 0:
         sys.exit("tensorstore never asked the mock for a token, so this run tested nothing")
 
 

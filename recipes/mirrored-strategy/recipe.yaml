@@ -21,5 +21,6 @@ include:
   - {tensorflow: 2.2.0, param.devices: 1}
   - {tensorflow: 2.2.0, param.all_reduce: hierarchical}
   - {tensorflow: 2.2.0, user: root}
+  - {tensorflow: 2.2.0, limit.memlock: 8M}
   - {tensorflow: 2.2.0, limit.memlock: unlimited}
   - {python: "3.11", tensorflow: 2.20.0}
