@@ -1,0 +1,39 @@
+// When a running trial has had its time. Times are seconds since it started.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "model/trial.h"
+
+namespace crashbisect {
+
+class Deadlines {
+ public:
+  // `cpu_seconds` gives what the trial's processes have used so far. It is asked twice at most.
+  Deadlines(const TrialRequest& request, std::function<double()> cpu_seconds);
+
+  void heard_output(double now);
+  // The verdict is in, and a pool waits forever for a dead worker: a trial with no time limit gets one.
+  void saw_crash(double now);
+
+  // How the trial ends, if it is to end now.
+  std::optional<Ending> check(double now);
+  // When `check` is due again; infinity if never.
+  [[nodiscard]] double next() const;
+  [[nodiscard]] double longest_silence(double now) const;
+
+ private:
+  [[nodiscard]] bool made_progress() const;
+
+  double timeout_;
+  double stall_;
+  double survive_;
+  double progress_from_;  // where the stretch begins in which a survivor must show progress
+  std::function<double()> cpu_seconds_;
+  std::optional<double> cpu_before_;
+  double last_output_ = 0;
+  double longest_silence_ = 0;
+};
+
+}  // namespace crashbisect

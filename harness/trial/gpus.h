@@ -1,0 +1,46 @@
+// This machine's GPUs, and who has which.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/trial.h"
+
+namespace crashbisect {
+
+inline constexpr const char* visible_gpus_variable = "CUDA_VISIBLE_DEVICES";
+
+struct Gpu {
+  std::string id{};  // as CUDA_VISIBLE_DEVICES takes it
+  std::string name{};
+  std::string driver{};
+};
+
+// Those that nvidia-smi reports and our CUDA_VISIBLE_DEVICES allows. Throws Error if the driver doesn't
+// answer.
+std::vector<Gpu> visible_gpus();
+
+// Asks the driver when a trial first wants a GPU.
+class GpuPool {
+ public:
+  using Lease = std::vector<size_t>;
+
+  explicit GpuPool(bool shared) : shared_(shared) {}
+
+  // Why this machine can never run the request, if so.
+  std::optional<std::string> shortage(const TrialRequest& request);
+  // Makes the least used GPUs the request's visible ones. Nothing while too many are taken.
+  std::optional<Lease> lend(TrialRequest& request);
+  void take_back(const Lease& lease);
+
+ private:
+  void discover();
+
+  bool shared_;
+  std::optional<std::vector<Gpu>> gpus_;
+  std::string driver_trouble_;
+  std::vector<int> users_;
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,245 @@
+#include <csignal>
+
+#include "trial/machine.h"
+#include "trials.h"
+
+namespace crashbisect {
+namespace {
+
+const std::string faulting_function = "engine::Tensor::write(long)";
+
+std::vector<std::string> functions_of(const Thread& thread) {
+  std::vector<std::string> functions;
+  for (const NativeFrame& frame : thread.native_frames) functions.push_back(frame.function);
+  return functions;
+}
+
+// The crash of the scenarios that end in wild_write.
+void expect_wild_write(const Observation& seen) {
+  ASSERT_TRUE(seen.fault) << seen.reason;
+  EXPECT_EQ(seen.fault->signal, SIGSEGV);
+  EXPECT_EQ(seen.fault->code, "SEGV_MAPERR");
+  EXPECT_EQ(seen.fault->address, 0x18U);
+  EXPECT_EQ(seen.fault->sender, "kernel");
+  EXPECT_FALSE(seen.fault->stack_overflow);
+  EXPECT_TRUE(seen.threads.at(0).faulting);
+  EXPECT_EQ(functions_of(seen.threads.at(0)).at(0), faulting_function);
+  EXPECT_EQ(functions_of(seen.threads.at(0)).at(1), "wild_write");
+}
+
+TEST(Tracer, CanTraceHere) { EXPECT_EQ(tracing_obstacle(), std::nullopt); }
+
+TEST(Tracer, KeepsTheFaultWithModuleOffsetAndBuildId) {
+  const Observation seen = observe(crasher_trial({"wild_write"}));
+  EXPECT_EQ(seen.ending, Ending::signaled);
+  EXPECT_EQ(seen.signal, SIGSEGV);
+  EXPECT_TRUE(seen.traced);
+  ASSERT_NO_FATAL_FAILURE(expect_wild_write(seen));
+  EXPECT_FALSE(seen.fault->in_child);
+  EXPECT_EQ(seen.fault->process, "trial_crasher");
+  const NativeFrame& top = seen.threads[0].native_frames[0];
+  EXPECT_EQ(top.module, fs::canonical(TRIAL_CRASHER));
+  EXPECT_THAT(top.build_id, testing::MatchesRegex("[0-9a-f]{16,}"));
+  EXPECT_THAT(seen.libraries, Contains(HasSubstr("/libc.so")));
+  // Addresses differ from one process to the next; offsets don't.
+  EXPECT_EQ(observe(crasher_trial({"wild_write"})).threads.at(0).native_frames,
+            seen.threads[0].native_frames);
+}
+
+TEST(Tracer, PutsAFaultingNativeThreadBeforeTheBystanders) {
+  const Observation seen = observe(crasher_trial({"native_thread"}));
+  ASSERT_NO_FATAL_FAILURE(expect_wild_write(seen));
+  ASSERT_EQ(seen.threads.size(), 3U);
+  EXPECT_EQ(seen.threads[0].name, "saver");
+  EXPECT_EQ(seen.fault->process, "trial_crasher");
+  for (const Thread& other : {seen.threads[1], seen.threads[2]}) {
+    EXPECT_FALSE(other.faulting);
+    EXPECT_THAT(functions_of(other), Contains("bystander_body"));
+  }
+}
+
+TEST(Tracer, UnwindsAfterTheMainThreadHasLeft) {
+  expect_wild_write(observe(crasher_trial({"after_main_thread"})));
+}
+
+TEST(Tracer, ACrashInAForkedOrSpawnedChildCountsAlthoughTheParentPasses) {
+  for (const TrialRequest& request :
+       {crasher_trial({"forked_child"}), shell_trial(shell_quote(TRIAL_CRASHER) + " wild_write; exit 0")}) {
+    const Observation seen = observe(request);
+    EXPECT_EQ(seen.ending, Ending::exited);
+    EXPECT_EQ(seen.exit_code, 0);
+    ASSERT_NO_FATAL_FAILURE(expect_wild_write(seen));
+    EXPECT_TRUE(seen.fault->in_child);
+  }
+}
+
+TEST(Tracer, ATerminatedChildIsNoCrash) {
+  const Observation seen = observe(crasher_trial({"terminated_child"}));
+  EXPECT_EQ(seen.ending, Ending::exited);
+  EXPECT_FALSE(seen.fault);
+}
+
+TEST(Tracer, NamesTheSenderOfASignal) {
+  const Fault fault = observe(crasher_trial({"aborted_child"})).fault.value();
+  EXPECT_EQ(fault.sender, "parent");
+  EXPECT_EQ(fault.code, "SI_USER");
+  EXPECT_EQ(fault.address, std::nullopt);
+}
+
+TEST(Tracer, KnowsAStackOverflowAndBoundsItsFrames) {
+  // In the second, the kernel finds no room for the handler.
+  for (TrialRequest request :
+       {crasher_trial({"overflow"}), crasher_trial({"handled_fatally", "raise", "overflow"})}) {
+    request.limits["stack"] = "512K";
+    const Observation seen = observe(request);
+    EXPECT_TRUE(seen.fault.value().stack_overflow);
+    EXPECT_EQ(functions_of(seen.threads.at(0)), std::vector<std::string>(128, "recurse"));
+  }
+}
+
+TEST(Tracer, FindsWhoCalledThroughNull) {
+  const Observation seen = observe(crasher_trial({"call_null"}));
+  EXPECT_EQ(seen.fault.value().address, 0U);
+  const std::vector<std::string> functions = functions_of(seen.threads.at(0));
+  EXPECT_EQ(seen.threads[0].native_frames.at(0), NativeFrame{});
+  EXPECT_EQ(functions.at(1), "call_null");
+  EXPECT_EQ(functions.at(2), "main");
+}
+
+TEST(Tracer, AnAbortUnderAHandlerShowsItsCallerAndNotTheHandler) {
+  const Observation seen = observe(crasher_trial({"absl_abort"}));
+  EXPECT_EQ(seen.signal, SIGABRT);
+  EXPECT_EQ(seen.fault.value().sender, "self");
+  EXPECT_THAT(seen.errors, HasSubstr("signal received"));
+  EXPECT_THAT(functions_of(seen.threads.at(0)), testing::IsSupersetOf({"abort", "failed_check"}));
+  EXPECT_THAT(functions_of(seen.threads.at(0)), Not(Contains("report_and_raise")));
+}
+
+TEST(Tracer, HoweverAHandlerEndsTheProcessTheCrashIsTheFirstFault) {
+  for (const std::string ending : {"raise", "raise-at-once", "abort", "exit"}) {
+    SCOPED_TRACE(ending);
+    expect_wild_write(observe(crasher_trial({"handled_fatally", ending, "write"})));
+    const Observation null_call = observe(crasher_trial({"handled_fatally", ending, "null"}));
+    EXPECT_EQ(null_call.fault.value().address, 0U);
+    EXPECT_EQ(functions_of(null_call.threads.at(0)).at(1), "call_null");
+  }
+}
+
+TEST(Tracer, HandledFaultsAreNoCrash) {
+  for (const auto& [scenario, exit_code] : {std::pair("routine_faults", 0), std::pair("routine_then_exit", 3),
+                                            std::pair("exit_beside_handler", 0)}) {
+    const Observation seen = observe(crasher_trial({scenario, "1000"}));
+    EXPECT_EQ(seen.ending, Ending::exited);
+    EXPECT_EQ(seen.exit_code, exit_code);
+    EXPECT_FALSE(seen.fault) << scenario;
+    EXPECT_THAT(seen.threads, IsEmpty());
+  }
+}
+
+TEST(Tracer, AnEarlierHandledFaultIsNotTheLaterCrash) {
+  for (const std::string handled : {"1", "200"}) {
+    const Observation aborted = observe(crasher_trial({"routine_then_abort", handled}));
+    EXPECT_EQ(aborted.fault.value().signal, SIGABRT);
+    EXPECT_THAT(functions_of(aborted.threads.at(0)), Contains("failed_check"));
+    expect_wild_write(observe(crasher_trial({"routine_then_fault", handled})));
+  }
+}
+
+TEST(Tracer, AThreadThatFallsDuringAnothersHandlerIsAftermath) {
+  expect_wild_write(observe(crasher_trial({"second_thread_falls"})));
+}
+
+TEST(Tracer, APythonCrashHasBothKindsOfStack) {
+  const Observation seen = observe(python_trial("import ctypes\ndef load(): ctypes.string_at(8, 1)\nload()"));
+  EXPECT_EQ(seen.signal, SIGSEGV);
+  EXPECT_EQ(seen.fault.value().address, 8U);
+  EXPECT_THAT(functions_of(seen.threads.at(0)), Contains("ffi_call"));
+  EXPECT_THAT(functions_of(seen.threads.at(0)), Not(Contains("raise")));
+  EXPECT_THAT(seen.errors, HasSubstr("line 2 in load"));
+}
+
+TEST(Tracer, SeesACrashAtInterpreterExitThatPrintsNothing) {
+  const Observation seen =
+      observe(python_trial("import ctypes\nctypes.pythonapi.Py_AtExit(ctypes.c_void_p(8))"));
+  EXPECT_EQ(seen.errors, "");
+  EXPECT_EQ(seen.fault.value().address, 8U);
+  EXPECT_THAT(functions_of(seen.threads.at(0)), Contains("Py_RunMain"));
+}
+
+TEST(Tracer, APoolsEndIsNoCrash) {
+  const Observation seen =
+      observe(python_trial("import multiprocessing as m\nwith m.Pool(2) as p: p.map(abs, [1])"));
+  EXPECT_EQ(seen.ending, Ending::exited);
+  EXPECT_EQ(seen.exit_code, 0) << seen.errors;
+  EXPECT_FALSE(seen.fault);
+}
+
+TEST(Tracer, AStoppedProcessStaysStoppedUntilItIsContinued) {
+  const Observation seen = observe(shell_trial(R"(sh -c 'kill -STOP $$; echo second' &
+      until grep -qi '^State:.*stop' /proc/$!/status; do sleep 0.01; done; sleep 0.1; echo first
+      while kill -CONT $! 2>/dev/null; do sleep 0.01; done)"));
+  EXPECT_EQ(seen.output, "first\nsecond\n");
+}
+
+TEST(Hang, ADeadlockShowsAllProcessesAndNoSignal) {
+  const Observation seen = observe_hang(crasher_trial({"deadlock"}));
+  EXPECT_EQ(seen.ending, Ending::stalled);
+  EXPECT_EQ(seen.signal, 0);
+  EXPECT_FALSE(seen.fault);
+  ASSERT_EQ(seen.threads.size(), 3U);
+  EXPECT_THAT(functions_of(seen.threads[0]), testing::IsSupersetOf({"take_both_locks", "main"}));
+  EXPECT_THAT(functions_of(seen.threads[1]), Contains("take_both_locks"));
+  EXPECT_THAT(functions_of(seen.threads[2]), Contains("wait_forever"));
+  EXPECT_FALSE(seen.threads[0].faulting);
+}
+
+TEST(Hang, PythonsStacksComeFromEveryProcessTracedOrNot) {
+  TrialRequest request = python_trial(R"(import os, time
+def parent_waits(): os.wait()
+def child_sleeps(): os.write(2, b"ready"); time.sleep(600)
+parent_waits() if os.fork() else child_sleeps())");
+  for (const bool trace : {true, false}) {
+    request.trace = trace;
+    const Observation seen = observe_hang(request);
+    EXPECT_EQ(seen.ending, Ending::stalled);
+    EXPECT_FALSE(seen.fault);
+    EXPECT_EQ(seen.threads.size(), trace ? 2U : 0U);
+    EXPECT_THAT(seen.errors,
+                testing::ContainsRegex("^ready\nTimeout .*in parent_waits.*Timeout .*in child_sleeps"));
+    EXPECT_THAT(seen.errors, Not(testing::ContainsRegex("Aborted|Fatal|Current thread")));
+  }
+}
+
+TEST(Hang, AChildsCrashIsKeptWhenItsParentThenHangs) {
+  const Observation seen = observe_hang(
+      shell_trial(shell_quote(TRIAL_CRASHER) + " wild_write & wait; echo ready >&2; exec sleep 600"));
+  EXPECT_EQ(seen.ending, Ending::stalled);
+  expect_wild_write(seen);
+}
+
+TEST(Untraced, ACrashStillHasItsSignal) {
+  TrialRequest request = crasher_trial({"wild_write"});
+  request.trace = false;
+  const Observation seen = observe(request);
+  EXPECT_EQ(seen.signal, SIGSEGV);
+  EXPECT_FALSE(seen.traced);
+  EXPECT_FALSE(seen.fault);
+  EXPECT_EQ(seen.reason, "");
+}
+
+TEST(Untraced, IsTheFallbackWherePtraceIsDenied) {
+  const TempDir folder;
+  // The leak checker needs ptrace too.
+  const fs::path worker = write_program(
+      folder.path() / "worker", "ASAN_OPTIONS=detect_leaks=0 exec " +
+                                    shell_join({TRIAL_CRASHER, "deny_ptrace", TRIAL_WORKER, "worker"}));
+  const Observation seen =
+      observe(crasher_trial({"wild_write"}), *make_local_executor({.worker_program = worker}));
+  EXPECT_EQ(seen.ending, Ending::signaled);
+  EXPECT_EQ(seen.signal, SIGSEGV);
+  EXPECT_FALSE(seen.traced);
+  EXPECT_THAT(seen.reason, HasSubstr("ptrace is denied"));
+}
+
+}  // namespace
+}  // namespace crashbisect
