@@ -22,7 +22,8 @@ std::vector<Command> all_commands() {
 
   // report, replay
 
-  // triage, init
+  commands.push_back(triage_command());
+  commands.push_back(init_command());
 
   // list
 

@@ -111,7 +111,7 @@ Event hang_event(const Observation& observation, const LogReading& log) {
               .message = observation.ending == Ending::stalled ? "stopped printing" : "timed out",
               .threads = observation.threads};
   for (Thread& thread : event.threads) thread.faulting = false;
-  std::vector<Thread> dumped = log.last_dump;
+  std::vector<Thread> dumped = log.last_dumps;
   for (Thread& thread : dumped) {
     thread.faulting = false;
     thread.native_frames.clear();
@@ -136,7 +136,7 @@ Event failure_event(const Observation& observation, const LogReading& log) {
   if (name == "SIGKILL" || name == "SIGTERM") return {.kind = Outcome::killed, .signal = name};
 
   const Death* error = first_death(log, [](const Death& death) {
-    return death.event.kind == Outcome::error || death.event.signal == "SIGKILL";
+    return death.event.kind == Outcome::error || (death.event.signal == "SIGKILL" && death.proof == Proof::firm);
   });
   // An exception for want of memory counts only if no other came after it.
   const Death* exhausted = first_death(log, [](const Death& death) { return death.event.kind == Outcome::oom; });

@@ -108,6 +108,17 @@ void set_aftermath_apart(LogReading& reading, bool launcher_stopped_ranks) {
   }
 }
 
+std::vector<Thread> threads_of_last_dumps(const std::vector<Death>& deaths) {
+  constexpr int most_dumps = 8;
+  const auto is_dump = [](const Death& death) { return death.dialects.contains("faulthandler"); };
+  std::vector<Thread> threads;
+  auto dump = std::find_if(deaths.rbegin(), deaths.rend(), is_dump);
+  for (int taken = 0; dump != deaths.rend() && is_dump(*dump) && taken < most_dumps; ++dump, ++taken) {
+    threads.insert(threads.begin(), dump->event.threads.begin(), dump->event.threads.end());
+  }
+  return threads;
+}
+
 int gravity_of(const Death& death) {
   constexpr Outcome gravest_first[] = {Outcome::crash, Outcome::oom, Outcome::hang, Outcome::killed};
   const auto rank = std::find(std::begin(gravest_first), std::end(gravest_first), death.event.kind);
@@ -158,10 +169,7 @@ LogReading LogReader::finish() {
   }
   reading.thinned = sieve_.thinned();
   reading.deaths = deaths.finish();
-  const auto last_dump = std::find_if(reading.deaths.rbegin(), reading.deaths.rend(), [](const Death& death) {
-    return death.dialects.contains("faulthandler") && !death.event.threads.empty();
-  });
-  if (last_dump != reading.deaths.rend()) reading.last_dump = last_dump->event.threads;
+  reading.last_dumps = threads_of_last_dumps(reading.deaths);
   std::erase_if(reading.deaths, [](const Death& death) { return death.proof == Proof::none; });
   set_aftermath_apart(reading, remarks.launcher_stopped_ranks());
   rank_and_fold(reading.deaths);

@@ -20,8 +20,8 @@ struct LogNote {
 struct LogReading {
   // Signed, with repeats counted and aftermath left out. The one that matters most comes first.
   std::vector<Death> deaths{};
-  // The threads of the last dump, whatever caused it.
-  std::vector<Thread> last_dump{};
+  // The threads in the dumps that end the log, whatever caused them. Each process has its own dump.
+  std::vector<Thread> last_dumps{};
   std::vector<LogNote> notes{};
   std::map<std::string, std::string> versions{};  // by normalized name
   bool thinned = false;  // it repeats itself so much that only the first and last repeats were read

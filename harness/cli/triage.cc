@@ -1,0 +1,63 @@
+#include <unistd.h>
+
+#include <cstdio>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "crash/log/file.h"
+#include "crash/triage/advice.h"
+#include "crash/triage/text.h"
+#include "report/event_json.h"
+
+namespace crashbisect {
+namespace {
+
+struct TriageFlags {
+  std::string log;
+  bool json = false;
+};
+
+std::string triage_json(const LogReading& log, const std::string& log_name) {
+  using Json = nlohmann::ordered_json;
+  Json result{{"format", 1}, {"versions", log.versions}, {"events", Json::array()}, {"notes", Json::array()},
+              {"unknown", unknowns_of(log)}, {"next", Json::array()}};
+  for (const Death& death : log.deaths) {
+    Json event = event_json(death.event);
+    event["count"] = death.count;
+    event["target"] = result["events"].empty();
+    event["line"] = death.line;
+    event["location"] = death.location;
+    event["dialects"] = death.dialects;
+    result["events"].push_back(event);
+  }
+  for (const LogNote& note : log.notes) {
+    const char* kind = note.kind == Mark::context ? "context" : note.kind == Mark::noise ? "noise" : "aftermath";
+    result["notes"].push_back({{"kind", kind}, {"line", note.line}, {"text", note.text}});
+  }
+  for (const NextStep& step : next_steps(log, log_name)) result["next"].push_back(step.command);
+  return json_text(result);
+}
+
+int run_triage(const TriageFlags& flags) {
+  if (flags.log.empty()) throw UserError("name a log, or - to read standard input: crashbisect triage LOG");
+  if (flags.log == "-" && isatty(STDIN_FILENO) != 0) std::fputs("Paste the log, then press Ctrl-D.\n", stderr);
+  const LogReading log = read_log_file(flags.log);
+  std::fputs((flags.json ? triage_json(log, flags.log) : triage_text(log, flags.log)).c_str(), stdout);
+  return exit_code::ok;
+}
+
+}  // namespace
+
+Command triage_command() {
+  const auto flags = std::make_shared<TriageFlags>();
+  return {.name = "triage",
+          .summary = "Say what a crash log shows, what it doesn't, and what to try next",
+          .examples = "crashbisect triage slurm-1234.out\npython train.py 2>&1 | crashbisect triage -",
+          .options = {{"log", "LOG", "The log, or - for standard input", &flags->log},
+                      {"--json", "", "Print the result as JSON", &flags->json}},
+          .run = [flags] { return run_triage(*flags); }};
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,173 @@
+#include "crash/triage/advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "crash/frames.h"
+#include "crash/init/script.h"
+#include "crash/pattern.h"
+
+namespace crashbisect {
+namespace {
+
+struct Advice {
+  bool (*applies)(const Death&);
+  std::string_view text;
+};
+
+bool crashed(const Death& death) { return death.event.kind == Outcome::crash; }
+bool crashed_by(const Death& death, std::string_view signal) { return crashed(death) && death.event.signal == signal; }
+bool killed_by(const Death& death, std::string_view signal) {
+  return death.event.kind == Outcome::killed && death.event.signal == signal;
+}
+bool says(const Death& death, std::string_view words) { return contains(death.event.message, words); }
+bool is_heap_abort(const Death& death) {
+  return crashed_by(death, "SIGABRT") && death.event.family == "memory" && !says(death, "stack smashing") &&
+         !says(death, "buffer overflow");
+}
+bool is_cuda_error(const Death& death) {
+  return death.event.kind != Outcome::oom && (says(death, "CUDA error") || says(death, "CUDA_ERROR"));
+}
+bool is_near_null(const Death& death) {
+  constexpr std::uint64_t first_page = 4096;
+  return death.event.fault && death.event.fault->address && *death.event.fault->address < first_page;
+}
+
+constexpr Advice meaning_table[] = {
+    {[](const Death& d) { return crashed_by(d, "SIGSEGV"); }, "Native code touched memory that it may not."},
+    {[](const Death& d) { return crashed_by(d, "SIGSEGV") && is_near_null(d); }, "The address is near zero, as with a null pointer."},
+    {[](const Death& d) { return crashed_by(d, "SIGBUS"); },
+     "Mapped memory had nothing behind it: a file that shrank, a full /dev/shm, or a wild pointer."},
+    {[](const Death& d) { return crashed_by(d, "SIGILL"); },
+     "The CPU met an instruction that it doesn't have, or a deliberate trap. The wheel may be built for a newer CPU."},
+    {[](const Death& d) { return crashed_by(d, "SIGFPE"); }, "Native code divided an integer by zero, or the division overflowed."},
+    {is_heap_abort, "The allocator found the heap damaged, and aborted."},
+    {[](const Death& d) { return crashed(d) && !d.location.empty() && !is_heap_abort(d); },
+     "Native code found one of its own assumptions broken, and stopped the process."},
+    {[](const Death& d) { return crashed(d) && d.dialects.contains("C++") && !d.event.exception.empty(); }, "Nothing caught a C++ exception."},
+    {[](const Death& d) { return crashed(d) && d.event.exception == "std::bad_alloc"; },
+     "std::bad_alloc means that memory ran out, or that a damaged size asked for too much."},
+    {[](const Death& d) { return crashed(d) && d.dialects.contains("sanitizer"); }, "A sanitizer caught the access as it happened."},
+    {[](const Death& d) { return !crashed(d) && d.event.exception == "panic"; },
+     "A Rust panic unwinds like an exception, and the log shows no abort after it."},
+    {[](const Death& d) { return d.event.kind == Outcome::killed; }, "This is no crash: the process was told to stop."},
+    {[](const Death& d) { return killed_by(d, "SIGTERM") && d.dialects.contains("absl"); },
+     "The trace is a failure handler's answer to the signal. Workers print one when their pool or launcher ends "
+     "them; closing and joining the pool, or spawning its workers, avoids it."},
+    {[](const Death& d) { return d.event.kind == Outcome::oom; }, "Memory ran out."},
+    {[](const Death& d) { return d.event.kind == Outcome::hang; }, "A watchdog's time ran out."},
+    {[](const Death& d) { return crashed(d) && d.event.faulting_thread == FaultingThread::native; },
+     "The thread that faulted runs no Python code."},
+};
+
+constexpr Advice unknown_table[] = {
+    {[](const Death& d) { return d.mixed; }, "Which thread faulted: two processes dumped at once, and their lines are mixed."},
+    {[](const Death& d) { return crashed(d) && !d.mixed && d.cut && d.event.faulting_thread == FaultingThread::unknown; },
+     "Which thread faulted: the dump is cut short, and no thread in it is marked \"Current\". None of those shown is to blame."},
+    {[](const Death& d) { return crashed(d) && d.event.threads.empty() && !d.dumped; },
+     "What Python was doing: there is no dump. PYTHONFAULTHANDLER=1 prints one."},
+    {[](const Death& d) { return crashed(d) && d.event.native_frames.empty() && d.location.empty(); },
+     "Which native function faulted: there is no native stack."},
+    {[](const Death& d) { return crashed(d) && d.proof != Proof::firm; },
+     "Whether the process really died: nothing else in the log bears this line out."},
+    {is_heap_abort, "What damaged the heap: that happened earlier, perhaps in another thread or library."},
+    {[](const Death& d) { return killed_by(d, "SIGKILL"); },
+     "Who sent SIGKILL. It doesn't prove that memory ran out: a scheduler or a person may have sent it."},
+    {[](const Death& d) { return d.vanished; },
+     "How the process died. This text is the same for a crash and for a kill for memory, and proves neither; "
+     "the process's own log may say."},
+    {is_cuda_error, "Which kernel failed: CUDA reports an error at some later call, so the stack may be a bystander's."},
+    {[](const Death& d) { return d.event.kind == Outcome::hang; }, "Whether the job was stuck or only slow."},
+    {[](const Death& d) { return d.event.kind == Outcome::error && !d.vanished && d.location.empty() && d.event.python_frames.empty(); },
+     "Where the error was raised: its traceback is missing."},
+};
+
+template <size_t size>
+void add_advice(std::vector<std::string>& sentences, const Advice (&table)[size], const Death& death) {
+  for (const Advice& advice : table) {
+    const bool said = std::find(sentences.begin(), sentences.end(), advice.text) != sentences.end();
+    if (!said && advice.applies(death)) sentences.emplace_back(advice.text);
+  }
+}
+
+// The death worth hunting. A SIGTERM may come first, but the job didn't cause it.
+const Death& hunted(const LogReading& log) {
+  const auto found = std::find_if(log.deaths.begin(), log.deaths.end(), [](const Death& death) { return !killed_by(death, "SIGTERM"); });
+  return found == log.deaths.end() ? log.deaths.front() : *found;
+}
+
+std::string run_flags(const Death& death) {
+  static const BytePattern class_name(R"((\w+)$)");
+  if (death.event.kind == Outcome::hang) return " --stall 5m";
+  std::string name;
+  if (crashed(death) || !class_name.found_in(death.event.exception, &name) || name == "panic") return "";
+  return " --expect exception=" + name;
+}
+
+}  // namespace
+
+std::vector<std::string> meanings_of(const Death& death) {
+  std::vector<std::string> sentences;
+  add_advice(sentences, meaning_table, death);
+  if (death.event.kind == Outcome::killed && !death.sender.empty()) {
+    sentences.insert(sentences.begin() + 1, death.sender == death.pid
+        ? std::string("It sent the signal itself.") : fmt::format("Another process ({}) sent the signal.", death.sender));
+  }
+  return sentences;
+}
+
+std::vector<std::string> unknowns_of(const LogReading& log) {
+  std::vector<std::string> sentences;
+  if (log.deaths.empty()) {
+    sentences.emplace_back("Whether the job ended well: a crash during interpreter exit, or SIGKILL, can leave no trace in a log.");
+  } else {
+    add_advice(sentences, unknown_table, hunted(log));
+    if (crashed(hunted(log))) sentences.emplace_back("How often it happens, and since which release.");
+  }
+  if (log.thinned) {
+    sentences.emplace_back("How many failures there were: the log repeats itself, and only the first and last of each kind were read.");
+  }
+  return sentences;
+}
+
+std::string suspect_package(const Event& event) {
+  std::string module = top_level_module(event.module);
+  if (module.empty()) {
+    const auto own = std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
+    if (own != event.python_frames.end()) module = top_level_module(own->file);
+  }
+  // jax itself is pure Python.
+  return module == "jax" && event.kind == Outcome::crash ? "jaxlib" : package_of_module(module);
+}
+
+std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_name) {
+  constexpr std::string_view job = "-- python YOUR_SCRIPT.py";
+  if (log.deaths.empty()) {
+    return {{"Run the job under watch, which sees a death that prints nothing", fmt::format("crashbisect run --until-hit {}", job)}};
+  }
+  const Death& death = hunted(log);
+  std::vector<NextStep> steps;
+  if (killed_by(death, "SIGKILL") || death.vanished) {
+    steps.push_back({"On the machine where it ran, ask the kernel", "dmesg -T | grep -iE 'out of memory|segfault'"});
+  }
+  const std::string flags = run_flags(death);
+  steps.push_back({crashed(death) ? "Catch it again, with every thread's native stack" : "Run it again under watch",
+                   fmt::format("{}crashbisect run --until-hit{} {}", is_cuda_error(death) ? "CUDA_LAUNCH_BLOCKING=1 " : "", flags, job)});
+  if (death.event.kind == Outcome::killed || death.vanished) return steps;
+  std::string package = suspect_package(death.event);
+  if (package.empty()) package = "PACKAGE";
+  const auto version = log.versions.find(package);
+  if (crashed(death) || !flags.empty()) {
+    steps.push_back({"If an older release was fine, find the first that isn't",
+                     fmt::format("crashbisect bisect --good {0}=OLDER --bad {0}={1}{2} {3}", package,
+                                 version == log.versions.end() ? "YOURS" : version->second, flags, job)});
+  }
+  if (log_name != "-") {
+    steps.push_back({"Or start a recipe from this log", fmt::format("crashbisect init {} -o recipe.yaml", shell_quote(log_name))});
+  }
+  return steps;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,27 @@
+// What a person should make of a log: what it means, what it can't tell, and what to try.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "crash/log/reader.h"
+
+namespace crashbisect {
+
+struct NextStep {
+  std::string why{};
+  std::string command{};
+};
+
+// Sentences that explain one death.
+std::vector<std::string> meanings_of(const Death& death);
+// Sentences on what the log leaves open.
+std::vector<std::string> unknowns_of(const LogReading& log);
+// `log_name` is "-" for standard input.
+std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_name);
+
+// The installed package in whose code the faulting thread was, or empty. Never a bystander's.
+std::string suspect_package(const Event& event);
+
+}  // namespace crashbisect

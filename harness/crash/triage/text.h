@@ -1,0 +1,13 @@
+// A log's reading, for a person.
+#pragma once
+
+#include <string>
+
+#include "crash/log/reader.h"
+
+namespace crashbisect {
+
+// Plain text that can't drive a terminal. `log_name` is "-" for standard input.
+std::string triage_text(const LogReading& log, const std::string& log_name);
+
+}  // namespace crashbisect
