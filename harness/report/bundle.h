@@ -1,0 +1,22 @@
+// A run as one zip that someone else can reproduce, with or without crashbisect.
+#pragma once
+
+#include <string>
+
+#include "model/summary.h"
+
+namespace crashbisect {
+
+struct Bundle {
+  std::string zip;
+  std::string description;  // for the terminal: what was packed, and what keeps it from replaying elsewhere
+};
+
+// As safe to share as a report. Throws UserError if no trial was a hit or clean.
+Bundle make_bundle(const RunRecord& record);
+
+// The run that a bundle holds, printable and without its logs. Inline code comes back as a script. Writes
+// nothing. Throws UserError if the file isn't a bundle, is of a newer format or is unsafe to unpack.
+RunRecord open_bundle(const std::string& path);
+
+}  // namespace crashbisect

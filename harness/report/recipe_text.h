@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "model/recipe.h"
+
+namespace crashbisect {
+
+// What `replay_recipe` made, as a recipe file that `crashbisect run` takes.
+std::string recipe_text(const Recipe& recipe);
+
+}  // namespace crashbisect
