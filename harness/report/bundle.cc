@@ -36,7 +36,7 @@ constexpr std::string_view workload_folder = "workload/";
 
 // The script is a file of the bundle, whatever it was, and nothing points at the reporter's files.
 RunRecord with_packed_workload(RunRecord record) {
-  const auto name = script_name(record);
+  const auto name = saved_script_name(record);
   auto& work = record.plan.recipe.workload;
   if (!work.code.empty()) record.files[name] = work.code;
   if (!work.code.empty() || !work.script.empty()) work.script = name;
@@ -95,7 +95,7 @@ std::string trial_text(const RunRecord& record, const Reproduction& side) {
   return json_text({{"label", PointLabels(record).label(side.cell->point)},
                     {"reported", hits_label(*side.cell)},
                     {"command", side.command},
-                    {"script", script_name(record)},
+                    {"script", saved_script_name(record)},
                     {"setup", side.setup},
                     {"reset", side.reset},
                     {"variables", side.variables},

@@ -128,7 +128,7 @@ void add_reproduction(View& view, const RunRecord& record) {
   const auto& work = record.plan.recipe.workload;
   std::vector<std::string> commands;
   for (const auto& side : reproductions_of(record)) commands.push_back(reproduction_commands(record, side));
-  const auto name = script_name(record);
+  const auto name = saved_script_name(record);
   const auto script = record.files.find(name);
   std::vector<std::string> others;
   for (const auto& [file, content] : record.files) {

@@ -141,7 +141,7 @@ void add_counts(View& view, const RunRecord& record) {
 
 }  // namespace
 
-Finding finding_of(const RunRecord& record) {
+FindingText finding_of(const RunRecord& record) {
   const auto& summary = record.summary;
   View view;
   view.set("name", cut_to(record.plan.recipe.name, 60))

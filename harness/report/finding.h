@@ -8,12 +8,12 @@
 
 namespace crashbisect {
 
-struct Finding {
+struct FindingText {
   std::string title;
   std::string verdict;               // the answer itself
   std::vector<std::string> details;  // what qualifies it, and what to do
 };
 
-Finding finding_of(const RunRecord& record);
+FindingText finding_of(const RunRecord& record);
 
 }  // namespace crashbisect

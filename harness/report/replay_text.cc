@@ -44,7 +44,7 @@ void add_preview_of_workload(View& view, const RunRecord& bundle, const Recipe& 
   const auto& work = recipe.workload;
   auto command = work.command;
   if (!work.module.empty()) command.insert(command.begin(), {"python", "-m", work.module});
-  if (!work.script.empty()) command.insert(command.begin(), {"python", script_name(bundle)});
+  if (!work.script.empty()) command.insert(command.begin(), {"python", saved_script_name(bundle)});
   command.insert(command.end(), work.args.begin(), work.args.end());
   std::vector<std::string> files;
   for (const auto& [name, content] : bundle.files) files.push_back(name + " (" + format_size(content.size()) + ")");
@@ -56,7 +56,7 @@ void add_preview_of_workload(View& view, const RunRecord& bundle, const Recipe& 
   add_preview_line(view, "inputs", join(work.inputs, ", "));
   add_preview_line(view, "variables", work.wrapped ? "all of yours" : join(recipe.pass_env, ", "));
 
-  const auto script = bundle.files.find(script_name(bundle));
+  const auto script = bundle.files.find(saved_script_name(bundle));
   if (script == bundle.files.end()) return;
   auto lines = split_lines(printable(script->second));
   if (lines.size() > script_lines_shown) view.set("more", count_of(static_cast<long long>(lines.size() - script_lines_shown), "more line"));

@@ -20,10 +20,9 @@ namespace {
 
 Point amplified_point(const Cell& cell) {
   auto point = cell.point;
-  for (const auto& setting : split(cell.conditions.amplifier, ' ')) {
-    const size_t equals = setting.find('=');
-    const auto axis = setting.substr(0, equals);
-    if (equals != std::string::npos && axis_kind(axis) != AxisKind::package) point[axis] = setting.substr(equals + 1);
+  const auto& setting = cell.conditions.amplifier;
+  if (const size_t equals = setting.find('='); equals != std::string::npos) {
+    point[setting.substr(0, equals)] = setting.substr(equals + 1);
   }
   return point;
 }
@@ -50,7 +49,7 @@ Reproduction reproduction_of(const RunRecord& record, const std::string& name, c
   }
   const std::string python = side.lock == nullptr ? "python3" : "python";
   if (!work.module.empty()) side.command = {python, "-m", work.module};
-  if (!work.script.empty() || !work.code.empty()) side.command = {python, script_name(record)};
+  if (!work.script.empty() || !work.code.empty()) side.command = {python, saved_script_name(record)};
   for (const auto* words : {&work.command, &work.args}) {
     for (const auto& word : *words) side.command.push_back(expand_placeholders(word, values));
   }
@@ -101,10 +100,10 @@ std::vector<Reproduction> reproductions_of(const RunRecord& record) {
   return result;
 }
 
-std::string script_name(const RunRecord& record) {
+std::string saved_script_name(const RunRecord& record) {
   const auto& work = record.plan.recipe.workload;
   if (!work.script.empty()) return std::filesystem::path(work.script).filename();
-  if (!work.code.empty()) return record.files.contains("workload.py") ? "inline_workload.py" : "workload.py";
+  if (!work.code.empty()) return "workload.py";
   const auto packed = [&](const std::string& word) { return word.ends_with(".py") && record.files.contains(word); };
   const auto word = std::find_if(work.command.begin(), work.command.end(), packed);
   return word == work.command.end() ? "" : *word;
@@ -229,7 +228,7 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
   auto places = sources.index + join(sources.extra_indexes, " ") + join(sources.find_links, " ");
   for (const auto& [package, index] : sources.package_indexes) places += index;
   view.flag("wrapped", work.wrapped)
-      .set("script", script_name(record))
+      .set("script", saved_script_name(record))
       .set("cwd", work.cwd)
       .flag("private_index", has_secret(places))
       .set("gpus", recipe.required_gpus > 0 ? count_of(recipe.required_gpus, "GPU") : "");

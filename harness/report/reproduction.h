@@ -30,7 +30,7 @@ struct Reproduction {
 std::vector<Reproduction> reproductions_of(const RunRecord& record);
 
 // The name under which the workload's script or code is saved; empty if it has neither.
-std::string script_name(const RunRecord& record);
+std::string saved_script_name(const RunRecord& record);
 // Enough trials to see this cell's crash again.
 int trials_to_reproduce(const Cell* bad);
 // "3.9" of "3.9.18": a patch release is seldom to be had, and seldom matters.

@@ -14,4 +14,6 @@ test_packages=(
 
 lint_packages=(clang-format-16 clang-tidy-16 shellcheck)
 
+browser_packages=(chromium fonts-dejavu-core)
+
 bench_packages=(gdb)

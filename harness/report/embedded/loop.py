@@ -25,7 +25,9 @@ WORKLOAD = HERE / "workload"
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 # What is left to see of a crash in a child process, whose parent exits with a code of its own.
 CRASH_IN_LOG = re.compile(r"Fatal Python error|ERROR: \w+Sanitizer|" + "|".join(CRASH_SIGNALS))
-KEPT_VARIABLES = re.compile(r"PATH|LANG|LC_\w+|TZ|LD_LIBRARY_PATH|(CUDA|NVIDIA)_\w+")
+KEPT_VARIABLES = re.compile(
+    r"PATH|LANG|LANGUAGE|TZ|LD_LIBRARY_PATH|OPENBLAS_(CORETYPE|L2_SIZE)|(LC|CUDA|NVIDIA|ROC[MR]|HIP|TPU)_\w+"
+)
 
 
 class Side:
