@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/process.h"
+#include "env/index/settings.h"
 #include "env/installer.h"
 
 namespace crashbisect {
@@ -37,10 +38,13 @@ class Toolbox {
   // `uv ARGUMENTS`, set to take packages from `sources` and, where those are silent, as the user's uv or pip
   // would. Indexes and credentials travel in the variables. Paths in `arguments` must be absolute.
   ToolCall uv_call(const std::vector<std::string>& arguments, const Sources& sources);
+  ToolCall uv_call_with(const std::vector<std::string>& arguments, const IndexSettings& settings);
   // The index that the installer uses when nothing names one.
   std::string default_index();
 
  private:
+  std::string provide_uv();
+
   InstallerOptions options_;
   std::recursive_mutex mutex_;
   std::optional<std::string> uv_;
@@ -51,5 +55,9 @@ class Toolbox {
 // Runs a call from `uv_call`. Credentials are masked in what it printed. A failure that is returned is the
 // packages' own; one of the network, an index, the disk or uv itself throws Error, which begins with `doing`.
 ToolResult run_uv(const ToolCall& call, const std::string& doing);
+// Whether what uv printed as it failed lays the fault with the packages, beyond doubt.
+bool uv_blames_packages(std::string_view errors);
+// The part of it that says why, on as few lines as it needs.
+std::string uv_reason(std::string_view errors);
 
 }  // namespace crashbisect

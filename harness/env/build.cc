@@ -1,0 +1,77 @@
+// environment_key and build_environment of workshop.h.
+#include <algorithm>
+
+#include "base/text.h"
+#include "env/cache/layout.h"
+#include "env/cache/tree.h"
+#include "env/wheels/install.h"
+#include "env/workshop.h"
+#include "model/codec.h"
+
+namespace crashbisect {
+namespace {
+
+// Whether the entry stands for the user's own files. What comes from an index has hashes.
+bool is_copied(const LockEntry& entry, const EnvironmentSpec& spec, Workshop& workshop) {
+  if (spec.copy_of.empty()) return false;
+  const Distribution* own = workshop.original(spec.copy_of).inventory.find(entry.name);
+  return own && entry_of(*own) == entry;
+}
+
+void copy_original(const fs::path& root, const Lock& lock, const EnvironmentSpec& spec,
+                   const Interpreter& python, Workshop& workshop) {
+  const Inventory& inventory = workshop.original(spec.copy_of).inventory;
+  make_venv(root, python, inventory.inherits ? SitePackages::inherited : SitePackages::own, workshop.toolbox);
+  // A conda environment's native libraries are linked to, unless that would hide them from other users.
+  const bool may_link =
+      workshop.toolbox.options().audience == Audience::owner || everyone_can_reach(spec.copy_of);
+  std::vector<std::string> command{"copy", root, may_link ? "link" : "copy"};
+  for (const auto& distribution : inventory.distributions) {
+    const LockEntry* entry = lock.find(distribution.name);
+    if (!entry || !is_copied(*entry, spec, workshop)) command.push_back(distribution.name);
+  }
+  ask_environment(spec.copy_of, command);
+}
+
+}  // namespace
+
+std::string environment_key(const Lock& lock, const EnvironmentSpec& spec, const Interpreter& python,
+                            Workshop& workshop) {
+  std::vector<std::string> parts{encode(lock), python.identity};
+  if (workshop.toolbox.options().audience == Audience::everyone) parts.emplace_back("for everyone");
+  if (!spec.copy_of.empty()) parts.push_back(workshop.original(spec.copy_of).stamp);
+  for (const auto& entry : lock.entries) {
+    if (entry.kind == EntryKind::local && !is_copied(entry, spec, workshop))
+      parts.push_back(workshop.locals.stamp(entry, python));
+  }
+  return cache_key(join(parts, "\n"));
+}
+
+std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& lock,
+                                             const EnvironmentSpec& spec, const Interpreter& python,
+                                             Workshop& workshop) {
+  std::vector<LockEntry> conda;
+  std::ranges::copy_if(lock.entries, std::back_inserter(conda),
+                       [](auto& entry) { return entry.kind == EntryKind::conda; });
+  Interpreter builder = python;
+  if (!conda.empty()) {
+    if (auto refusal = workshop.conda.create(root, conda, conda_channels(spec), Conda::Use::run))
+      return refusal;
+    builder.path = root / "bin/python";
+    conda_activation(root);  // whatever the scripts write belongs to the environment as installed
+  } else if (!spec.copy_of.empty()) {
+    copy_original(root, lock, spec, python, workshop);
+  } else {
+    make_venv(root, python, SitePackages::own, workshop.toolbox);
+  }
+
+  Lock wheels{.python = builder.version};
+  for (LockEntry entry : lock.entries) {
+    if (entry.kind == EntryKind::conda || is_copied(entry, spec, workshop)) continue;
+    if (entry.kind == EntryKind::local) entry.source = workshop.locals.wheel(entry, builder, spec.sources);
+    wheels.entries.push_back(std::move(entry));
+  }
+  return install_wheels(root, wheels, spec, workshop.toolbox);
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,84 @@
+#include "env/cache/layout.h"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/process.h"
+#include "env/cache/tree.h"
+#include "env/installer.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr size_t cache_key_length = 20;
+
+fs::path xdg_folder(const std::string& name, const char* below_home) {
+  // The XDG specification has relative paths ignored.
+  if (const auto set = variable(name); set && set->starts_with('/')) return *set;
+  if (const auto home = variable("HOME")) return fs::path(*home) / below_home;
+  const passwd* account = getpwuid(geteuid());
+  if (!account) throw UserError(fmt::format("there is no home folder: set HOME or {}", name));
+  return fs::path(account->pw_dir) / below_home;
+}
+
+fs::path scratch_parent(const fs::path& cache) {
+  make_folders(cache / cache_folder::scratch);
+  return cache / cache_folder::scratch;
+}
+
+}  // namespace
+
+std::string cache_key(std::string_view description) {
+  return sha256(description).substr(0, cache_key_length);
+}
+
+bool begins_with_cache_key(std::string_view name) {
+  return name.size() >= cache_key_length && name.find_first_not_of("0123456789abcdef") >= cache_key_length;
+}
+
+fs::path cache_lock_file(const fs::path& cache, const std::string& name) {
+  make_folders(cache / "locks");
+  return cache / "locks" / name;
+}
+
+fs::path cache_work_lock(const fs::path& cache) { return cache_lock_file(cache, "work"); }
+
+CacheWork::CacheWork(const fs::path& cache)
+    : busy_(FileLock::acquire(cache_work_lock(cache), FileLock::Mode::shared)),
+      folder_(scratch_parent(cache), cache_key("scratch") + "-") {}
+
+fs::path public_twin_of(const fs::path& cache) {
+  return fmt::format("/var/tmp/crashbisect-{}-{}", geteuid(),
+                     cache_key(fs::weakly_canonical(cache).string()));
+}
+
+fs::path reachable_cache(const fs::path& cache) {
+  make_folders(cache);
+  if (everyone_can_reach(cache)) return cache;
+  fs::path twin = public_twin_of(cache);
+  if (mkdir(twin.c_str(), 0755) != 0 && errno != EEXIST) throw_errno("can't make " + twin.string());
+  // Anyone could have made it first, and we are about to run programs from it.
+  struct stat status {};
+  if (lstat(twin.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+    throw Error(
+        fmt::format("{} is someone else's. Give a --cache that every user can reach.", twin.string()));
+  }
+  fs::permissions(twin, fs::perms{0755});
+  return twin;
+}
+
+std::string default_cache_folder() {
+  const auto set = variable("CRASHBISECT_CACHE");
+  return set ? fs::absolute(*set) : xdg_folder("XDG_CACHE_HOME", ".cache") / "crashbisect";
+}
+
+std::string default_tools_folder() {
+  const auto set = variable("CRASHBISECT_TOOLS");
+  return set ? fs::absolute(*set) : xdg_folder("XDG_DATA_HOME", ".local/share") / "crashbisect/tools";
+}
+
+}  // namespace crashbisect

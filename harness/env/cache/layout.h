@@ -1,0 +1,46 @@
+// What lies where in the cache.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+
+namespace crashbisect {
+
+namespace cache_folder {
+inline constexpr const char* environments = "envs";
+inline constexpr const char* resolutions = "resolved";
+inline constexpr const char* local_wheels = "local-wheels";
+inline constexpr const char* shared_pythons = "shared-pythons";
+inline constexpr const char* scratch = "scratch";
+inline constexpr const char* uv_downloads = "uv-downloads";
+inline constexpr const char* conda_downloads = "conda-downloads";
+}  // namespace cache_folder
+
+// Every item in those folders begins with such a key, which is how `clean` knows that it is ours.
+std::string cache_key(std::string_view description);
+bool begins_with_cache_key(std::string_view name);
+
+// Lock files are never removed, since another run may be waiting on one.
+fs::path cache_lock_file(const fs::path& cache, const std::string& name);
+// Held shared by whoever reads or adds to the cache's downloads, wheels or scratch space.
+fs::path cache_work_lock(const fs::path& cache);
+
+// A scratch folder inside the cache, which `clean` leaves alone while it lives.
+class CacheWork {
+ public:
+  explicit CacheWork(const fs::path& cache);
+  [[nodiscard]] const fs::path& folder() const { return folder_.path(); }
+
+ private:
+  FileLock busy_;
+  TempDir folder_;
+};
+
+// Where a cache that other users can't reach keeps what they must reach. The first form only names it.
+fs::path public_twin_of(const fs::path& cache);
+// The cache itself if everyone can reach it, else its twin, which is made if need be.
+fs::path reachable_cache(const fs::path& cache);
+
+}  // namespace crashbisect

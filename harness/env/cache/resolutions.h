@@ -1,0 +1,26 @@
+// Remembers what requests resolved to. Refusals are never kept: they may be an index's bad day.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "model/lock.h"
+
+namespace crashbisect {
+
+struct Resolution {
+  Lock lock{};
+  std::vector<std::string> notes{};
+  bool settled = true;  // no later upload to an index could change it
+};
+
+enum class Freshness { required, any };
+
+void remember_resolution(const fs::path& cache, const std::string& key, const Resolution& resolution);
+// One that isn't settled stays fresh for ten minutes.
+std::optional<Resolution> recall_resolution(const fs::path& cache, const std::string& key,
+                                            Freshness freshness);
+
+}  // namespace crashbisect

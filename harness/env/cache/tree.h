@@ -1,0 +1,26 @@
+// Facts about a whole folder, from its files' metadata alone.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/files.h"
+
+namespace crashbisect {
+
+// The file that marks an environment as complete. It holds the stamp of the others.
+inline constexpr const char* ready_mark = ".crashbisect-ready";
+
+// Changes when a file is added, removed, renamed or written. Passes over __pycache__ and `ready_mark`.
+std::string tree_stamp(const fs::path& root);
+// The same for a folder's own files, through links; or for one file.
+std::string shallow_stamp(const fs::path& path);
+// The bytes that it takes on the disk.
+std::uint64_t tree_size(const fs::path& root);
+
+// Whether other users can pass through every folder that leads to `path`, and read it if it exists.
+bool everyone_can_reach(const fs::path& path);
+// Lets other users read it all.
+void open_to_everyone(const fs::path& root);
+
+}  // namespace crashbisect

@@ -1,0 +1,201 @@
+#include "env/conda/conda.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "env/cache/layout.h"
+#include "env/index/url.h"
+
+namespace crashbisect {
+namespace {
+
+bool says_any(const std::string& text, std::initializer_list<std::string_view> signs) {
+  return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(text, sign); });
+}
+
+// Everything that the tool complained of, wherever its kind and version put that.
+std::string conda_complaints(const JsonView& answer, const std::string& errors) {
+  std::vector<std::string> lines;
+  for (const auto& record : answer["log_history"].items()) lines.push_back(record["message"].text());
+  if (answer.has("exception_name"))
+    lines.push_back(answer["exception_name"].text() + ": " + answer["message"].text());
+  if (lines.empty()) lines = answer["solver_problems"].texts();
+  lines.emplace_back(trim(errors));
+  return std::string(trim(fit_to_show(join(lines, "\n"))));
+}
+
+// A channel that didn't load is at times only warned of, and its packages then seem not to exist.
+bool is_channel_trouble(const std::string& complaints) {
+  return says_any(complaints,
+                  {"Unable to retrieve repodata", "not loaded", "Download error", "Transfer finalized",
+                   "Failed to load", "Could not load", "HTTPError", "UnavailableInvalidChannel"});
+}
+
+ToolCall conda_call(const std::vector<std::string>& arguments, const std::vector<std::string>& channels,
+                    const fs::path& downloads) {
+  const auto program = find_conda();
+  if (!program) {
+    throw Error(
+        "this environment has conda packages, but there is no micromamba, mamba or conda on PATH. "
+        "Install micromamba, which is one file and needs no root, or set MAMBA_EXE to its path.");
+  }
+  ToolCall call{.argv = {*program, arguments.at(0), "--json"}};
+  call.argv.insert(call.argv.end(), arguments.begin() + 1, arguments.end());
+  std::vector<std::string> named = channels.empty() ? std::vector<std::string>{"conda-forge"} : channels;
+  for (auto& channel : named) channel = channel.starts_with('/') ? as_url(channel) : channel;
+  // Every user can read a command line. The variable, though, adds to the user's channels instead of
+  // replacing them.
+  if (std::ranges::any_of(named,
+                          [](auto& channel) { return contains(channel, "@") || contains(channel, "/t/"); })) {
+    call.variables["CONDA_CHANNELS"] = join(named, ",");
+  } else {
+    call.argv.emplace_back("--override-channels");
+    for (const auto& channel : named) call.argv.push_back("--channel=" + channel);
+  }
+  std::erase_if(call.variables, [](const auto& item) {
+    return item.first == "CONDA_PREFIX" || item.first == "CONDA_DEFAULT_ENV" ||
+           item.first.starts_with("PYTHON");
+  });
+  call.variables["CONDA_PKGS_DIRS"] = downloads / "pkgs";
+  if (contains(fs::path(*program).filename().string(), "micromamba"))
+    call.variables["MAMBA_ROOT_PREFIX"] = downloads;
+  call.variables["CONDA_REGISTER_ENVS"] = call.variables["MAMBA_REGISTER_ENVS"] = "false";
+  call.variables["CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY"] =
+      call.variables["MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
+  return call;
+}
+
+void check_conda_hashes(const fs::path& prefix, const std::vector<LockEntry>& entries) {
+  for (const auto& entry : entries) {
+    const fs::path file =
+        prefix / "conda-meta" / fmt::format("{}-{}-{}.json", entry.name, entry.version, entry.build);
+    const auto text = try_read_file(file);
+    if (!text)
+      throw Error(fmt::format("conda didn't install {} {} {}", entry.name, entry.version, entry.build));
+    const auto hashes =
+        entry.hashes.empty() ? entry.hashes : conda_record(JsonView::parse(*text)).entry.hashes;
+    if (!hashes.empty() && hashes != entry.hashes) {
+      throw Error(fmt::format(
+          "the channel's {} {} isn't the file that was locked: check the channel, or make the lock "
+          "anew",
+          entry.name, entry.version));
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> find_conda() {
+  for (const auto& name :
+       {std::string("micromamba"), variable("MAMBA_EXE").value_or("mamba"), std::string("mamba"),
+        variable("CONDA_EXE").value_or("conda"), std::string("conda")}) {
+    if (auto program = find_program(name); program && fs::exists(*program)) return program;
+  }
+  return std::nullopt;
+}
+
+std::variant<JsonView, Unbuildable> Conda::run(const std::vector<std::string>& arguments,
+                                               const std::vector<std::string>& channels,
+                                               const std::string& doing) {
+  const fs::path downloads = cache_ / cache_folder::conda_downloads;
+  const ToolCall call = conda_call(arguments, channels, downloads);
+  const CacheWork work(cache_);
+  // These tools' own locks give up after a while, and don't cover unpacking.
+  const auto alone = FileLock::acquire(cache_lock_file(cache_, "conda"), FileLock::Mode::exclusive);
+  make_folders(downloads / "pkgs");
+  const ToolResult result = run_tool(call);
+  const JsonView answer = JsonView::parse(result.output);
+  const std::string complaints = conda_complaints(answer, result.errors);
+  if (result.ok() && !is_channel_trouble(complaints)) return answer;
+  if (says_any(complaints, {"No space left", "Disk quota"})) {
+    throw Error(doing +
+                ": the disk is full. Free some space (`crashbisect clean`), or give another --cache.");
+  }
+  if (is_channel_trouble(complaints)) {
+    throw Error(
+        fmt::format("{}: {}\nThe channel couldn't be reached or isn't well: check its address and the "
+                    "network, or try again later.",
+                    doing, last_lines(complaints, 6)));
+  }
+  if (result.exit_code > 0 &&
+      says_any(complaints, {"Could not solve", "UnsatisfiableError", "PackagesNotFound",
+                            "ResolvePackageNotFound", "nothing provides"})) {
+    return Unbuildable{complaints};
+  }
+  throw Error(fmt::format(
+      "{}: {}", doing,
+      result.signal ? "conda was ended by " + signal_name(result.signal) : last_lines(complaints, 12)));
+}
+
+std::vector<CondaRecord> Conda::search(const std::string& name, const std::vector<std::string>& channels) {
+  const std::lock_guard guard(mutex_);
+  const std::string key = name + "\n" + join(channels, "\n");
+  if (searched_.contains(key)) return searched_.at(key);
+  const auto answer = run({"search", name}, channels, "can't list the conda releases of " + name);
+  std::vector<CondaRecord> records;
+  if (const auto* json = std::get_if<JsonView>(&answer)) {
+    for (const auto& item : (json->has("result") ? (*json)["result"]["pkgs"] : (*json)[name]).items()) {
+      if (item["name"].text() == name) records.push_back(conda_record(item));
+    }
+  }
+  return searched_[key] = records;
+}
+
+std::variant<std::vector<CondaRecord>, Unbuildable> Conda::solve(const std::vector<std::string>& specs,
+                                                                 const std::vector<std::string>& channels) {
+  std::vector<std::string> arguments{"create", "--dry-run", "--yes", "--prefix",
+                                     cache_ / cache_folder::scratch / "never-made"};
+  for (const auto& spec : specs) {
+    if (spec.starts_with('-')) throw UserError(fmt::format("'{}' isn't a conda package", printable(spec)));
+    arguments.push_back(spec);
+  }
+  const auto answer = run(arguments, channels, "can't resolve the conda packages");
+  if (const auto* refusal = std::get_if<Unbuildable>(&answer)) return *refusal;
+  std::vector<CondaRecord> records;
+  for (const auto& item : std::get<JsonView>(answer)["actions"]["LINK"].items())
+    records.push_back(conda_record(item));
+  if (records.empty()) throw Error("can't resolve the conda packages: conda's answer lists none");
+  return records;
+}
+
+std::optional<Unbuildable> Conda::create(const fs::path& prefix, const std::vector<LockEntry>& entries,
+                                         const std::vector<std::string>& channels, Use use) {
+  std::vector<std::string> arguments{"create", "--yes", "--no-deps", "--prefix", prefix};
+  if (use == Use::run) arguments.emplace_back("--copy");
+  if (use == Use::look && contains(find_conda().value_or(""), "micromamba"))
+    arguments.emplace_back("--no-pyc");
+  for (const auto& entry : entries) {
+    if (entry.name.starts_with('-'))
+      throw UserError(fmt::format("'{}' isn't a conda package", printable(entry.name)));
+    arguments.push_back(fmt::format("{}=={}={}", entry.name, entry.version, entry.build));
+  }
+  const auto answer = run(arguments, channels, "can't install the conda packages");
+  if (const auto* refusal = std::get_if<Unbuildable>(&answer)) return *refusal;
+  check_conda_hashes(prefix, entries);
+  return std::nullopt;
+}
+
+std::vector<std::string> conda_channels(const EnvironmentSpec& spec) {
+  std::vector<std::string> channels = spec.sources.channels;
+  if (channels.empty()) channels.emplace_back("conda-forge");
+  for (const auto& match_spec : spec.conda) {
+    const std::string channel = match_spec.substr(0, match_spec.rfind("::"));
+    if (channel != match_spec && std::ranges::count(channels, channel) == 0) channels.push_back(channel);
+  }
+  return channels;
+}
+
+Lock lock_of_records(const std::vector<CondaRecord>& records) {
+  Lock lock;
+  for (const auto& record : records) {
+    lock.entries.push_back(record.entry);
+    if (record.entry.name == "python") lock.python = record.entry.version;
+  }
+  std::ranges::sort(lock.entries, {}, &LockEntry::name);
+  return lock;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,273 @@
+"""Reads the environment of the interpreter that runs it, and writes nothing there. Prints JSON.
+
+list                            the installed distributions
+owner FILE                      the distribution that has FILE
+copy ROOT link|copy NAME...     fills the new virtual environment ROOT with all but the NAMEs
+repack NAME FOLDER              makes a wheel of what is installed of NAME
+modules NAME...                 what each NAME offers for import, and from which folder
+"""
+
+import csv
+import email.parser
+import glob
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+import zipfile
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+
+PREFIX = os.path.realpath(sys.prefix)
+SITE = os.path.realpath(sysconfig.get_paths()["purelib"])
+IS_CONDA = os.path.isdir(os.path.join(PREFIX, "conda-meta"))
+IS_ISOLATED = IS_CONDA or os.path.exists(os.path.join(PREFIX, "pyvenv.cfg")) or hasattr(sys, "real_prefix")
+PYTHON_SHEBANG = re.compile(
+    rb"#!/bin/sh\n'''exec' [^\n]*(?:python|pypy)[^\n]*\n'[^\n]*'''[^\n]*\n"
+    rb"|#! ?\"?/(?!usr/bin/env )[^\n]*/(?:python|pypy)[0-9.]*t?\"?( [^\n]*)?\n"
+)
+
+
+def text_of(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def conda_packages() -> List[Dict[str, Any]]:
+    return [json.loads(text_of(path)) for path in glob.glob(glob.escape(PREFIX) + "/conda-meta/*.json")]
+
+
+class Distribution:
+    def __init__(self, info: str) -> None:
+        self.info = info
+        self.site = os.path.dirname(info)
+        headers = self.read("METADATA") or self.read("PKG-INFO") or text_of(info)
+        self.metadata = email.parser.HeaderParser().parsestr(headers)
+        self.name = re.sub(r"[-_.]+", "-", self.metadata.get("Name", "")).lower()
+        self.conda: Dict[str, Any] = {}
+
+    def read(self, name: str) -> str:
+        return text_of(os.path.join(self.info, name))
+
+    def requirements(self) -> List[str]:
+        found = [" ".join(line.split()) for line in self.metadata.get_all("Requires-Dist") or []]
+        unconditional = self.read("requires.txt").split("\n[")[0]
+        return found or ([] if unconditional.startswith("[") else unconditional.split())
+
+    def files(self) -> Set[str]:
+        paths = [os.path.join(self.site, row[0]) for row in csv.reader(self.read("RECORD").splitlines()) if row]
+        paths += [os.path.join(self.info, line) for line in self.read("installed-files.txt").splitlines()]
+        paths += [os.path.join(PREFIX, path) for path in self.conda.get("files", [])]
+        if not paths:
+            for module in self.read("top_level.txt").split() or [self.name.replace("-", "_")]:
+                paths += files_under(os.path.join(self.site, module))
+                paths += glob.glob(glob.escape(os.path.join(self.site, module)) + ".*")
+        return {os.path.normpath(path) for path in [*paths, self.info, *files_under(self.info)]}
+
+    def modules(self) -> List[str]:
+        """What it offers for import: packages, modules, and those inside its namespace packages."""
+        paths = {os.path.relpath(path, self.site) for path in self.files() if is_under(path, self.site)}
+        modules = set()
+        for path in paths:
+            parts = path.split("/")
+            if not path.endswith((".py", ".so")) or not all(part.isidentifier() for part in parts[:-1]):
+                continue
+            depth = next((n for n in range(1, len(parts)) if "/".join([*parts[:n], "__init__.py"]) in paths), 0)
+            modules.add(".".join(parts[:depth] if depth else [*parts[:-1], parts[-1].split(".")[0]]))
+        # Many projects ship these by accident, and the user's own would seem to shadow them.
+        return sorted(modules - {"test", "tests", "docs", "examples", "benchmarks", "scripts", "tools"})
+
+    def describe(self) -> Dict[str, Any]:
+        origin = json.loads(self.read("direct_url.json") or "{}")
+        is_developed = self.info.endswith(".egg-info") and not self.site.endswith("-packages")
+        return {
+            "name": self.name,
+            "version": self.metadata.get("Version", ""),
+            "requires": self.requirements(),
+            "origin": project_above(self.site) if is_developed else origin.get("url", ""),
+            "editable": is_developed or origin.get("dir_info", {}).get("editable", False),
+            "inherited": not is_developed and not (IS_ISOLATED and is_under(self.info, PREFIX)),
+            "conda": self.conda.get("name", ""),
+        }
+
+
+def project_above(folder: str) -> str:
+    return os.path.dirname(folder) if os.path.basename(folder) == "src" else folder
+
+
+def files_under(folder: str) -> Iterator[str]:
+    """Links to folders count as files."""
+    for parent, folders, names in os.walk(folder):
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        for name in names + links:
+            yield os.path.join(parent, name)
+
+
+def distributions() -> Dict[str, Distribution]:
+    """By name; of two with one name, the one that Python would import."""
+    owners = {}
+    for package in conda_packages():
+        for path in package.get("files", []):
+            match = re.search(r"-packages/([^/]+\.(?:dist|egg)-info)", path)
+            if match:
+                owners[match.group(1)] = package
+    found: Dict[str, Distribution] = {}
+    for entry in map(os.path.realpath, filter(None, sys.path)):
+        for pattern in ("/*.dist-info", "/*.egg-info", "/EGG-INFO"):
+            # An upgrade that was cut short leaves the older release's record behind.
+            for info in sorted(glob.glob(glob.escape(entry) + pattern), key=os.path.getmtime, reverse=True):
+                distribution = Distribution(info)
+                distribution.conda = owners.get(os.path.basename(info), {})
+                if distribution.name:
+                    found.setdefault(distribution.name, distribution)
+    return found
+
+
+def shebang(python: str, options: bytes) -> bytes:
+    # The kernel splits the line at spaces, and old ones cut it at 127 bytes.
+    if len(python) < 100 and not re.search(r"\s", python):
+        return b"#!" + os.fsencode(python) + options + b"\n"
+    return b"#!/bin/sh\n'''exec' " + os.fsencode(shlex.quote(python)) + options + b" \"$0\" \"$@\"\n' '''\n"
+
+
+def copy_script(source: str, target: str, root: str) -> bool:
+    """Copies a Python script so that it runs in `root`; says whether it was one."""
+    if not os.path.isfile(source):
+        return False
+    with open(source, "rb") as file:
+        head = file.read(4096)
+        match = PYTHON_SHEBANG.match(head)
+        if not match:
+            return False
+        body = head[match.end() :] + file.read()
+    with open(target, "wb") as copy:
+        copy.write(shebang(os.path.join(root, "bin/python"), match.group(1) or b"") + body)
+    shutil.copymode(source, target)
+    return True
+
+
+def copy_path_file(source: str, target: str) -> None:
+    """Relative lines that lead out of the environment would lead elsewhere from the copy."""
+    with open(source, encoding="utf-8", errors="surrogateescape") as file:
+        lines = file.read().splitlines()
+    with open(target, "w", encoding="utf-8", errors="surrogateescape") as copy:
+        for line in lines:
+            print(os.path.normpath(os.path.join(SITE, line)) if line.startswith("..") else line, file=copy)
+
+
+def files_to_copy(root: str, left_out: Set[str]) -> Iterator[Tuple[str, str]]:
+    new_site = glob.glob(glob.escape(root) + "/lib/*/site-packages")[0]
+    for path in files_under(SITE):
+        folder, name = os.path.split(path)
+        source = os.path.join(os.path.dirname(folder), name.split(".")[0] + ".py")
+        if path not in left_out and not (folder.endswith("/__pycache__") and source in left_out):
+            yield path, os.path.join(new_site, os.path.relpath(path, SITE))
+    standard_library = os.path.dirname(SITE)
+    # A virtual environment may be a project's own folder, so only what installers fill is taken from one.
+    tops = set(os.listdir(PREFIX)) if IS_CONDA else {"bin", "lib", "include", "share", "etc"}
+    for top in sorted(tops - {"conda-meta", "pkgs", "envs", "src"}):
+        for path in files_under(os.path.join(PREFIX, top)):
+            if path not in left_out and not is_under(path, standard_library):
+                yield path, os.path.join(root, os.path.relpath(path, PREFIX))
+
+
+def copy_file(source: str, target: str, root: str, may_link: bool) -> None:
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    if os.path.dirname(target) == os.path.join(root, "bin") and copy_script(source, target, root):
+        return
+    if os.path.islink(source):
+        link = os.readlink(source)
+        stays_inside = is_under(os.path.normpath(os.path.join(os.path.dirname(source), link)), PREFIX)
+        os.symlink(link if stays_inside else os.path.realpath(source), target)
+    elif may_link and not is_under(source, SITE):
+        os.symlink(source, target)
+    elif source.endswith(".pth") and os.path.dirname(source) == SITE:
+        copy_path_file(source, target)
+    elif os.path.isfile(source):
+        shutil.copy2(source, target)
+
+
+def copy(root: str, manner: str, *names: str) -> None:
+    installed = distributions()
+    leaving = [installed.pop(name) for name in names if name in installed]
+    left_out = {path for distribution in leaving for path in distribution.files()}
+    if leaving:
+        left_out -= {path for distribution in installed.values() for path in distribution.files()}
+    for source, target in files_to_copy(root, left_out) if IS_ISOLATED else []:
+        if not os.path.lexists(target):
+            copy_file(source, target, root, may_link=IS_CONDA and manner == "link")
+    # Packages that the copy inherits have scripts too, which would start the old interpreter.
+    for distribution in installed.values():
+        for path in distribution.files() if distribution.describe()["inherited"] else []:
+            target = os.path.join(root, "bin", os.path.basename(path))
+            if os.path.basename(os.path.dirname(path)) == "bin" and not os.path.lexists(target):
+                copy_script(path, target, root)
+
+
+def repack(name: str, folder: str) -> Optional[str]:
+    distribution = distributions()[name]
+    if not distribution.info.endswith(".dist-info"):
+        return None
+    stem = os.path.basename(distribution.info)[: -len(".dist-info")]
+    wheel = os.path.join(folder, stem + "-py3-none-any.whl")
+    record = stem + ".dist-info/RECORD"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for path in sorted(filter(os.path.isfile, distribution.files())):
+            inner = os.path.relpath(path, distribution.site)
+            is_bookkeeping = os.path.dirname(path) == distribution.info and re.search(
+                r"/(RECORD|INSTALLER|REQUESTED|direct_url.json|uv_\w+.json)$", path
+            )
+            is_entry_point = re.search(
+                r"(?m)^{}\s*=".format(re.escape(os.path.basename(path))), distribution.read("entry_points.txt")
+            )
+            if os.path.dirname(path) == os.path.join(PREFIX, "bin") and not is_entry_point:
+                with open(path, "rb") as file:
+                    script = PYTHON_SHEBANG.sub(b"#!python\n", file.read(), count=1)
+                archive.writestr(stem + ".data/scripts/" + os.path.basename(path), script)
+            elif not inner.startswith("..") and not is_bookkeeping and "__pycache__" not in inner:
+                with open(path, "rb") as file:
+                    member = zipfile.ZipInfo(inner)
+                    member.external_attr = os.stat(path).st_mode << 16
+                    archive.writestr(member, file.read())
+        archive.writestr(record, "".join('"{}",,\n'.format(inner) for inner in [*archive.namelist(), record]))
+    return wheel
+
+
+def listing() -> Dict[str, Any]:
+    fields = ("name", "version", "build", "channel", "sha256")
+    return {
+        "distributions": [distribution.describe() for distribution in distributions().values()],
+        "conda": [{field: package.get(field, "") for field in fields} for package in conda_packages()],
+        "inherits": not IS_ISOLATED
+        or bool(re.search(r"(?i)system-site-packages\s*=\s*true", text_of(PREFIX + "/pyvenv.cfg"))),
+        "is_isolated": IS_ISOLATED,
+    }
+
+
+def owner(file: str) -> str:
+    path = os.path.realpath(file)
+    spellings = {path, os.path.normpath(file)}
+    names = [name for name, distribution in distributions().items() if spellings & distribution.files()]
+    names += [p["name"] for p in conda_packages() if os.path.relpath(path, PREFIX) in p.get("files", [])]
+    return names[0] if names else ""
+
+
+def modules(*names: str) -> Dict[str, Any]:
+    chosen = [distribution for distribution in distributions().values() if distribution.name in names]
+    return {one.name: {"site": one.site, "modules": one.modules()} for one in chosen}
+
+
+if __name__ == "__main__":
+    commands: Dict[str, Any] = {"list": listing, "owner": owner, "copy": copy, "repack": repack, "modules": modules}
+    result = commands[sys.argv[1]](*sys.argv[2:])
+    # On a line of its own, since a .pth file may have printed something.
+    print("\n" + json.dumps(result))

@@ -1,0 +1,22 @@
+// Reading a page of an index.
+#pragma once
+
+#include <string>
+
+#include "base/process.h"
+
+namespace crashbisect {
+
+struct HttpReply {
+  long status = 0;
+  std::string body{};
+};
+
+// Follows redirects, and tries again after a timeout, a lost connection, 429 or 5xx; if those last, it throws
+// Error. `network` is that of IndexSettings. Credentials come from the URL, .netrc or the keyring.
+HttpReply http_get(const std::string& url, const Variables& network);
+
+// Sleeps, but throws Interrupted as soon as the user stops us.
+void pause_before_retry(double seconds);
+
+}  // namespace crashbisect

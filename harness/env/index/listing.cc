@@ -1,0 +1,107 @@
+#include "env/index/listing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "env/index/http.h"
+#include "env/index/url.h"
+
+namespace crashbisect {
+namespace {
+
+// A folder of files, a folder of a local index, or a page on the disk.
+std::vector<ListedFile> local_files(const fs::path& path, bool is_project) {
+  std::error_code failure;
+  if (!fs::is_directory(path, failure)) return parse_index_page(try_read_file(path).value_or(""));
+  if (is_project) return parse_index_page(try_read_file(path / "index.html").value_or(""));
+  std::vector<ListedFile> files;
+  for (const auto& entry : fs::directory_iterator(path, failure)) {
+    files.push_back({.name = entry.path().filename().string()});
+  }
+  if (failure) throw Error(fmt::format("can't list {}: {}", path.string(), failure.message()));
+  return files;
+}
+
+[[noreturn]] void throw_turned_away(const std::string& url, long status) {
+  throw Error(
+      fmt::format("the index answers {} at {}. Check its address, and its credentials: they go in the "
+                  "URL, in ~/.netrc or in uv's UV_INDEX_NAME_PASSWORD.",
+                  status, fit_to_show(url)));
+}
+
+}  // namespace
+
+IndexReader::Page IndexReader::page(const std::string& url, const Variables& network) {
+  {
+    const std::lock_guard guard(mutex_);
+    if (const auto known = pages_.find(url); known != pages_.end()) return known->second;
+  }
+  const HttpReply reply = http_get(url, network);
+  Page page{.forbidden = reply.status == 403};
+  if (reply.status == 200) {
+    try {
+      page.files = parse_index_page(reply.body);
+    } catch (const Error& error) {
+      throw Error(fmt::format("the index couldn't be read at {}: {}", fit_to_show(url), error.what()));
+    }
+  } else if (reply.status != 403 && reply.status != 404 && reply.status != 410) {
+    throw_turned_away(url, reply.status);
+  }
+  const std::lock_guard guard(mutex_);
+  return pages_[url] = std::move(page);
+}
+
+std::vector<ListedFile> IndexReader::files_of(const std::string& package, const IndexSettings& settings) {
+  const auto own = settings.package_indexes.find(package);
+  const bool has_own = own != settings.package_indexes.end();
+  std::vector<std::string> indexes = has_own ? std::vector{own->second} : settings.extra_indexes;
+  if (!has_own && settings.no_index != true) indexes.push_back(settings.index);
+
+  std::vector<ListedFile> files;
+  std::string forbidden;
+  for (const auto& index : indexes) {
+    const std::string url = project_page(index.empty() ? toolbox_.default_index() : index, package);
+    const auto path = local_path_of(url);
+    const Page found = path ? Page{.files = local_files(*path, true)} : page(url, settings.network);
+    if (found.forbidden) forbidden = url;
+    files.insert(files.end(), found.files.begin(), found.files.end());
+    if (!files.empty() && settings.strategy == "first-index") break;
+  }
+  // An index that is served from a bucket says 403 for every package that it lacks, so that alone is no
+  // fault.
+  if (files.empty() && !forbidden.empty()) throw_turned_away(forbidden, 403);
+  if (has_own) return files;
+
+  for (const auto& url : settings.find_links) {
+    const auto path = local_path_of(url);
+    const Page found = path ? Page{.files = local_files(*path, false)} : page(url, settings.network);
+    if (found.forbidden) throw_turned_away(url, 403);
+    files.insert(files.end(), found.files.begin(), found.files.end());
+  }
+  return files;
+}
+
+std::vector<Release> IndexReader::releases(const std::string& package, const EnvironmentSpec& spec) {
+  const auto python = toolbox_.find_python(spec);
+  const bool names_a_minor = contains(spec.python, ".");
+  WheelTarget target =
+      wheel_target(python ? python->version : (names_a_minor ? spec.python : toolbox_.python(spec).version));
+  if (python) target.abi = python->abi;
+  return releases_among(files_of(package, index_settings(spec.sources)), package, target,
+                        may_build(package, spec) ? SourceArchives::buildable : SourceArchives::ignored);
+}
+
+bool may_build(const std::string& package, const EnvironmentSpec& spec) {
+  return std::ranges::any_of(spec.build_from_source, [&](const std::string& name) {
+    return name == ":all:" || normalize_name(name) == package;
+  });
+}
+
+std::string project_page(const std::string& index, const std::string& package) {
+  return index + (index.ends_with('/') ? "" : "/") + percent_encoded(package) + "/";
+}
+
+}  // namespace crashbisect

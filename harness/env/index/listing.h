@@ -1,0 +1,41 @@
+// Asks the indexes and find-links locations which files they have.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "env/index/files.h"
+#include "env/index/settings.h"
+#include "env/toolbox.h"
+
+namespace crashbisect {
+
+// Reads each page once. May be used from several threads at once.
+class IndexReader {
+ public:
+  explicit IndexReader(Toolbox& toolbox) : toolbox_(toolbox) {}
+
+  // As Installer::releases. Throws Error if a source fails or turns us away.
+  std::vector<Release> releases(const std::string& package, const EnvironmentSpec& spec);
+
+ private:
+  struct Page {
+    std::vector<ListedFile> files{};
+    bool forbidden = false;
+  };
+  Page page(const std::string& url, const Variables& network);
+  std::vector<ListedFile> files_of(const std::string& package, const IndexSettings& settings);
+
+  Toolbox& toolbox_;
+  std::mutex mutex_;
+  std::map<std::string, Page> pages_;
+};
+
+// Whether the recipe lets this package be built where it has no wheel.
+bool may_build(const std::string& package, const EnvironmentSpec& spec);
+// The address of a package's page in an index.
+std::string project_page(const std::string& index, const std::string& package);
+
+}  // namespace crashbisect

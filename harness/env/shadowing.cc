@@ -1,0 +1,125 @@
+// find_shadowing of inspect.h.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "base/embedded.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "env/index/settings.h"
+#include "env/inspect.h"
+#include "env/probe.h"
+
+namespace crashbisect {
+namespace {
+
+bool is_python_name(const fs::path& program) { return program.filename().string().starts_with("python"); }
+
+// The program that a script's first line names, also through env or an installer's /bin/sh prologue.
+std::string shebang_program(const fs::path& script) {
+  std::string head(2048, '\0');
+  std::ifstream(script).read(head.data(), static_cast<std::streamsize>(head.size()));
+  if (!head.starts_with("#!")) return "";
+  const auto lines = split_lines(head);
+  const std::string_view prologue = "'''exec' ";
+  if (lines.size() > 1 && lines[1].starts_with(prologue)) {
+    const std::string rest = lines[1].substr(prologue.size());
+    const bool is_quoted = rest.starts_with('"') || rest.starts_with('\'');
+    const std::string program = is_quoted ? rest.substr(1, rest.find(rest[0], 1) - 1) : split(rest, ' ')[0];
+    return program.starts_with('/') ? program : "";
+  }
+  for (const auto& word : words_of(lines[0].substr(2))) {
+    if (!word.ends_with("/env") && !word.starts_with('-')) return word;
+  }
+  return "";
+}
+
+struct PythonCall {
+  std::vector<std::string> flags{};  // those that change where modules come from
+  std::string first_folder{};        // what Python puts at the head of its path
+};
+
+PythonCall read_python_arguments(const std::vector<std::string>& argv, const fs::path& cwd) {
+  PythonCall call{.first_folder = cwd};
+  for (size_t i = 1; i < argv.size(); ++i) {
+    const std::string& word = argv[i];
+    if (word == "-I" || word == "-E" || word == "-s" || word == "-P") call.flags.push_back(word);
+    if (word.starts_with("-m") || word.starts_with("-c") || word == "-") break;
+    if (word == "-X" || word == "-W") ++i;
+    if (word.starts_with('-')) continue;
+    call.first_folder = fs::weakly_canonical(cwd / word).parent_path();
+    break;
+  }
+  return call;
+}
+
+std::optional<std::string> find_shadowed_module(const std::string& root,
+                                                const std::vector<std::string>& packages,
+                                                const PythonCall& python, ToolCall call) {
+  std::vector<std::string> question{"modules"};
+  question.insert(question.end(), packages.begin(), packages.end());
+  const JsonView installed = ask_environment(root, question);
+  std::map<std::string, std::string> package_of;
+  for (const auto& package : installed.keys()) {
+    for (const auto& module : installed[package]["modules"].texts()) package_of[module] = package;
+  }
+  call.argv = {python_in(root), "-B"};
+  call.argv.insert(call.argv.end(), python.flags.begin(), python.flags.end());
+  call.argv.insert(call.argv.end(),
+                   {"-c", std::string(embedded_file("env/embedded/locate_modules.py")), python.first_folder});
+  for (const auto& [module, package] : package_of) call.argv.push_back(module);
+
+  for (const auto& line : split_lines(run_tool(call).output)) {
+    const auto fields = split(line, '\t');
+    if (fields.size() != 3 || fields[0] != "located" || fields[2].empty()) continue;
+    const std::string& package = package_of[fields[1]];
+    if (fields[2].starts_with(installed[package]["site"].text() + "/")) continue;
+    const bool is_beside = fields[2].starts_with(fs::weakly_canonical(python.first_folder).string() + "/");
+    return fmt::format("{} would be imported from {}, not from the environment under test. {}", package,
+                       printable(fields[2]),
+                       is_beside
+                           ? "Python looks in that folder first: move the script, or run from elsewhere."
+                           : "Take that folder off PYTHONPATH, or out of the user's site-packages.");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> find_shadowing(const std::string& root, const std::vector<std::string>& packages,
+                                          const std::vector<std::string>& argv, const std::string& cwd,
+                                          const std::map<std::string, std::string>& variables) {
+  if (argv.empty()) return std::nullopt;
+  const bool cwd_exists = !cwd.empty() && fs::is_directory(cwd);
+  const fs::path folder = cwd_exists ? fs::path(cwd) : fs::path(root);
+  const auto locate = [&](const std::string& name) -> fs::path {
+    if (contains(name, "/")) return folder / name;
+    return find_program(name, root + "/bin:" + value_in(variables, "PATH")).value_or("");
+  };
+  const fs::path program = locate(argv[0]);
+  const std::string shebang = shebang_program(program);
+  const bool is_python = is_python_name(program);
+  const bool is_python_script = !is_python && is_python_name(shebang);
+
+  PythonCall python;
+  if (is_python || is_python_script) {
+    const fs::path interpreter = is_python ? program : locate(shebang);
+    std::error_code missing;
+    if (!fs::equivalent(interpreter.parent_path(), root + "/bin", missing)) {
+      return is_python
+                 ? fmt::format("{} isn't the Python of the environment under test. Write plain `python`.",
+                               argv[0])
+                 : fmt::format(
+                       "{} begins with #!{}, so it would run outside the environment under test. "
+                       "Run it as `python {}`.",
+                       argv[0], printable(shebang), shell_quote(program.string()));
+    }
+    python = is_python ? read_python_arguments(argv, folder)
+                       : PythonCall{.first_folder = fs::weakly_canonical(program).parent_path()};
+  }
+  if (packages.empty()) return std::nullopt;
+  return find_shadowed_module(root, packages, python, {.variables = variables, .cwd = folder});
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,168 @@
+#include "env/toolbox.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "env/cache/layout.h"
+#include "env/index/url.h"
+#include "env/probe.h"
+#include "env/pythons.h"
+#include "model/version.h"
+
+namespace crashbisect {
+namespace {
+
+// Older ones can't exempt a package from a date.
+constexpr const char* usable_uv = ">=0.10";
+// What we install is of the series whose messages the tests have read.
+constexpr const char* provided_uv = "uv>=0.10,<0.14";
+
+bool is_usable_uv(const std::string& program) {
+  if (!fs::exists(program)) return false;
+  const auto words = words_of(run_tool({.argv = {program, "--version"}, .timeout = 60}).output);
+  const auto version = words.size() > 1 ? Version::parse(words[1]) : std::nullopt;
+  return version && satisfies(*version, usable_uv);
+}
+
+// Leaves uv in FOLDER/bin, or says why not.
+std::optional<std::string> install_uv_with(std::string python, const fs::path& folder) {
+  if (!run_tool({.argv = {python, "-m", "pip", "--version"}}).ok()) {
+    if (!run_tool({.argv = {python, "-m", "venv", folder / "pip"}}).ok())
+      return python + " has no pip or ensurepip";
+    python = folder / "pip/bin/python";
+  }
+  ToolCall call{.argv = {python, "-m", "pip", "install", "--quiet", "--no-input", "--only-binary",
+                         ":all:", "--target", folder / "uv", provided_uv}};
+  call.variables["PIP_USER"] = call.variables["PIP_REQUIRE_VIRTUALENV"] = "0";
+  call.variables.erase("PIP_CONSTRAINT");
+  if (const auto index = index_settings({}).index; !index.empty()) call.variables["PIP_INDEX_URL"] = index;
+  const ToolResult result = run_tool(call);
+  if (result.ok() && fs::exists(folder / "uv/bin/uv")) return std::nullopt;
+  return fit_to_show(trim(last_lines(result.errors, 3)));
+}
+
+std::string index_in(const std::string& text, const RE2& pattern) {
+  std::string url;
+  RE2::PartialMatch(text, pattern, &url);
+  return url;
+}
+
+}  // namespace
+
+std::optional<std::string> Toolbox::find_uv() {
+  const std::lock_guard guard(mutex_);
+  for (const auto& candidate : {find_program("uv").value_or(""), options_.tools + "/uv"}) {
+    if (!uv_ && is_usable_uv(candidate)) uv_ = fs::absolute(candidate);
+  }
+  return uv_;
+}
+
+std::string Toolbox::uv() {
+  const std::lock_guard guard(mutex_);
+  if (const auto found = find_uv()) return *found;
+  return provide_uv();
+}
+
+std::string Toolbox::provide_uv() {
+  make_folders(options_.tools);
+  const auto alone = FileLock::acquire(options_.tools + "/uv.lock", FileLock::Mode::exclusive);
+  if (const auto found = find_uv()) return *found;
+  const fs::path folder = options_.tools + "/uv.part";
+  std::string cause = "there is no Python 3.8 or later whose pip could fetch it";
+  for (const auto& program : python_candidates("3", options_.tools)) {
+    const auto python = probe_interpreter(program);
+    if (!python || !satisfies(*Version::parse(split(python->version, '+')[0]), ">=3.8")) continue;
+    remove_tree(folder);
+    const auto failure = install_uv_with(python->path, folder);
+    if (!failure) fs::rename(folder / "uv/bin/uv", options_.tools + "/uv");
+    remove_tree(folder);
+    cause = failure.value_or("it doesn't run on this machine");
+    if (!cause.ends_with("ensurepip")) break;
+  }
+  if (const auto found = find_uv()) return *found;
+  throw Error(
+      fmt::format("uv ({}) isn't on PATH, and couldn't be installed into {}: {}\nInstall it yourself, for "
+                  "instance with `pip install uv`.",
+                  usable_uv, options_.tools, cause));
+}
+
+std::optional<Interpreter> Toolbox::find_python(const EnvironmentSpec& spec) {
+  const std::lock_guard guard(mutex_);
+  const std::string wanted = spec.copy_of.empty() ? spec.python : python_in(spec.copy_of);
+  if (const auto known = pythons_.find(wanted); known != pythons_.end()) return known->second;
+  const auto found = find_interpreter(wanted, options_);
+  if (found) pythons_[wanted] = *found;
+  return found;
+}
+
+Interpreter Toolbox::python(const EnvironmentSpec& spec) {
+  const std::lock_guard guard(mutex_);
+  auto found = find_python(spec);
+  if (!found) {
+    provide_interpreter(spec.python, *this);
+    found = find_python(spec);
+  }
+  if (!found)
+    throw Error(fmt::format("Python {} was installed into {}, but doesn't run", spec.python, options_.tools));
+  if (options_.audience == Audience::owner) return *found;
+  const std::string shared = "shared " + found->identity;
+  if (!pythons_.contains(shared)) pythons_[shared] = share_interpreter(*found, options_.cache);
+  return pythons_[shared];
+}
+
+ToolCall Toolbox::uv_call(const std::vector<std::string>& arguments, const Sources& sources) {
+  return uv_call_with(arguments, index_settings(sources));
+}
+
+ToolCall Toolbox::uv_call_with(const std::vector<std::string>& arguments, const IndexSettings& settings) {
+  ToolCall call{.argv = {uv()}};
+  call.argv.insert(call.argv.end(), arguments.begin(), arguments.end());
+  if (settings.no_index == true) call.argv.emplace_back("--no-index");
+
+  // The user's other settings (a cutoff date, overrides, an active environment) would change what a lock
+  // means.
+  Variables& variables = call.variables;
+  std::erase_if(variables, [](const auto& item) {
+    const std::string& name = item.first;
+    return name.starts_with("UV_") || name.starts_with("PYTHON") || name == "VIRTUAL_ENV" ||
+           name == "CONDA_PREFIX" || name == "RUST_LOG" || name.ends_with("COLOR") ||
+           name == "CLICOLOR_FORCE";
+  });
+  for (const auto& [name, value] : settings.network) variables[name] = value;
+  for (const char* name : {"UV_NO_CONFIG", "UV_NO_WRAP", "UV_NO_PROGRESS", "NO_COLOR"}) variables[name] = "1";
+  variables["UV_PYTHON_DOWNLOADS"] = "never";
+  variables.try_emplace("UV_CACHE_DIR", fs::path(options_.cache) / cache_folder::uv_downloads);
+  variables["UV_DEFAULT_INDEX"] = settings.index;
+  variables["UV_INDEX"] = join(settings.extra_indexes, " ");
+  variables["UV_FIND_LINKS"] = join(settings.find_links, ",");
+  variables["UV_INDEX_STRATEGY"] = settings.strategy;
+  std::erase_if(variables, [](auto& item) { return item.first.starts_with("UV_") && item.second.empty(); });
+  return call;
+}
+
+std::string Toolbox::default_index() {
+  const std::lock_guard guard(mutex_);
+  const auto python = default_index_.empty() ? find_python({}) : std::nullopt;
+  if (python && !find_uv()) {
+    // Listing releases shouldn't have to install anything.
+    static const RE2 pip_help(R"(Package Index \(default\s+(https?://[^\s)]+)\))");
+    ToolCall call{.argv = {python->path, "-m", "pip", "--isolated", "install", "--help"}};
+    call.variables["COLUMNS"] = "1000";
+    default_index_ = index_in(run_tool(call).output, pip_help);
+  }
+  if (default_index_.empty()) {
+    static const RE2 emitted(R"(--index-url (\S+))");
+    std::vector<std::string> arguments{"pip",         "compile",   "-",         "--emit-index-url",
+                                       "--no-header", "--offline", "--no-cache"};
+    if (python) arguments.insert(arguments.end(), {"--python", python->path});
+    default_index_ = index_in(run_tool(uv_call_with(arguments, {})).output, emitted);
+  }
+  if (default_index_.empty())
+    throw Error("neither uv nor pip says which index it uses: name one with --index");
+  return default_index_;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,36 @@
+// Editable and local installs as wheels, made without writing in the user's tree.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "base/files.h"
+#include "env/toolbox.h"
+
+namespace crashbisect {
+
+// May be used from several threads at once.
+class LocalWheels {
+ public:
+  explicit LocalWheels(Toolbox& toolbox) : toolbox_(toolbox) {}
+
+  // Changes when the wheel would. It is worked out once, so that a run keeps to one state of the user's tree.
+  std::string stamp(const LockEntry& local, const Interpreter& python);
+  // What an environment of the user's has installed of it, if one does for this Python, else a build of a
+  // copy of its source. Throws UserError, by name, if neither can be had.
+  fs::path wheel(const LockEntry& local, const Interpreter& python, const Sources& sources);
+
+ private:
+  struct Origin {
+    std::string donor{};  // the environment that has it installed
+    std::string stamp{};
+  };
+  const Origin& origin_of(const LockEntry& local, const Interpreter& python);
+
+  Toolbox& toolbox_;
+  std::mutex mutex_;
+  std::map<std::string, Origin> origins_;
+};
+
+}  // namespace crashbisect

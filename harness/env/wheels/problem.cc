@@ -1,0 +1,213 @@
+#include "env/wheels/problem.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "env/index/listing.h"
+#include "env/index/url.h"
+#include "model/version.h"
+
+namespace crashbisect {
+namespace {
+
+void add_extras(Demand& demand, const std::string& extras) {
+  if (!extras.empty()) demand.extras += (demand.extras.empty() ? "" : ",") + extras;
+}
+
+// The recipe's own words no longer count, but for their extras.
+void overrule(Demand& demand) {
+  for (const auto& requirement : demand.written) add_extras(demand, requirement.extras);
+  demand.written.clear();
+  demand.held.clear();
+  demand.required = demand.leads = true;
+}
+
+void add_written(WheelProblem& problem, const std::string& requirement) {
+  const auto parts = split_requirement(requirement);
+  if (!parts) {
+    throw UserError(
+        fmt::format("'{}' isn't a requirement such as numpy or numpy<2", fit_to_show(requirement)));
+  }
+  Demand& demand = problem.demands[parts->name];
+  demand.written.push_back(*parts);
+  if (parts->exact_version().empty()) return;
+  demand.cutoff = "";
+  // "==1.0" alone would take 1.0+cuda11 over 1.0.
+  if (parts->marker.empty()) demand.held = parts->exact_version();
+}
+
+void hold_entries(WheelProblem& problem, const std::vector<LockEntry>& entries) {
+  for (const auto& entry : entries) {
+    if (entry.kind != EntryKind::wheel || !Version::parse(entry.version)) continue;
+    Demand& demand = problem.demands[normalize_name(entry.name)];
+    if (demand.written.empty() || demand.written[0].url.empty())
+      demand.held = demand.preferred = entry.version;
+  }
+}
+
+void add_present(WheelProblem& problem, const Present& present) {
+  const Distribution& distribution = present.distribution;
+  Demand& demand = problem.demands[distribution.name];
+  demand.present = present;
+  demand.required = true;
+  if (!Version::parse(distribution.version)) return;
+  demand.stays = !present.movable || demand.held.empty() || same_version(demand.held, distribution.version);
+  if (!demand.stays) return;
+  demand.preferred = distribution.version;
+  demand.held.clear();
+}
+
+void add_pin(Demand& demand, const std::string& package, const std::string& value) {
+  overrule(demand);
+  demand.stays = false;
+  demand.cutoff = "";
+  if (value == absent_value) {
+    demand.absent = true;
+    demand.required = false;
+  } else if (value == latest_value) {
+    demand.preferred.clear();
+  } else if (const auto version = Version::parse(value)) {
+    demand.pin = version->text();
+    // The user's own files serve only if they are that release's wheel: another build of it may crash where
+    // the wheels don't, which would be blamed on the version.
+    const Distribution* own = demand.present ? &demand.present->distribution : nullptr;
+    demand.stays = own && own->origin.empty() && own->conda.empty() && same_version(own->version, value);
+  } else {
+    throw UserError(fmt::format("'{}' isn't a version of {}", printable(value), package));
+  }
+}
+
+// The packages whose versions a refusal speaks of.
+std::set<std::string> named_in(const std::string& refusal) {
+  static const RE2 named(
+      R"(([\w.-]+)(?:\[[^\]]*\])?(?:[=<>!~]=|[<>]| was not found)|(?:versions of|require) ([\w.-]*\w))");
+  std::set<std::string> names;
+  re2::StringPiece rest(refusal);
+  for (std::string a, b; RE2::FindAndConsume(&rest, named, &a, &b);) names.insert(normalize_name(a + b));
+  return names;
+}
+
+// Whether the refusal has `package` tied to an exact version of a leading one, or the other way round.
+bool is_companion(const std::string& package, const WheelProblem& problem, const std::string& refusal) {
+  static const RE2 tie(R"(([\w.-]+)\S* depends? on ([\w.-]+)(?:\[[^\]]*\])?==[\w.+!]*\w(?:[\s,]|\.\s|\.?$))");
+  const auto leads = [&](const std::string& name) {
+    return problem.demands.contains(name) && problem.demands.at(name).leads;
+  };
+  re2::StringPiece rest(refusal);
+  for (std::string a, b; RE2::FindAndConsume(&rest, tie, &a, &b);) {
+    if ((a == package && leads(b)) || (b == package && leads(a))) return true;
+  }
+  return false;
+}
+
+// One way of giving way. Returns whether it applied to this package.
+using Concession = bool (*)(const std::string& package, WheelProblem& problem, const std::string& refusal);
+
+bool build_it(const std::string& package, WheelProblem& problem, const std::string& refusal) {
+  Demand& demand = problem.demands[package];
+  const bool lacks_wheels = contains(refusal, "no usable wheels") || contains(refusal, "no wheels");
+  if (!demand.may_build || demand.builds || !lacks_wheels) return false;
+  return demand.builds = true;
+}
+
+bool keep_what_no_index_has(const std::string& package, WheelProblem& problem, const std::string& refusal) {
+  Demand& demand = problem.demands[package];
+  if (!demand.present || demand.stays || !Version::parse(demand.present->distribution.version)) return false;
+  const bool is_unknown = contains(refusal, " " + package + " was not found") ||
+                          contains(refusal, "no versions of " + package + " ");
+  if (demand.pin.empty() ? !is_unknown : !same_version(demand.pin, demand.present->distribution.version))
+    return false;
+  demand.present->movable = false;
+  return demand.stays = true;
+}
+
+bool let_go(const std::string& package, WheelProblem& problem, const std::string& /*refusal*/) {
+  Demand& demand = problem.demands[package];
+  if (!demand.pin.empty() || (demand.stays ? !demand.present->movable : demand.held.empty())) return false;
+  demand.held.clear();
+  demand.stays = false;
+  return true;
+}
+
+bool follow_as_companion(const std::string& package, WheelProblem& problem, const std::string& refusal) {
+  Demand& demand = problem.demands[package];
+  if (demand.written.empty() || demand.written[0].exact_version().empty()) return false;
+  if (!is_companion(package, problem, refusal)) return false;
+  problem.notes.insert(
+      fmt::format("{} is tied to exact versions of what varies, so it follows, though {} was asked for.",
+                  package, demand.written[0].text()));
+  overrule(demand);
+  return true;
+}
+
+}  // namespace
+
+WheelProblem pose_wheel_problem(const ResolveRequest& request, const std::vector<Present>& present) {
+  WheelProblem problem{.as_of = request.spec.as_of};
+  for (const auto& requirement : request.spec.pip) add_written(problem, requirement);
+  hold_entries(problem, request.spec.locked);
+  if (request.preferred) hold_entries(problem, request.preferred->entries);
+  for (const auto& one : present) add_present(problem, one);
+  // uv ties a package to an index only if it is asked for outright.
+  for (const auto& [package, index] : request.spec.sources.package_indexes)
+    problem.demands[package].required = true;
+  for (const auto& [package, extras] : request.extras) add_extras(problem.demands[package], extras);
+  for (const auto& [package, value] : request.pins) add_pin(problem.demands[package], package, value);
+  for (const auto& commit : request.commits) {
+    Demand& demand = problem.demands[commit.name];
+    overrule(demand);
+    demand.commit = commit;
+    demand.stays = demand.absent = false;
+    demand.pin.clear();
+  }
+  for (const auto& package : request.spec.build_from_source)
+    problem.demands.try_emplace(normalize_name(package));
+  for (auto& [package, demand] : problem.demands) demand.may_build = may_build(package, request.spec);
+  return problem;
+}
+
+Distribution as_resolver_sees(const std::string& package, WheelProblem& problem) {
+  const Present& present = *problem.demands.at(package).present;
+  Distribution seen{.name = package, .version = present.distribution.version};
+  for (const auto& text : present.distribution.requirements) {
+    auto requirement = split_requirement(text);
+    if (!requirement) continue;
+    requirement->url.clear();
+    const auto found = problem.demands.find(requirement->name);
+    const Demand* other = found == problem.demands.end() ? nullptr : &found->second;
+    if (present.installed) {
+      const auto version =
+          other && other->present ? Version::parse(other->present->distribution.version) : std::nullopt;
+      if (!version) continue;
+      if (!satisfies(*version, requirement->specifiers)) requirement->specifiers.clear();
+    }
+    if (!present.movable && other && !other->pin.empty() && requirement->marker.empty() &&
+        !satisfies(*Version::parse(other->pin), requirement->specifiers)) {
+      problem.notes.insert(
+          fmt::format("{} asks for {}, but has no other release to take, so it stays while {} varies.",
+                      package, requirement->text(), requirement->name));
+      requirement->specifiers.clear();
+    }
+    seen.requirements.push_back(requirement->text());
+  }
+  return seen;
+}
+
+bool give_way(WheelProblem& problem, const std::string& refusal) {
+  static const RE2 markers(R"(\{[^}]*\})");
+  std::string plain = refusal.substr(0, refusal.find("\nhint:"));
+  RE2::GlobalReplace(&plain, markers, "");
+  const std::set<std::string> named = named_in(plain);
+  for (const Concession concede : {build_it, keep_what_no_index_has, let_go, follow_as_companion}) {
+    bool conceded = false;
+    for (const auto& package : named) {
+      if (problem.demands.contains(package)) conceded = concede(package, problem, plain) || conceded;
+    }
+    if (conceded) return true;
+  }
+  return false;
+}
+
+}  // namespace crashbisect

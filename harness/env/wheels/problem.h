@@ -1,0 +1,63 @@
+// What is asked of the resolver, package by package, and how the asking gives way when it refuses.
+//
+// Everything starts held at the version that it had. Only what a refusal names is let go, so a point differs
+// from its neighbour by as little as the packages allow.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "env/installer.h"
+#include "env/probe.h"
+#include "env/wheels/requirement.h"
+
+namespace crashbisect {
+
+// A distribution that the environment has before any wheel is installed.
+struct Present {
+  Distribution distribution{};
+  std::optional<LockEntry> entry{};  // how the lock names it while it stays; nothing if a conda entry does
+  bool movable = true;               // whether a release from the index may take its place
+  bool installed = true;             // if not, it is a local project whose requirements have yet to be met
+};
+
+struct Demand {
+  std::vector<RequirementParts> written{};  // the recipe's own requirements
+  std::string extras{};
+  bool required = false;
+  bool absent = false;
+  std::string pin{};        // never gives way
+  std::string held{};       // gives way when a refusal names it
+  std::string preferred{};  // what it had; still the first choice after it was let go
+  std::optional<LockEntry> commit{};
+  std::optional<Present> present{};
+  bool stays = false;  // the resolver sees `present`, not the index
+  bool leads = false;  // pinned, or moved because it is tied to an exact version of one that is
+  bool may_build = false;
+  bool builds = false;
+  std::optional<std::string> cutoff{};  // its own `as_of`; "" for none
+
+  // Whether no later upload could change its version.
+  [[nodiscard]] bool is_fixed() const { return stays || commit || !pin.empty() || !held.empty(); }
+};
+
+struct WheelProblem {
+  std::map<std::string, Demand> demands{};
+  std::string as_of{};
+  std::set<std::string> notes{};
+};
+
+// Throws UserError for a requirement or a pin that can't be read.
+WheelProblem pose_wheel_problem(const ResolveRequest& request, const std::vector<Present>& present);
+
+// What the resolver is told of a package that stays. Real environments break some of their own packages'
+// requirements: those are left out, so that they neither stop the resolver nor make it mend them.
+Distribution as_resolver_sees(const std::string& package, WheelProblem& problem);
+
+// Loosens the least that could help against uv's `refusal`. False if nothing is left to loosen.
+bool give_way(WheelProblem& problem, const std::string& refusal);
+
+}  // namespace crashbisect

@@ -1,0 +1,59 @@
+// What resolving and building share within one run. May be used from several threads at once.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "env/conda/conda.h"
+#include "env/follow.h"
+#include "env/index/listing.h"
+#include "env/probe.h"
+#include "env/wheels/locals.h"
+
+namespace crashbisect {
+
+// The user's environment as it was when this run first looked.
+struct Original {
+  Inventory inventory{};
+  std::string stamp{};  // changes when its files do
+};
+
+class Workshop {
+ public:
+  explicit Workshop(const InstallerOptions& options) : toolbox(options), conda(options.cache) {}
+  const Original& original(const std::string& root);
+  // The version that a spec's `python` stands for in conda; empty leaves it to the solver.
+  std::string conda_python(const EnvironmentSpec& spec);
+  // The spec itself, unless it is a copy with another Python. That can't run the files that are there, so the
+  // environment's packages become requirements, and their versions a lock.
+  EnvironmentSpec feasible(const EnvironmentSpec& spec);
+
+  Toolbox toolbox;
+  IndexReader index{toolbox};
+  LocalWheels locals{toolbox};
+  Conda conda;
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Original> originals_;
+};
+
+// Whether conda makes the environment, interpreter and all.
+bool is_conda_made(const EnvironmentSpec& spec);
+
+// The Python of a lock of conda packages, once they are installed so that it is at `path`.
+Interpreter conda_interpreter(const Lock& lock, const std::string& path);
+
+// A request without followers, with no help from the cache.
+Resolved resolve_afresh(const ResolveRequest& request, Workshop& workshop);
+
+// `python` is the interpreter, unless the lock brings its own. Whatever would change the environment changes
+// its key.
+std::string environment_key(const Lock& lock, const EnvironmentSpec& spec, const Interpreter& python,
+                            Workshop& workshop);
+std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& lock,
+                                             const EnvironmentSpec& spec, const Interpreter& python,
+                                             Workshop& workshop);
+
+}  // namespace crashbisect
