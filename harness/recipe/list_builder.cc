@@ -13,6 +13,10 @@
 namespace crashbisect {
 namespace {
 
+// Users install us beside their job. We are no part of it, and an index may serve a stranger's package by
+// this name.
+constexpr std::string_view own_package = "crashbisect";
+
 void append_missing(std::vector<std::string>& all, const std::vector<std::string>& more) {
   std::set<std::string> present(all.begin(), all.end());
   for (const std::string& item : more) {
@@ -28,6 +32,7 @@ bool is_conda_build_folder(const std::string& path) {
 }  // namespace
 
 void PackageListBuilder::add(LockEntry entry, const Field& at) {
+  if (entry.name == own_package) return;
   // A conda environment may hold a conda package and a wheel of one name.
   const std::string key = (entry.kind == EntryKind::conda ? "conda " : "") + entry.name;
   const auto [seen, fresh] = seen_.emplace(key, std::pair(list_.entries.size(), at.place));
@@ -62,7 +67,7 @@ void PackageListBuilder::add_wheel(const Field& name, const std::string& version
 void PackageListBuilder::add_local(LockEntry entry, const Field& at) {
   entry.kind = EntryKind::local;
   std::error_code ignored;
-  if (fs::exists(entry.source, ignored)) {
+  if (entry.name == own_package || fs::exists(entry.source, ignored)) {
     add(std::move(entry), at);
   } else if (!entry.editable && is_conda_build_folder(entry.source)) {
     refuse(

@@ -150,6 +150,12 @@ TEST_F(Lists, PlaceEachMistake) {
   for (const auto& [content, message] : mistakes) EXPECT_THAT(list_refusal(content), StartsWith(message));
 }
 
+TEST_F(Lists, LeaveOutCrashbisectItself) {
+  EXPECT_EQ(spelled(list("a==1\ncrashbisect==1.0.0\n").entries), Texts{"a==1"});
+  EXPECT_EQ(spelled(list("a==1\ncrashbisect @ file:///gone/crashbisect-1-py3-none-any.whl\n").entries),
+            Texts{"a==1"});
+}
+
 TEST_F(Lists, BecomeRequirementsOnce) {
   EnvironmentSpec spec{.python = "3.8"};
   add_package_list(spec,
