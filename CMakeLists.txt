@@ -33,7 +33,12 @@ foreach(folder base model recipe crash search env trial store engine report cli)
 endforeach()
 
 include(GNUInstallDirs)
-install(TARGETS crashbisect)
+if(SKBUILD)
+  install(TARGETS crashbisect DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS crashbisect)
+  install(FILES docs/recipe.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/crashbisect)
+endif()
 
 if(CRASHBISECT_TESTS)
   enable_testing()

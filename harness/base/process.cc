@@ -1,8 +1,10 @@
 #include "base/process.h"
 
 #include <fmt/core.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 
@@ -42,7 +44,12 @@ std::optional<std::string> find_program(std::string_view name) {
   return find_program(name, variable("PATH").value_or("/usr/bin:/bin"));
 }
 
-std::string own_program() { return fs::read_symlink("/proc/self/exe").string(); }
+std::string own_program() {
+  // The wheel's launcher runs the loader itself, so that is our executable, and gives its own path as
+  // argv[0].
+  const bool launched = getauxval(AT_BASE) == 0 && program_invocation_name[0] == '/';
+  return launched ? program_invocation_name : fs::read_symlink("/proc/self/exe").string();
+}
 
 std::string signal_name(int signal) {
   const char* name = sigabbrev_np(signal);
