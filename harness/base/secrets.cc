@@ -34,7 +34,8 @@ std::string as_variable_name(std::string_view name) {
   std::string result;
   unsigned char previous = 0;
   for (const unsigned char c : name) {
-    const bool new_word = std::isalnum(previous) == 0 || (std::islower(previous) != 0 && std::isupper(c) != 0);
+    const bool new_word =
+        std::isalnum(previous) == 0 || (std::islower(previous) != 0 && std::isupper(c) != 0);
     if (std::isalnum(c) != 0) {
       if (new_word && !result.empty()) result += '_';
       result += static_cast<char>(std::toupper(c));
@@ -69,7 +70,8 @@ void find_secret_shapes(std::string_view text, std::vector<SecretSpan>& spans) {
   const re2::StringPiece whole(text.data(), text.size());
   re2::StringPiece groups[5];
   for (size_t at = 0; secret_shapes().Match(whole, at, text.size(), RE2::UNANCHORED, groups, 5);) {
-    const auto& found = *std::find_if(groups + 1, groups + 5, [](const auto& group) { return !group.empty(); });
+    const auto& found =
+        *std::find_if(groups + 1, groups + 5, [](const auto& group) { return !group.empty(); });
     const auto begin = static_cast<size_t>(found.data() - text.data());
     at = begin + found.size();
     spans.push_back({begin, at, "TOKEN"});
@@ -143,11 +145,12 @@ void learn_secrets_within(KnownSecrets& known, const std::string& name, const st
 // The marks that are in `text` already.
 std::vector<SecretSpan> find_secret_marks(std::string_view text) {
   std::vector<SecretSpan> marks;
-  for (size_t at = text.find(secret_mark); at != std::string_view::npos; at = text.find(secret_mark, at + 1)) {
+  for (size_t at = text.find(secret_mark); at != std::string_view::npos;
+       at = text.find(secret_mark, at + 1)) {
     const size_t name = at + secret_mark.size();
     size_t end = name;
-    while (end < text.size() &&
-           (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_' || text[end] == '~')) {
+    while (end < text.size() && (std::isalnum(static_cast<unsigned char>(text[end])) != 0 ||
+                                 text[end] == '_' || text[end] == '~')) {
       ++end;
     }
     if (end > name && end < text.size() && text[end] == ']') {
@@ -163,10 +166,12 @@ bool looks_secret(std::string_view variable_name) {
   const auto words = split(lower(as_variable_name(variable_name)), '_');
   if (words.empty()) return false;
   const auto& last = words.back();
-  if (is_one_of_words(last, " file path dir sock url uri endpoint name type limit count length size ")) return false;
+  if (is_one_of_words(last, " file path dir sock url uri endpoint name type limit count length size "))
+    return false;
   // A tokenizer's special tokens, and the keys of tables.
   constexpr std::string_view harmless =
-      " pad eos bos unk sep cls mask start end stop max per sort cache public primary text label input output ";
+      " pad eos bos unk sep cls mask start end stop max per sort cache public primary text label input "
+      "output ";
   for (size_t i = 0; i < words.size(); ++i) {
     const auto& word = words[i];
     if (i > 0 && is_one_of_words(words[i - 1], harmless) && (word == "token" || word == "key")) continue;

@@ -72,7 +72,8 @@ std::string requirements_text(const Lock& lock, const Recipe& recipe) {
   std::string text;
   for (const auto& entry : lock.entries) {
     for (const auto& requirement : pip_requirements({.entries = {entry}}, recipe)) {
-      text += requirement + (hashed ? " \\\n    --hash=" + join(entry.hashes, " \\\n    --hash=") : "") + "\n";
+      text +=
+          requirement + (hashed ? " \\\n    --hash=" + join(entry.hashes, " \\\n    --hash=") : "") + "\n";
     }
   }
   return text;
@@ -90,7 +91,8 @@ std::string trial_text(const RunRecord& record, const Reproduction& side) {
   for (const auto& signature : record.summary.signatures) {
     const auto& event = signature.event;
     const BundleJson hit{{"kind", std::string(outcome_name(event.kind))}, {"exception", event.exception}};
-    if (counts_as_target(signature) && std::find(hits.begin(), hits.end(), hit) == hits.end()) hits.push_back(hit);
+    if (counts_as_target(signature) && std::find(hits.begin(), hits.end(), hit) == hits.end())
+      hits.push_back(hit);
   }
   return json_text({{"label", PointLabels(record).label(side.cell->point)},
                     {"reported", hits_label(*side.cell)},
@@ -139,23 +141,27 @@ void add_sides(ZipFiles& files, const RunRecord& record) {
 void add_evidence(ZipFiles& files, const Summary& summary) {
   int number = 0;
   for (const auto& signature : summary.signatures) {
-    const auto folder = fmt::format("evidence/{}-{}/", ++number, counts_as_target(signature) ? "hit" : "other");
+    const auto folder =
+        fmt::format("evidence/{}-{}/", ++number, counts_as_target(signature) ? "hit" : "other");
     files[folder + "event.json"] = json_text(event_json(signature.event));
     if (!signature.output.empty()) files[folder + "stdout.txt"] = signature.output;
     if (!signature.errors.empty()) files[folder + "stderr.txt"] = signature.errors;
-    if (!signature.libraries.empty()) files[folder + "libraries.txt"] = join(signature.libraries, "\n") + "\n";
+    if (!signature.libraries.empty())
+      files[folder + "libraries.txt"] = join(signature.libraries, "\n") + "\n";
   }
 }
 
 std::string bundle_description(const ZipFiles& files, const RunRecord& original, const RunRecord& shared) {
   View view;
   for (const auto& [path, content] : files) {
-    view.add("files", View().set("size", fmt::format("{:>10}", format_size(content.size()))).set("path", path));
+    view.add("files",
+             View().set("size", fmt::format("{:>10}", format_size(content.size()))).set("path", path));
   }
   std::vector<std::string> edited;
   for (const auto& [name, content] : with_packed_workload(original).files) {
     const auto packed = shared.files.find(name);
-    if (packed == shared.files.end() || packed->second != content) edited.push_back(printable(name));
+    if (packed == shared.files.end() || packed->second != content || has_secret(content))
+      edited.push_back(printable(name));
   }
   view.list("obstacles", obstacles_of(shared)).set("edited", in_words(edited, "and", 8));
   return render_template("packed.txt", view, escape_plain);
@@ -165,7 +171,8 @@ std::string bundle_description(const ZipFiles& files, const RunRecord& original,
 void check_bundled_locks(const Summary& summary) {
   static const RE2 word(R"(\w[\w.+!-]*)");
   const auto check = [](const std::string& text) {
-    if (!RE2::FullMatch(text, word)) throw UserError(fmt::format("'{}' in its lock is no name or version", text));
+    if (!RE2::FullMatch(text, word))
+      throw UserError(fmt::format("'{}' in its lock is no name or version", text));
   };
   for (const auto& [key, lock] : summary.locks) {
     check(lock.python);
@@ -191,8 +198,9 @@ RunRecord read_manifest(const std::string& text) {
     throw UserError("its bundle.json is damaged");
   }
   if (manifest["format"] != bundle_format) {
-    throw UserError(fmt::format("it has format {}, and crashbisect {} reads only format {}; use a newer crashbisect",
-                                manifest["format"].dump(), CRASHBISECT_VERSION, bundle_format));
+    throw UserError(
+        fmt::format("it has format {}, and crashbisect {} reads only format {}; use a newer crashbisect",
+                    manifest["format"].dump(), CRASHBISECT_VERSION, bundle_format));
   }
   try {
     return displayable_record({.plan = decode<Plan>(manifest.value("plan", BundleJson()).dump()),
@@ -208,10 +216,12 @@ RunRecord read_bundle(const std::string& path) {
   if (failure) throw UserError(failure.message());
   if (size > most_unpacked_bytes) throw UserError("it is larger than " + format_size(most_unpacked_bytes));
   auto files = read_zip(read_file(path));
-  if (!files.contains("bundle.json")) throw UserError("it has no bundle.json; `crashbisect report --bundle` makes a bundle");
+  if (!files.contains("bundle.json"))
+    throw UserError("it has no bundle.json; `crashbisect report --bundle` makes a bundle");
   auto record = with_packed_workload(read_manifest(files["bundle.json"]));
   for (auto& [name, content] : files) {
-    if (name.starts_with(workload_folder)) record.files[name.substr(workload_folder.size())] = std::move(content);
+    if (name.starts_with(workload_folder))
+      record.files[name.substr(workload_folder.size())] = std::move(content);
   }
   check_bundled_locks(record.summary);
   const auto& work = record.plan.recipe.workload;
@@ -219,7 +229,8 @@ RunRecord read_bundle(const std::string& path) {
   if (reproductions_of(record).empty() || std::count(ways.begin(), ways.end(), false) != 1) {
     throw UserError("it doesn't say what to run");
   }
-  if (!work.script.empty() && !record.files.contains(work.script)) throw UserError("it lacks workload/" + work.script);
+  if (!work.script.empty() && !record.files.contains(work.script))
+    throw UserError("it lacks workload/" + work.script);
   return record;
 }
 
@@ -228,7 +239,8 @@ RunRecord read_bundle(const std::string& path) {
 Bundle make_bundle(const RunRecord& record) {
   const auto shared = with_packed_workload(shareable_record(record));
   if (reproductions_of(shared).empty()) {
-    throw UserError("no trial of run " + shared.plan.id + " was a hit or clean, so there is nothing to reproduce");
+    throw UserError("no trial of run " + shared.plan.id +
+                    " was a hit or clean, so there is nothing to reproduce");
   }
   ZipFiles files{{"bundle.json", manifest_text(shared)},
                  {"recipe.yaml", recipe_text(replay_recipe(shared, "workload"))},
@@ -241,7 +253,8 @@ Bundle make_bundle(const RunRecord& record) {
   try {
     return {write_zip(files), bundle_description(files, record, shared)};
   } catch (const UserError& error) {
-    throw UserError(fmt::format("cannot make a bundle: {}; list such files under inputs:, not files:", error.what()));
+    throw UserError(
+        fmt::format("cannot make a bundle: {}; list such files under inputs:, not files:", error.what()));
   }
 }
 

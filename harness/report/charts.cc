@@ -37,8 +37,8 @@ std::string main_axis(const RunRecord& record) {
     return std::pair(std::count(culprits.begin(), culprits.end(), axis), values_tried(summary, axis).size());
   };
   const auto axes = PointLabels(record).varying();
-  const auto best =
-      std::max_element(axes.begin(), axes.end(), [&](const auto& a, const auto& b) { return score(a) < score(b); });
+  const auto best = std::max_element(axes.begin(), axes.end(),
+                                     [&](const auto& a, const auto& b) { return score(a) < score(b); });
   return best == axes.end() ? "" : *best;
 }
 
@@ -53,7 +53,8 @@ std::vector<std::string> values_along(const Summary& summary, const std::string&
     if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
   }
   const auto tried = values_tried(summary, axis);
-  if (values.size() > most_heat_columns) std::erase_if(values, [&](const auto& v) { return !tried.contains(v); });
+  if (values.size() > most_heat_columns)
+    std::erase_if(values, [&](const auto& v) { return !tried.contains(v); });
   return values;
 }
 
@@ -64,7 +65,9 @@ std::pair<Point, Conditions> line_of(const Cell& cell, const std::string& axis) 
   return {rest, cell.conditions};
 }
 
-double seen_rate(const Cell& cell) { return cell.trials == 0 ? 0 : static_cast<double>(cell.hits) / cell.trials; }
+double seen_rate(const Cell& cell) {
+  return cell.trials == 0 ? 0 : static_cast<double>(cell.hits) / cell.trials;
+}
 
 View heat_tile(const Summary& summary, const Cell* cell) {
   View tile;
@@ -78,7 +81,10 @@ View heat_tile(const Summary& summary, const Cell* cell) {
         .set("text", commonest == outcomes.end() ? "no trial" : std::string(outcome_name(commonest->first)));
   }
   const double rate = seen_rate(*cell);
-  return tile.set("shade", cell->hits == 0 ? "clean" : rate < 0.1 ? "rare" : rate < 0.5 ? "often" : "mostly")
+  return tile.set("shade", cell->hits == 0 ? "clean"
+                           : rate < 0.1    ? "rare"
+                           : rate < 0.5    ? "often"
+                                           : "mostly")
       .set("text", fmt::format("{}/{}", cell->hits, cell->trials));
 }
 
@@ -90,13 +96,19 @@ class ChartFrame {
   ChartFrame(std::vector<std::string> labels, double top) : labels_(std::move(labels)), top_(top) {}
 
   [[nodiscard]] double slot() const { return plot_width / static_cast<double>(labels_.size()); }
-  [[nodiscard]] double x(size_t index) const { return plot_left + slot() * (static_cast<double>(index) + 0.5); }
-  [[nodiscard]] double y(double value) const { return plot_bottom - plot_height * std::min(value / top_, 1.0); }
+  [[nodiscard]] double x(size_t index) const {
+    return plot_left + slot() * (static_cast<double>(index) + 0.5);
+  }
+  [[nodiscard]] double y(double value) const {
+    return plot_bottom - plot_height * std::min(value / top_, 1.0);
+  }
 
   [[nodiscard]] View view() const {
     View view;
     for (const double share : {0.0, 0.25, 0.5, 0.75, 1.0}) {
-      view.add("grid", View().set("y", coordinate(y(share * top_))).set("text", fmt::format("{:g}%", share * top_ * 100)));
+      view.add(
+          "grid",
+          View().set("y", coordinate(y(share * top_))).set("text", fmt::format("{:g}%", share * top_ * 100)));
     }
     const size_t step = (labels_.size() + most_axis_labels - 1) / most_axis_labels;
     size_t widest = 0;
@@ -108,7 +120,8 @@ class ChartFrame {
     constexpr double character_width = 7;
     const double room = character_width * static_cast<double>(widest);
     const bool slanted = room > slot() * static_cast<double>(step);
-    return view.flag("slanted", slanted).set("height", coordinate(plot_bottom + 26 + (slanted ? room * 0.8 : 0)));
+    return view.flag("slanted", slanted)
+        .set("height", coordinate(plot_bottom + 26 + (slanted ? room * 0.8 : 0)));
   }
 
  private:
@@ -137,7 +150,8 @@ void add_heat_map(View& view, const RunRecord& record) {
   heat.set("axis", axis).flag("row_labels", lines.size() > 1);
   for (const auto& value : values) heat.add("columns", View().set("text", value_label(axis, value)));
   for (const Cell* first : first_of_line) {
-    auto label = others.size() > 3 ? labels.label(first->point) : join(setting_labels(first->point, others), ", ");
+    auto label =
+        others.size() > 3 ? labels.label(first->point) : join(setting_labels(first->point, others), ", ");
     if (!alike_conditions(summary)) label += " (" + conditions_label(first->conditions) + ")";
     View row;
     row.set("label", label);
@@ -171,13 +185,14 @@ void add_rate_chart(View& view, const RunRecord& record) {
   std::erase(others, axis);
   chart.set("axis", axis).set("held", in_words(setting_labels(through->point, others), "", 3));
   for (const auto& [index, cell] : cells) {
-    chart.add("marks", View()
-                           .set("x", coordinate(frame.x(index)))
-                           .set("y", coordinate(frame.y(seen_rate(*cell))))
-                           .set("low", coordinate(frame.y(cell->rate.low)))
-                           .set("high", coordinate(frame.y(cell->rate.high)))
-                           .flag("hit", cell->hits > 0)
-                           .set("text", labels[index] + ": " + hits_label(*cell) + ", " + interval_label(cell->rate)));
+    chart.add("marks",
+              View()
+                  .set("x", coordinate(frame.x(index)))
+                  .set("y", coordinate(frame.y(seen_rate(*cell))))
+                  .set("low", coordinate(frame.y(cell->rate.low)))
+                  .set("high", coordinate(frame.y(cell->rate.high)))
+                  .flag("hit", cell->hits > 0)
+                  .set("text", labels[index] + ": " + hits_label(*cell) + ", " + interval_label(cell->rate)));
   }
   view.add("rate_chart", chart);
 }
@@ -189,7 +204,8 @@ void add_posterior_chart(View& view, const RunRecord& record) {
   const auto axes = differing_axes(posterior.front().point, posterior.back().point, points.varying());
   std::vector<std::string> labels;
   for (const auto& belief : posterior) {
-    labels.push_back(axes.size() == 1 ? value_label(axes[0], value_at(belief.point, axes[0])) : points.label(belief.point));
+    labels.push_back(axes.size() == 1 ? value_label(axes[0], value_at(belief.point, axes[0]))
+                                      : points.label(belief.point));
   }
   const ChartFrame frame(labels, 1);
   auto chart = frame.view();

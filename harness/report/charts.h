@@ -1,4 +1,5 @@
-// The pictures of the HTML report, laid out. Each is a list of `view` that stays empty if there is nothing to draw.
+// The pictures of the HTML report, laid out. Each is a list of `view` that stays empty if there is nothing to
+// draw.
 #pragma once
 
 #include "model/summary.h"

@@ -129,7 +129,8 @@ void add_counts(View& view, const RunRecord& record) {
       .number("hitting", std::ssize(hitting))
       .set("clean_trials", count_of(passes, "clean trial"))
       .set("bound", bound_label(bound));
-  if (telling.size() < points.size()) view.set("silent", count_of(std::ssize(points) - std::ssize(telling), "point"));
+  if (telling.size() < points.size())
+    view.set("silent", count_of(std::ssize(points) - std::ssize(telling), "point"));
   const PointLabels labels(record);
   const auto sides = sides_of(record);
   if (sides.bad != nullptr) {

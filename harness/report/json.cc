@@ -60,7 +60,9 @@ ResultJson commit_json(const Commit& commit) {
   return {{"id", commit.id}, {"subject", commit.subject}, {"date", commit.date}};
 }
 
-ResultJson move_json(const Move& move) { return {{"package", move.package}, {"from", move.from}, {"to", move.to}}; }
+ResultJson move_json(const Move& move) {
+  return {{"package", move.package}, {"from", move.from}, {"to", move.to}};
+}
 
 ResultJson cell_json(const Cell& cell, const PointLabels& labels) {
   auto outcomes = ResultJson::object();
@@ -94,7 +96,9 @@ ResultJson signature_json(const SignatureSummary& signature, const PointLabels& 
 
 ResultJson answer_json(const Answer& answer, const PointLabels& labels) {
   const auto point = [&](const Point& whole) { return ResultJson(labels.shown(whole)); };
-  const auto rise = [&](const Rise& r) { return ResultJson{{"at", point(r.at)}, {"from", r.from}, {"to", r.to}}; };
+  const auto rise = [&](const Rise& r) {
+    return ResultJson{{"at", point(r.at)}, {"from", r.from}, {"to", r.to}};
+  };
   const auto belief = [&](const Belief& b) {
     return ResultJson{{"point", point(b.point)}, {"probability", b.probability}};
   };
@@ -122,9 +126,9 @@ ResultJson answer_json(const Answer& answer, const PointLabels& labels) {
 }
 
 ResultJson machine_json(const Machine& machine) {
-  return {{"os", machine.os},       {"kernel", machine.kernel},         {"libc", machine.libc},
-          {"cpu", machine.cpu},     {"cores", machine.cores},           {"memory", machine.memory},
-          {"gpus", machine.gpus},   {"gpu_driver", machine.gpu_driver}, {"limits", machine.limits}};
+  return {{"os", machine.os},     {"kernel", machine.kernel},         {"libc", machine.libc},
+          {"cpu", machine.cpu},   {"cores", machine.cores},           {"memory", machine.memory},
+          {"gpus", machine.gpus}, {"gpu_driver", machine.gpu_driver}, {"limits", machine.limits}};
 }
 
 }  // namespace
@@ -165,7 +169,8 @@ std::string json_report(const RunRecord& record) {
       {"seconds", summary.seconds},
       {"fixed", labels.fixed()},
       {"cells", json_array(summary.cells, [&](const Cell& cell) { return cell_json(cell, labels); })},
-      {"signatures", json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};
+      {"signatures",
+       json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};
   if (summary.answer) result["answer"] = answer_json(*summary.answer, labels);
   result["stand_ins"] = stand_ins_of(record);
   result["notes"] = notes_of(record);

@@ -17,7 +17,8 @@ namespace {
 void add_endings(View& test, const RunRecord& record, const Point& point) {
   for (const auto& signature : record.summary.signatures) {
     const auto here = [&](const Sighting& sighting) { return sighting.point == point; };
-    if (counts_as_target(signature) && std::any_of(signature.sightings.begin(), signature.sightings.end(), here)) {
+    if (counts_as_target(signature) &&
+        std::any_of(signature.sightings.begin(), signature.sightings.end(), here)) {
       test.add("failure_endings", signature_view(record, signature, {20, 0, 20}));
     }
   }

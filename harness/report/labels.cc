@@ -70,9 +70,9 @@ std::string PointLabels::label(const Point& point) const {
     return settings.empty() ? "the workload as it is" : in_words(settings, "", most_settings_in_label);
   }
   const auto changes = [&](const auto& landmark) { return differing_axes(landmark.second, point, varying_); };
-  const auto& nearest = *std::min_element(landmarks_.begin(), landmarks_.end(), [&](const auto& a, const auto& b) {
-    return changes(a).size() < changes(b).size();
-  });
+  const auto& nearest =
+      *std::min_element(landmarks_.begin(), landmarks_.end(),
+                        [&](const auto& a, const auto& b) { return changes(a).size() < changes(b).size(); });
   const auto settings = setting_labels(point, changes(nearest));
   return settings.empty() ? nearest.first : nearest.first + " with " + in_words(settings, "", 2);
 }
@@ -85,7 +85,8 @@ std::string value_label(const std::string& axis, const std::string& value) {
 std::string setting_label(const std::string& axis, const std::string& value) {
   const auto kind = axis_kind(axis);
   if (kind == AxisKind::commit) return axis_subject(axis) + " commit " + value_label(axis, value);
-  return axis + (kind == AxisKind::package || kind == AxisKind::python ? " " : "=") + value_label(axis, value);
+  return axis + (kind == AxisKind::package || kind == AxisKind::python ? " " : "=") +
+         value_label(axis, value);
 }
 
 std::vector<std::string> setting_labels(const Point& point, const std::vector<std::string>& axes) {
@@ -110,7 +111,8 @@ std::string value_at(const Point& point, const std::string& axis) {
   return found == point.end() ? "" : found->second;
 }
 
-std::vector<std::string> differing_axes(const Point& a, const Point& b, const std::vector<std::string>& axes) {
+std::vector<std::string> differing_axes(const Point& a, const Point& b,
+                                        const std::vector<std::string>& axes) {
   auto result = axes;
   std::erase_if(result, [&](const std::string& axis) { return value_at(a, axis) == value_at(b, axis); });
   return result;

@@ -57,7 +57,8 @@ void escape_table_cells(std::vector<View>& rows) {
 
 std::string markdown_in_detail(const RunRecord& record, const MarkdownDetail& detail) {
   auto view = facts_of(record, detail.rows);
-  for (const auto* table : {"key_cells", "moves", "headings", "rows", "machine"}) escape_table_cells(view.lists[table]);
+  for (const auto* table : {"key_cells", "moves", "headings", "rows", "machine"})
+    escape_table_cells(view.lists[table]);
   view.set("script_lines", count_of(std::ssize(split_lines(view.texts["script"])), "line"));
   view.flag("fold_script", split_lines(view.texts["script"]).size() > 30);
   view.flag("fold_moves", view.lists["moves"].size() > 10);
@@ -73,7 +74,8 @@ std::string markdown_in_detail(const RunRecord& record, const MarkdownDetail& de
     view.add("leading", fenced_signature(record, *leading, {frames_on_first_screen, 0, 0}));
   }
   const size_t shown = std::min(signatures.size(), detail.signatures);
-  for (size_t i = 0; i < shown; ++i) view.add("signatures", fenced_signature(record, signatures[i], detail.evidence));
+  for (size_t i = 0; i < shown; ++i)
+    view.add("signatures", fenced_signature(record, signatures[i], detail.evidence));
   if (shown < signatures.size()) view.set("more_signatures", std::to_string(signatures.size() - shown));
   return render_template("report.md", view, escape_markdown);
 }

@@ -13,11 +13,13 @@
 namespace crashbisect {
 namespace {
 
-std::vector<std::string> distinct_sentences(std::vector<std::string> first, const std::vector<std::string>& second) {
+std::vector<std::string> distinct_sentences(std::vector<std::string> first,
+                                            const std::vector<std::string>& second) {
   first.insert(first.end(), second.begin(), second.end());
   std::vector<std::string> result;
   for (const auto& text : first) {
-    if (!text.empty() && std::find(result.begin(), result.end(), text) == result.end()) result.push_back(text);
+    if (!text.empty() && std::find(result.begin(), result.end(), text) == result.end())
+      result.push_back(text);
   }
   return result;
 }

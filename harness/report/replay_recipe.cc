@@ -7,12 +7,15 @@
 #include "base/text.h"
 #include "report/replay.h"
 #include "report/reproduction.h"
+#include "report/shareable.h"
 #include "report/zip.h"
 
 namespace crashbisect {
 namespace {
 
-std::string replay_python(const Lock& lock) { return conda_specs(lock).empty() ? minor_python(lock.python) : lock.python; }
+std::string replay_python(const Lock& lock) {
+  return conda_specs(lock).empty() ? minor_python(lock.python) : lock.python;
+}
 
 // Pins one package: in the environment if both sides agree on it, else with an axis.
 void pin_package(Recipe& recipe, const std::vector<Reproduction>& sides, const LockEntry& entry) {
@@ -34,7 +37,8 @@ void pin_package(Recipe& recipe, const std::vector<Reproduction>& sides, const L
 }
 
 // Packages built from commits keep the run's own axes. Returns their names.
-std::set<std::string> pin_commits(Recipe& recipe, const std::vector<Reproduction>& sides, const Recipe& original) {
+std::set<std::string> pin_commits(Recipe& recipe, const std::vector<Reproduction>& sides,
+                                  const Recipe& original) {
   std::set<std::string> packages;
   for (const auto& side : sides) {
     for (const auto& [axis, value] : side.point) {
@@ -79,14 +83,16 @@ void pin_environment(Recipe& recipe, const std::vector<Reproduction>& sides, con
   environment.build_from_source = original.environment.build_from_source;
   auto& sources = environment.sources = original.environment.sources;
   if (has_secret(sources.index)) sources.index.clear();
-  for (auto* places : {&sources.extra_indexes, &sources.find_links, &sources.channels}) std::erase_if(*places, has_secret);
+  for (auto* places : {&sources.extra_indexes, &sources.find_links, &sources.channels})
+    std::erase_if(*places, has_secret);
   std::erase_if(sources.package_indexes, [](const auto& index) { return has_secret(index.second); });
 }
 
 std::string at_home(const std::string& text) {
   const auto home = variable("HOME");
   if (!home) return text;
-  return text == "~" || text.starts_with("~/") ? *home + text.substr(1) : replace_all(text, "=~/", "=" + *home + "/");
+  return text == "~" || text.starts_with("~/") ? *home + text.substr(1)
+                                               : replace_all(text, "=~/", "=" + *home + "/");
 }
 
 bool is_here(const std::string& path) {
@@ -119,7 +125,8 @@ Recipe replay_recipe(const RunRecord& bundle, const std::string& folder) {
     for (const auto& [axis, value] : side.point) {
       if (axis_kind(axis) == AxisKind::env && has_secret(value)) {
         auto& passed = recipe.pass_env;
-        if (std::find(passed.begin(), passed.end(), axis_subject(axis)) == passed.end()) passed.push_back(axis_subject(axis));
+        if (std::find(passed.begin(), passed.end(), axis_subject(axis)) == passed.end())
+          passed.push_back(axis_subject(axis));
       } else if (!shapes_environment(axis)) {
         point[axis] = value;
       }
@@ -132,7 +139,8 @@ Recipe replay_recipe(const RunRecord& bundle, const std::string& folder) {
 void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::string& folder) {
   auto& work = recipe.workload;
   auto& environment = recipe.environment;
-  for (auto* words : {&work.command, &work.args, &work.setup, &work.reset, &work.inputs, &environment.sources.find_links}) {
+  for (auto* words :
+       {&work.command, &work.args, &work.setup, &work.reset, &work.inputs, &environment.sources.find_links}) {
     for (auto& word : *words) word = at_home(word);
   }
   for (auto& point : recipe.include) {
@@ -142,7 +150,8 @@ void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::str
   for (auto& [package, repository] : recipe.repos) repository.location = at_home(repository.location);
   work.cwd = at_home(work.cwd);
 
-  std::erase_if(environment.sources.find_links, [](const auto& place) { return !contains(place, "://") && !is_here(place); });
+  std::erase_if(environment.sources.find_links,
+                [](const auto& place) { return !contains(place, "://") && !is_here(place); });
   std::erase_if(environment.locals, [](const LockEntry& entry) { return !is_here(entry.source); });
   if (!work.cwd.empty() && !is_here(work.cwd)) {
     work.cwd = work.wrapped && !bundle.files.empty() ? folder : fs::current_path().string();
@@ -151,7 +160,8 @@ void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::str
     const auto beside = fs::current_path() / fs::path(input).filename();
     if (is_here(input)) continue;
     if (!is_here(beside)) {
-      throw UserError("the workload reads " + input + ", which no bundle includes: put it there, or at " + beside.string());
+      throw UserError("the workload reads " + input + ", which no bundle includes: put it there, or at " +
+                      beside.string());
     }
     input = beside;
   }

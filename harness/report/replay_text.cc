@@ -21,7 +21,9 @@ constexpr size_t script_lines_shown = 25;
 void add_preview_line(View& view, const std::string& what, const std::string& text) {
   if (text.empty()) return;
   const auto label = what + std::string(12 - what.size(), ' ');
-  view.add("lines", View().set("what", label).set("text", wrap_words(printable(text), preview_columns, std::string(14, ' '))));
+  view.add("lines", View()
+                        .set("what", label)
+                        .set("text", wrap_words(printable(text), preview_columns, std::string(14, ' '))));
 }
 
 void add_preview_of_install(View& view, const Recipe& recipe) {
@@ -32,11 +34,14 @@ void add_preview_of_install(View& view, const Recipe& recipe) {
   if (!environment.python.empty()) packages.insert(packages.begin(), "Python " + environment.python);
   add_preview_line(view, "install", packages.empty() ? "nothing" : join(packages, ", "));
   auto sources = source_options(environment.sources);
-  for (const auto& channel : environment.sources.channels) sources.insert(sources.end(), {"--channel", channel});
-  if (!packages.empty()) add_preview_line(view, "from", sources.empty() ? "your own index" : shell_join(sources));
+  for (const auto& channel : environment.sources.channels)
+    sources.insert(sources.end(), {"--channel", channel});
+  if (!packages.empty())
+    add_preview_line(view, "from", sources.empty() ? "your own index" : shell_join(sources));
   add_preview_line(view, "from source", join(environment.build_from_source, ", "));
   for (const auto& [package, repository] : recipe.repos) {
-    add_preview_line(view, "build", package + " from " + repository.location + " " + shell_join(repository.build));
+    add_preview_line(view, "build",
+                     package + " from " + repository.location + " " + shell_join(repository.build));
   }
 }
 
@@ -47,7 +52,8 @@ void add_preview_of_workload(View& view, const RunRecord& bundle, const Recipe& 
   if (!work.script.empty()) command.insert(command.begin(), {"python", saved_script_name(bundle)});
   command.insert(command.end(), work.args.begin(), work.args.end());
   std::vector<std::string> files;
-  for (const auto& [name, content] : bundle.files) files.push_back(name + " (" + format_size(content.size()) + ")");
+  for (const auto& [name, content] : bundle.files)
+    files.push_back(name + " (" + format_size(content.size()) + ")");
   add_preview_line(view, "set up", shell_join(work.setup));
   add_preview_line(view, "reset", shell_join(work.reset));
   add_preview_line(view, "run", shell_join(command));
@@ -59,7 +65,8 @@ void add_preview_of_workload(View& view, const RunRecord& bundle, const Recipe& 
   const auto script = bundle.files.find(saved_script_name(bundle));
   if (script == bundle.files.end()) return;
   auto lines = split_lines(printable(script->second));
-  if (lines.size() > script_lines_shown) view.set("more", count_of(static_cast<long long>(lines.size() - script_lines_shown), "more line"));
+  if (lines.size() > script_lines_shown)
+    view.set("more", count_of(static_cast<long long>(lines.size() - script_lines_shown), "more line"));
   lines.resize(std::min(lines.size(), script_lines_shown));
   view.set("script", script->first).list("source", lines);
 }
@@ -69,16 +76,20 @@ const Cell* replayed_cell(const RunRecord& replay, size_t index) {
   const auto& points = replay.plan.recipe.include;
   if (index >= points.size()) return nullptr;
   const auto is_it = [&](const Cell& cell) {
-    return std::all_of(points[index].begin(), points[index].end(),
-                       [&](const auto& setting) { return value_at(cell.point, setting.first) == setting.second; });
+    return std::all_of(points[index].begin(), points[index].end(), [&](const auto& setting) {
+      return value_at(cell.point, setting.first) == setting.second;
+    });
   };
   const auto cell = std::find_if(replay.summary.cells.begin(), replay.summary.cells.end(), is_it);
   return cell == replay.summary.cells.end() ? nullptr : &*cell;
 }
 
-View compared_side(const RunRecord& bundle, const Reproduction& side, const RunRecord& replay, const Cell* cell) {
+View compared_side(const RunRecord& bundle, const Reproduction& side, const RunRecord& replay,
+                   const Cell* cell) {
   View view;
-  view.set("side", side.side).set("label", PointLabels(bundle).label(side.cell->point)).set("then", hits_label(*side.cell));
+  view.set("side", side.side)
+      .set("label", PointLabels(bundle).label(side.cell->point))
+      .set("then", hits_label(*side.cell));
   if (cell == nullptr || !says_something(*cell)) return view;
   view.set("now", hits_label(*cell));
   if (const Lock* lock = lock_of(replay.summary, cell); lock != nullptr && side.lock != nullptr) {
@@ -98,7 +109,8 @@ std::string replay_preview(const RunRecord& bundle, const Recipe& recipe, int tr
   add_preview_of_install(view, recipe);
   add_preview_of_workload(view, bundle, recipe);
   const auto sides = reproductions_of(bundle);
-  for (size_t i = 0; i < sides.size(); ++i) add_preview_line(view, sides[i].side + " side", describe(recipe.include[i]));
+  for (size_t i = 0; i < sides.size(); ++i)
+    add_preview_line(view, sides[i].side + " side", describe(recipe.include[i]));
   view.set("title", finding_of(bundle).title)
       .set("trials", count_of(trials, "trial"))
       .flag("two_sides", sides.size() > 1)
@@ -126,7 +138,8 @@ std::string replay_verdict(const RunRecord& bundle, const RunRecord& replay) {
   const auto shown = displayable_record(replay);
   const auto sides = reproductions_of(bundle);
   View view;
-  for (size_t i = 0; i < sides.size(); ++i) view.add("sides", compared_side(bundle, sides[i], shown, replayed_cell(shown, i)));
+  for (size_t i = 0; i < sides.size(); ++i)
+    view.add("sides", compared_side(bundle, sides[i], shown, replayed_cell(shown, i)));
   const Cell* bad = replayed_cell(shown, 0);
   const Cell* good = replayed_cell(shown, 1);
   const auto comeback = comeback_of(bundle, shown);
@@ -139,7 +152,8 @@ std::string replay_verdict(const RunRecord& bundle, const RunRecord& replay) {
       .set("bound", ran && bad->hits == 0 ? bound_label(bad->rate.high) : "")
       .flag("control_hit", good != nullptr && good->hits > 0);
   std::string text;
-  for (const auto& line : render_prose("replayed.txt", view)) text += wrap_words(escape_plain(line), 100, "  ") + "\n";
+  for (const auto& line : render_prose("replayed.txt", view))
+    text += wrap_words(escape_plain(line), 100, "  ") + "\n";
   return text;
 }
 

@@ -12,6 +12,7 @@
 #include "model/placeholders.h"
 #include "report/escape.h"
 #include "report/labels.h"
+#include "report/shareable.h"
 #include "report/sides.h"
 #include "report/view.h"
 
@@ -34,7 +35,8 @@ Reproduction reproduction_of(const RunRecord& record, const std::string& name, c
   side.cell = &cell;
   side.lock = lock_of(record.summary, &cell);
   side.point = amplified_point(cell);
-  std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_slot)}, {"port", std::string(port_slot)}};
+  std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_slot)},
+                                            {"port", std::string(port_slot)}};
   for (const auto& [axis, value] : side.point) {
     if (axis_kind(axis) == AxisKind::param) values[axis_subject(axis)] = value;
   }
@@ -104,7 +106,9 @@ std::string saved_script_name(const RunRecord& record) {
   const auto& work = record.plan.recipe.workload;
   if (!work.script.empty()) return std::filesystem::path(work.script).filename();
   if (!work.code.empty()) return "workload.py";
-  const auto packed = [&](const std::string& word) { return word.ends_with(".py") && record.files.contains(word); };
+  const auto packed = [&](const std::string& word) {
+    return word.ends_with(".py") && record.files.contains(word);
+  };
   const auto word = std::find_if(work.command.begin(), work.command.end(), packed);
   return word == work.command.end() ? "" : *word;
 }
@@ -157,14 +161,13 @@ std::vector<std::string> channel_options(const Lock& lock) {
   std::vector<std::string> options;
   for (const auto& entry : lock.entries) {
     const auto channel = entry.source.empty() ? "conda-forge" : entry.source;
-    if (entry.kind == EntryKind::conda && std::find(options.begin(), options.end(), channel) == options.end()) {
+    if (entry.kind == EntryKind::conda &&
+        std::find(options.begin(), options.end(), channel) == options.end()) {
       options.insert(options.end(), {"-c", channel});
     }
   }
   return options;
 }
-
-bool has_secret(std::string_view text) { return contains(text, "[secret:"); }
 
 std::string shell_words(std::vector<std::string> words) {
   for (auto& word : words) word = shell_word(word);
@@ -173,7 +176,8 @@ std::string shell_words(std::vector<std::string> words) {
 
 std::string reproduction_commands(const RunRecord& record, const Reproduction& side) {
   const auto& recipe = record.plan.recipe;
-  const auto trial = shell_words(command_wrappers(side, recipe.workload.timeout)) + " " + shell_words(side.command);
+  const auto trial =
+      shell_words(command_wrappers(side, recipe.workload.timeout)) + " " + shell_words(side.command);
   View view;
   view.set("side", side.side)
       .set("label", on_one_line(PointLabels(record).label(side.cell->point)))
@@ -211,12 +215,14 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
     for (const auto& [axis, value] : side.point) {
       const auto kind = axis_kind(axis);
       if (kind == AxisKind::env && has_secret(value)) lacking["variables"].insert(axis_subject(axis));
-      if (kind == AxisKind::user || kind == AxisKind::gpus) lacking["settings"].insert(setting_label(axis, value));
+      if (kind == AxisKind::user || kind == AxisKind::gpus)
+        lacking["settings"].insert(setting_label(axis, value));
     }
     if (has_secret(join(side.command, " "))) view.flag("secret_argument", true);
     if (side.lock == nullptr) view.flag("unlocked", true);
     for (const auto& entry : side.lock == nullptr ? std::vector<LockEntry>{} : side.lock->entries) {
-      const bool private_commit = entry.kind == EntryKind::commit && commit_requirement(entry, recipe).empty();
+      const bool private_commit =
+          entry.kind == EntryKind::commit && commit_requirement(entry, recipe).empty();
       if (entry.kind == EntryKind::local || private_commit) lacking["locals"].insert(entry.name);
     }
   }

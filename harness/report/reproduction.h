@@ -42,8 +42,6 @@ std::vector<std::string> conda_specs(const Lock& lock);
 std::vector<std::string> source_options(const Sources& sources);
 // "-c NAME" for each of the lock's channels.
 std::vector<std::string> channel_options(const Lock& lock);
-// Whether something in it was masked.
-bool has_secret(std::string_view text);
 
 // Quoted for a shell, which is left to fill in the slots and the home folder.
 std::string shell_words(std::vector<std::string> words);

@@ -39,7 +39,8 @@ bool is_whole_word(std::string_view before, std::string_view after) {
 
 bool is_plainly_a_name(std::string_view before, std::string_view after) {
   static const RE2 label(
-      R"((?i)(\w@|/home/|/users/|pytest-of-|\b(user|logname|host|node)(_?name)?["']?(=|: ?)["']?)$)", RE2::Latin1);
+      R"((?i)(\w@|/home/|/users/|pytest-of-|\b(user|logname|host|node)(_?name)?["']?(=|: ?)["']?)$)",
+      RE2::Latin1);
   constexpr size_t longest_label = 20;
   const auto near = before.substr(before.size() - std::min(before.size(), longest_label));
   return is_whole_word(before, after) &&

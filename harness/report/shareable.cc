@@ -46,7 +46,9 @@ class RecordCleaner {
 
   void clean(PythonFrame& frame) const { all(frame.file, frame.function); }
   void clean(NativeFrame& frame) const { all(frame.module, frame.function, frame.build_id); }
-  void clean(Thread& thread) const { all(thread.id, thread.name, thread.python_frames, thread.native_frames); }
+  void clean(Thread& thread) const {
+    all(thread.id, thread.name, thread.python_frames, thread.native_frames);
+  }
   void clean(Fault& fault) const { all(fault.code, fault.sender, fault.process); }
   void clean(Sighting& sighting) const { all(sighting.point); }
   void clean(Cell& cell) const { all(cell.point, cell.conditions.amplifier, cell.reason); }
@@ -75,8 +77,8 @@ class RecordCleaner {
 
   void clean(SignatureSummary& signature) const {
     auto& event = signature.event;
-    all(event.signature, event.signal, event.message, event.exception, event.python_frames, event.native_frames,
-        event.threads, event.fault, event.module, event.owner);
+    all(event.signature, event.signal, event.message, event.exception, event.python_frames,
+        event.native_frames, event.threads, event.fault, event.module, event.owner);
     all(signature.sightings, signature.output, signature.errors, signature.libraries);
     std::map<std::string, int> nodes;
     for (const auto& [node, count] : signature.nodes) nodes[printable(scrubber_.scrub_name(node))] += count;
@@ -85,9 +87,9 @@ class RecordCleaner {
 
   void clean(Answer& answer) const {
     for (auto& axis : answer.culprits) keep(axis);
-    all(answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed, answer.candidates, answer.moved,
-        answer.rises, answer.never_tried, answer.posterior, answer.pins, answer.commits, answer.guilty_commit,
-        answer.alternative);
+    all(answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed, answer.candidates,
+        answer.moved, answer.rises, answer.never_tried, answer.posterior, answer.pins, answer.commits,
+        answer.guilty_commit, answer.alternative);
   }
 
   void clean(Summary& summary) const {
@@ -96,8 +98,8 @@ class RecordCleaner {
   }
 
   void clean(Recipe& recipe) const {
-    all(recipe.name, recipe.about, recipe.source, recipe.stand_in, recipe.matrix, recipe.extras, recipe.include,
-        recipe.good, recipe.bad, recipe.follow, recipe.repos, recipe.pass_env);
+    all(recipe.name, recipe.about, recipe.source, recipe.stand_in, recipe.matrix, recipe.extras,
+        recipe.include, recipe.good, recipe.bad, recipe.follow, recipe.repos, recipe.pass_env);
     all(recipe.expect.signals, recipe.expect.messages, recipe.expect.frames, recipe.expect.exceptions);
     auto& work = recipe.workload;
     work.code = scrubber_.scrub(work.code);
@@ -114,7 +116,8 @@ class RecordCleaner {
     all(plan.command_line, plan.recipe, plan.axes, plan.points, plan.good, plan.bad, plan.notes,
         plan.checkout.commit);
     auto& machine = plan.machine;
-    all(machine.os, machine.kernel, machine.libc, machine.cpu, machine.gpus, machine.gpu_driver, machine.limits);
+    all(machine.os, machine.kernel, machine.libc, machine.cpu, machine.gpus, machine.gpu_driver,
+        machine.limits);
     for (auto* text : {&plan.id, &plan.created, &plan.tool_version}) keep(*text);
     // No report needs these.
     machine.host = machine.user = machine.home = plan.settings.cache = "";
@@ -127,7 +130,8 @@ class RecordCleaner {
 
 // Assignments such as API_KEY = "..." in the workload's own code.
 void learn_secrets_of_code(const std::string& code, SecretMask& secrets) {
-  static const RE2 assignment(R"re(\b([A-Z][A-Z0-9_]+)(?:["']\])? *= *["']([^"'\s{}]{8,})["'])re", RE2::Latin1);
+  static const RE2 assignment(R"re(\b([A-Z][A-Z0-9_]+)(?:["']\])? *= *["']([^"'\s{}]{8,})["'])re",
+                              RE2::Latin1);
   re2::StringPiece rest(code);
   for (std::string name, value; RE2::FindAndConsume(&rest, assignment, &name, &value);) {
     secrets.learn({{name, value}});
@@ -173,6 +177,8 @@ void hide_host(Scrubber& scrubber, const std::string& host, const std::string& s
   scrubber.hide_name(host.substr(0, host.find('.')), stand_in);
 }
 
+bool is_text_file(const std::string& content) { return content.find('\0') == std::string::npos; }
+
 RunRecord cleaned_record(const RunRecord& record, const Scrubber& scrubber) {
   RunRecord result{.plan = record.plan, .summary = record.summary};
   RecordCleaner(scrubber).all(result.plan, result.summary);
@@ -202,13 +208,14 @@ RunRecord shareable_record(const RunRecord& record) {
   auto result = cleaned_record(record, scrubber);
   for (const auto& [name, content] : record.files) {
     auto scrubbed = scrubber.scrub(content);
-    if (scrubbed == content || is_text_file(content)) {
+    // Masking at capture may have damaged a binary file already.
+    if (is_text_file(content) || (scrubbed == content && !has_secret(content))) {
       result.files[scrubber.scrub(printable(name))] = std::move(scrubbed);
     }
   }
   return result;
 }
 
-bool is_text_file(const std::string& content) { return content.find('\0') == std::string::npos; }
+bool has_secret(std::string_view text) { return contains(text, "[secret:"); }
 
 }  // namespace crashbisect

@@ -1,7 +1,7 @@
 // Takes out of a record what must not be shown.
 #pragma once
 
-#include <string>
+#include <string_view>
 
 #include "model/summary.h"
 
@@ -14,6 +14,7 @@ RunRecord displayable_record(const RunRecord& record);
 // and so on. Files keep their bytes otherwise; one that isn't text and has any of this is dropped.
 RunRecord shareable_record(const RunRecord& record);
 
-bool is_text_file(const std::string& content);
+// Whether something in it was masked.
+bool has_secret(std::string_view text);
 
 }  // namespace crashbisect

@@ -81,11 +81,13 @@ bool counts_as_target(const SignatureSummary& signature) { return signature.matc
 
 const SignatureSummary* leading_signature(const Summary& summary) {
   const auto score = [](const SignatureSummary& signature) {
-    return std::tuple(signature.match == Match::target, !signature.event.native_frames.empty(), signature.count);
+    return std::tuple(signature.match == Match::target, !signature.event.native_frames.empty(),
+                      signature.count);
   };
   const SignatureSummary* best = nullptr;
   for (const auto& signature : summary.signatures) {
-    if (counts_as_target(signature) && (best == nullptr || score(*best) < score(signature))) best = &signature;
+    if (counts_as_target(signature) && (best == nullptr || score(*best) < score(signature)))
+      best = &signature;
   }
   return best;
 }

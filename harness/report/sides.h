@@ -14,7 +14,8 @@ struct Sides {
   const Cell* good = nullptr;
 };
 
-// The two sides of the answer's edge. Without an edge: the cell with most hits, and the clean cell most like it.
+// The two sides of the answer's edge. Without an edge: the cell with most hits, and the clean cell most like
+// it.
 Sides sides_of(const RunRecord& record);
 
 // Null if nothing was built for it.

@@ -17,7 +17,8 @@ constexpr size_t widest_evidence_line = 240;
 
 std::string frame_text(const NativeFrame& frame) {
   const auto library = frame.module.substr(frame.module.rfind('/') + 1);
-  return fmt::format("{} ({}+{:#x})", frame.function.empty() ? "??" : cut_to(frame.function, widest_evidence_line),
+  return fmt::format("{} ({}+{:#x})",
+                     frame.function.empty() ? "??" : cut_to(frame.function, widest_evidence_line),
                      cut_to(library, widest_evidence_line), frame.offset);
 }
 

@@ -14,7 +14,8 @@ struct EvidenceLimits {
   size_t log_lines = 0;  // the last ones of each stream
 };
 
-// Has `headline`, `count`, `where` and `fault`, and the blocks `native`, `python`, `threads`, `errors` and `output`.
+// Has `headline`, `count`, `where` and `fault`, and the blocks `native`, `python`, `threads`, `errors` and
+// `output`.
 View signature_view(const RunRecord& record, const SignatureSummary& signature, EvidenceLimits limits);
 
 }  // namespace crashbisect

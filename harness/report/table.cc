@@ -53,10 +53,13 @@ std::vector<bool> cells_to_show(const RunRecord& record, size_t most) {
 }
 
 MatrixRow gap_row(const std::vector<const Cell*>& cells) {
-  const auto hitting = std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return cell->hits > 0; });
-  const auto silent = std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return !says_something(*cell); });
+  const auto hitting =
+      std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return cell->hits > 0; });
+  const auto silent =
+      std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return !says_something(*cell); });
   MatrixRow row;
-  row.remark = fmt::format("... {} more, {} with hits", cells.size(), hitting == 0 ? "none" : std::to_string(hitting));
+  row.remark =
+      fmt::format("... {} more, {} with hits", cells.size(), hitting == 0 ? "none" : std::to_string(hitting));
   if (silent > 0) row.remark += fmt::format(", {} untestable", silent);
   return row;
 }

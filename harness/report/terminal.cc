@@ -79,7 +79,8 @@ void add_terminal_signatures(View& view, const RunRecord& record, const std::str
     }
     view.add(list, item);
   }
-  if (seen > most_terminal_signatures) view.number("more_" + list, static_cast<long long>(seen - most_terminal_signatures));
+  if (seen > most_terminal_signatures)
+    view.number("more_" + list, static_cast<long long>(seen - most_terminal_signatures));
 }
 
 }  // namespace
@@ -90,7 +91,8 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
   add_terminal_table(view, shown);
   add_terminal_signatures(view, shown, "targets", true);
   add_terminal_signatures(view, shown, "others", false);
-  for (const auto& [name, label] : {std::pair{"details", ""}, {"stand_ins", "Stand-in: "}, {"notes", "Note: "}}) {
+  for (const auto& [name, label] :
+       {std::pair{"details", ""}, {"stand_ins", "Stand-in: "}, {"notes", "Note: "}}) {
     for (auto& item : view.lists[name]) {
       item.set("text", wrap_words(escape_plain(label + item.texts["text"]), terminal_columns, "  "));
     }

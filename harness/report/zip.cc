@@ -41,7 +41,9 @@ std::string archive_failure(archive* handle) {
 
 void check_zip_path(const std::string& path) {
   const auto parts = split(path, '/');
-  const auto leads_astray = [](const std::string& part) { return part.empty() || part == "." || part == ".."; };
+  const auto leads_astray = [](const std::string& part) {
+    return part.empty() || part == "." || part == "..";
+  };
   if (path.empty() || std::any_of(parts.begin(), parts.end(), leads_astray)) {
     throw UserError(fmt::format("the path '{}' is absolute or has . or .. in it", path));
   }
@@ -52,7 +54,8 @@ void check_zip_path(const std::string& path) {
 
 void check_zip_size(size_t entries, std::uint64_t bytes) {
   if (entries > most_zip_entries) throw UserError(fmt::format("it has more than {} files", most_zip_entries));
-  if (bytes > most_unpacked_bytes) throw UserError("it unpacks to more than " + format_size(most_unpacked_bytes));
+  if (bytes > most_unpacked_bytes)
+    throw UserError("it unpacks to more than " + format_size(most_unpacked_bytes));
 }
 
 // Counts what really comes out, since the size in a header may lie.
@@ -74,7 +77,9 @@ la_ssize_t append_to_string(archive* /*writer*/, void* text, const void* bytes, 
 
 }  // namespace
 
-bool looks_executable(const std::string& content) { return content.starts_with("#!") || content.starts_with("\177ELF"); }
+bool looks_executable(const std::string& content) {
+  return content.starts_with("#!") || content.starts_with("\177ELF");
+}
 
 std::string write_zip(const ZipFiles& files) {
   const Utf8Names names;
@@ -90,7 +95,8 @@ std::string write_zip(const ZipFiles& files) {
   for (const auto& [path, content] : files) {
     check_zip_path(path);
     check_zip_size(files.size(), total += content.size());
-    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                         archive_entry_free);
     archive_entry_set_pathname(entry.get(), path.c_str());
     archive_entry_set_mode(entry.get(), AE_IFREG | (looks_executable(content) ? 0755 : 0644));
     archive_entry_set_size(entry.get(), std::ssize(content));
@@ -121,7 +127,8 @@ ZipFiles read_zip(const std::string& bytes) {
     const bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
     if (is_folder && path.size() > 1 && path.ends_with('/')) path.pop_back();
     check_zip_path(path);
-    const auto declared = std::min(static_cast<std::uint64_t>(archive_entry_size(entry)), most_unpacked_bytes + 1);
+    const auto declared =
+        std::min(static_cast<std::uint64_t>(archive_entry_size(entry)), most_unpacked_bytes + 1);
     check_zip_size(++entries, total + declared);
     if (is_folder) continue;
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr) {

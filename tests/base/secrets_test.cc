@@ -18,8 +18,9 @@ TEST(Secrets, NamesAreJudgedByTheirWords) {
                            "MYSQL_PWD", "WANDB_API_KEY", "--api-key", "accessToken", "token"}) {
     EXPECT_TRUE(looks_secret(name)) << name;
   }
-  for (const auto* name : {"TOKENIZERS_PARALLELISM", "MAX_TOKENS", "PWD", "OLDPWD", "SSH_AUTH_SOCK", "--key",
-                           "HF_TOKEN_PATH", "--eos-token", "--sort-key", "GIT_AUTHOR_NAME", "--pass-env", ""}) {
+  for (const auto* name :
+       {"TOKENIZERS_PARALLELISM", "MAX_TOKENS", "PWD", "OLDPWD", "SSH_AUTH_SOCK", "--key", "HF_TOKEN_PATH",
+        "--eos-token", "--sort-key", "GIT_AUTHOR_NAME", "--pass-env", ""}) {
     EXPECT_FALSE(looks_secret(name)) << name;
   }
 }
@@ -38,7 +39,8 @@ TEST(Secrets, TrivialValuesStay) {
 }
 
 TEST(Secrets, NoPartOfNestedOrOverlappingValuesIsLeft) {
-  const auto mask = mask_knowing({{"A_TOKEN", "abcdefgh"}, {"B_TOKEN", "abcdefgh-long"}, {"C_TOKEN", "fghijklm"}});
+  const auto mask =
+      mask_knowing({{"A_TOKEN", "abcdefgh"}, {"B_TOKEN", "abcdefgh-long"}, {"C_TOKEN", "fghijklm"}});
   EXPECT_EQ(mask.mask("abcdefgh-long"), "[secret:B_TOKEN]");
   EXPECT_EQ(mask.mask("abcdefghijklm"), "[secret:A_TOKEN][secret:C_TOKEN]");
 }
@@ -58,8 +60,10 @@ TEST(Secrets, APasswordFromAUrlIsMaskedOnItsOwnToo) {
 
 TEST(Secrets, UrlsLoseCredentialsThatNobodyTaught) {
   const SecretMask mask;
-  EXPECT_EQ(mask.mask("at https://me:p@ss@index.example/a@b"), "at https://[secret:URL_PASSWORD]@index.example/a@b");
-  EXPECT_EQ(mask.mask("https://index.example/f?a=1&token=abcdef12&b"), "https://index.example/f?a=1&token=[secret:TOKEN]&b");
+  EXPECT_EQ(mask.mask("at https://me:p@ss@index.example/a@b"),
+            "at https://[secret:URL_PASSWORD]@index.example/a@b");
+  EXPECT_EQ(mask.mask("https://index.example/f?a=1&token=abcdef12&b"),
+            "https://index.example/f?a=1&token=[secret:TOKEN]&b");
   const std::string harmless = "ssh://git@code.example/x https://code.example/x@v1 ://";
   EXPECT_EQ(mask.mask(harmless), harmless);
 }
@@ -80,8 +84,9 @@ TEST(Secrets, AValueIsFoundAsJsonWouldPrintIt) {
 
 TEST(Secrets, OptionsAreLearntInEachSpelling) {
   SecretMask mask;
-  mask.learn_arguments({"train.py", "--api-key", "value-one", "token=value-two", "--set=env.MY_SECRET=value-3",
-                        "--use-token", "--steps", "value-four", "--with", "id-token==1.2.3.4"});
+  mask.learn_arguments({"train.py", "--api-key", "value-one", "token=value-two",
+                        "--set=env.MY_SECRET=value-3", "--use-token", "--steps", "value-four", "--with",
+                        "id-token==1.2.3.4"});
   EXPECT_EQ(mask.mask("value-one value-two value-3 --steps value-four ==1.2.3.4"),
             "[secret:API_KEY] [secret:TOKEN] [secret:MY_SECRET] --steps value-four ==1.2.3.4");
 }
@@ -89,7 +94,8 @@ TEST(Secrets, OptionsAreLearntInEachSpelling) {
 TEST(Secrets, AForgottenSecretIsNamedAndAVariableSuppliesIt) {
   EXPECT_THAT([] { (void)SecretMask().unmask("--api-key [secret:API_KEY]"); },
               testing::ThrowsMessage<UserError>(testing::HasSubstr("API_KEY")));
-  EXPECT_EQ(mask_knowing({{"API_KEY", "value-one"}}).unmask("[secret:API_KEY] [secret:"), "value-one [secret:");
+  EXPECT_EQ(mask_knowing({{"API_KEY", "value-one"}}).unmask("[secret:API_KEY] [secret:"),
+            "value-one [secret:");
 }
 
 }  // namespace

@@ -36,10 +36,12 @@ std::string edited_bundle(const std::string& from, const std::string& to) {
 }
 
 // What a replay of `bundle` might record.
-RunRecord replay_with(const RunRecord& bundle, int bad_hits, int good_hits, const SignatureSummary& signature) {
+RunRecord replay_with(const RunRecord& bundle, int bad_hits, int good_hits,
+                      const SignatureSummary& signature) {
   RunRecord replay;
   replay.plan.recipe = replay_recipe(bundle, "/w");
-  replay.summary.cells = {counted_cell(at_version("1.1"), good_hits, 20), counted_cell(at_version("1.2"), bad_hits, 20)};
+  replay.summary.cells = {counted_cell(at_version("1.1"), good_hits, 20),
+                          counted_cell(at_version("1.2"), bad_hits, 20)};
   replay.summary.signatures = {signature};
   return replay;
 }
@@ -49,8 +51,9 @@ TEST(Bundle, HasTheRecipeWorkloadLocksEvidenceAndReportsAndListsThem) {
   record.files["data/é.txt"] = "words";
   const auto bundle = make_bundle(record);
   auto files = read_zip(bundle.zip);
-  for (const auto* name : {"bundle.json", "recipe.yaml", "workload/repro.py", "workload/data/é.txt", "reproduce.sh",
-                           "evidence/1-hit/stderr.txt", "report.md", "report.html", "result.json"}) {
+  for (const auto* name :
+       {"bundle.json", "recipe.yaml", "workload/repro.py", "workload/data/é.txt", "reproduce.sh",
+        "evidence/1-hit/stderr.txt", "report.md", "report.html", "result.json"}) {
     EXPECT_TRUE(files.contains(name)) << name;
     EXPECT_THAT(bundle.description, has_all(name));
   }
@@ -73,13 +76,15 @@ TEST(Bundle, ACondaLockIsInstalledByMicromamba) {
   auto files = read_zip(make_bundle(record).zip);
   EXPECT_EQ(files["bad/conda.txt"], "numpy=1.22.4=py39_0\n");
   EXPECT_THAT(files["reproduce.sh"], has_all("\nmake_conda -c conda-forge &&"));
-  EXPECT_THAT(replay_recipe(through_a_bundle(record), "/w").environment.conda, ElementsAre("numpy==1.22.4=py39_0"));
+  EXPECT_THAT(replay_recipe(through_a_bundle(record), "/w").environment.conda,
+              ElementsAre("numpy==1.22.4=py39_0"));
 }
 
 TEST(Bundle, SaysWhatKeepsItFromReplayingElsewhere) {
   auto record = found_record();
   record.plan.recipe.workload.inputs = {"/no/such/corpus"};
-  record.summary.locks["1.2"].entries.push_back({.kind = EntryKind::local, .name = "mine", .source = "/src/mine"});
+  record.summary.locks["1.2"].entries.push_back(
+      {.kind = EntryKind::local, .name = "mine", .source = "/src/mine"});
   EXPECT_THAT(make_bundle(record).description, has_all("may not replay", "/no/such/corpus", "mine"));
   const auto bundle = through_a_bundle(record);
   auto recipe = replay_recipe(bundle, "/w");
@@ -93,7 +98,8 @@ TEST(Bundle, ARunWithoutVerdictsHasNothingToBundle) {
 }
 
 TEST(Bundle, ANewerFormatIsRefusedByName) {
-  EXPECT_THAT(refusal_of(edited_bundle("\"format\": 1", "\"format\": 2")), has_all("format 2", "newer crashbisect"));
+  EXPECT_THAT(refusal_of(edited_bundle("\"format\": 1", "\"format\": 2")),
+              has_all("format 2", "newer crashbisect"));
 }
 
 TEST(Bundle, WhatIsNoBundleIsRefused) {
@@ -103,7 +109,8 @@ TEST(Bundle, WhatIsNoBundleIsRefused) {
   EXPECT_THAT(refusal_of(write_zip({{"a", "b"}})), has_all("no bundle.json"));
   EXPECT_THAT(refusal_of(write_zip({{"bundle.json", "{"}})), has_all("damaged"));
   EXPECT_THAT(refusal_of(write_zip({{"bundle.json", std::string(100000, '[')}})), has_all("nested"));
-  EXPECT_THAT(refusal_of(edited_bundle("\"repro.py\"", "\"../other.py\"")), has_all("lacks workload/other.py"));
+  EXPECT_THAT(refusal_of(edited_bundle("\"repro.py\"", "\"../other.py\"")),
+              has_all("lacks workload/other.py"));
   EXPECT_THAT(refusal_of(edited_bundle("\"numpy\"", "\"--index-url\"")), has_all("no name or version"));
 }
 
@@ -113,7 +120,8 @@ TEST(Bundle, PathsThatLeaveTheFolderAreRefused) {
     EXPECT_THAT(refusal_of(replace_all(zip, "xx/name", path)), has_all("the path")) << path;
   }
   EXPECT_THAT(refusal_of(write_zip({{"a", ""}, {"a/b", ""}})), has_all("both a file and a folder"));
-  EXPECT_THAT(refusal_of(replace_all(write_zip({{"name1", ""}, {"name2", ""}}), "name2", "name1")), has_all("twice"));
+  EXPECT_THAT(refusal_of(replace_all(write_zip({{"name1", ""}, {"name2", ""}}), "name2", "name1")),
+              has_all("twice"));
 }
 
 TEST(Replay, EachSideGetsExactlyItsLock) {
@@ -122,9 +130,10 @@ TEST(Replay, EachSideGetsExactlyItsLock) {
   record.summary.locks["1.1"].python = "3.8.10";
   record.files["data/a.txt"] = "a";
   const auto recipe = replay_recipe(through_a_bundle(record), "/w");
-  EXPECT_THAT(recipe.include,
-              ElementsAre(Point{{"param.size", "32"}, {"python", "3.9"}, {"widget", "1.2"}, {"zope", "3"}},
-                          Point{{"param.size", "32"}, {"python", "3.8"}, {"widget", "1.1"}, {"zope", "absent"}}));
+  EXPECT_THAT(
+      recipe.include,
+      ElementsAre(Point{{"param.size", "32"}, {"python", "3.9"}, {"widget", "1.2"}, {"zope", "3"}},
+                  Point{{"param.size", "32"}, {"python", "3.8"}, {"widget", "1.1"}, {"zope", "absent"}}));
   EXPECT_THAT(recipe.environment.pip, ElementsAre("numpy==1.22.4", "widget", "zope"));
   EXPECT_EQ(recipe.workload.script, "/w/repro.py");
   EXPECT_EQ(recipe.workload.files, (Point{{"data", "/w/data"}}));
@@ -144,17 +153,20 @@ TEST(Replay, ThePreviewShowsAllThatWouldBeInstalledAndRun) {
   original.pass_env = {"MY_SETTING"};
   original.environment.sources.index = "https://index.example/simple";
   const auto bundle = through_a_bundle(record);
-  EXPECT_THAT(replay_preview(bundle, replay_recipe(bundle, "/w"), 30),
-              has_all("30 trials on each side", "Python 3.9, numpy==1.22.4", "index.example", "make it", "rm state",
-                      "python repro.py --size", "MY_SETTING", "widget=1.2", "widget=1.1", "| widget.spin()"));
+  EXPECT_THAT(
+      replay_preview(bundle, replay_recipe(bundle, "/w"), 30),
+      has_all("30 trials on each side", "Python 3.9, numpy==1.22.4", "index.example", "make it", "rm state",
+              "python repro.py --size", "MY_SETTING", "widget=1.2", "widget=1.1", "| widget.spin()"));
 }
 
 TEST(Replay, SaysWhetherTheSameCrashCameBack) {
   const auto bundle = through_a_bundle(found_record());
   auto signature = crash_signature("s1", "SIGSEGV", Match::target, 4);
-  EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 4, 0, signature)),
-              has_all("bad side (widget 1.2): 4 of 20 hit here, 9 of 40 in the report", "The same crash came back."));
-  EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 0, 4, signature)), has_all("did not come back", "no control"));
+  EXPECT_THAT(
+      replay_verdict(bundle, replay_with(bundle, 4, 0, signature)),
+      has_all("bad side (widget 1.2): 4 of 20 hit here, 9 of 40 in the report", "The same crash came back."));
+  EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 0, 4, signature)),
+              has_all("did not come back", "no control"));
   signature.event.signature = "s9";
   EXPECT_EQ(comeback_of(bundle, replay_with(bundle, 4, 0, signature)), Comeback::related);
   signature.event.family = "hang";

@@ -36,9 +36,10 @@ TEST(Markdown, TheFirstScreenHasWhatAMaintainerWants) {
   auto lines = split_lines(render_report(found_record(), ReportFormat::markdown));
   lines.resize(30);
   EXPECT_EQ(lines[0], "# spin: SIGSEGV since `widget 1.2`");
-  EXPECT_THAT(join(lines, "\n"), has_all("| Fails | `widget 1.2` | 9 of 40 |", "| Control | `widget 1.1` | 0 of 50 |",
-                                         "| Newest release tried | `widget 1.4` | 12 of 20 |",
-                                         "#0  widget::spin (libwidget.so+0x1a2b)", "Last good: `widget 1.1`"));
+  EXPECT_THAT(join(lines, "\n"),
+              has_all("| Fails | `widget 1.2` | 9 of 40 |", "| Control | `widget 1.1` | 0 of 50 |",
+                      "| Newest release tried | `widget 1.4` | 12 of 20 |",
+                      "#0  widget::spin (libwidget.so+0x1a2b)", "Last good: `widget 1.1`"));
 }
 
 TEST(Markdown, TheCommandsInstallEachSideAndLoopTheScript) {
@@ -46,8 +47,8 @@ TEST(Markdown, TheCommandsInstallEachSideAndLoopTheScript) {
   record.plan.recipe.workload.args.emplace_back("--out={trial_dir}/a b");
   record.summary.cells[2].conditions.amplifier = "env.MALLOC_PERTURB_=165";
   EXPECT_THAT(render_report(record, ReportFormat::markdown),
-              has_all("import widget\nwidget.spin()", "uv venv --python 3.9 bad", "numpy==1.22.4 widget==1.2\n",
-                      "numpy==1.22.4 widget==1.1\n", "dir=$(mktemp -d)",
+              has_all("import widget\nwidget.spin()", "uv venv --python 3.9 bad",
+                      "numpy==1.22.4 widget==1.2\n", "numpy==1.22.4 widget==1.1\n", "dir=$(mktemp -d)",
                       "MALLOC_PERTURB_=165 timeout 20 python repro.py --size 32 --out=\"$dir\"'/a b'",
                       "| `widget` | 1.1 | 1.2 |", "glibc 2.36"));
 }
@@ -67,7 +68,8 @@ TEST(Markdown, APointThatHitUnderOtherConditionsIsNoControl) {
 TEST(Markdown, AWrappedJobHasItsCommandCommitAndDirtyState) {
   auto record = matrix_record();
   record.files.clear();
-  record.plan.recipe.workload = {.command = {"torchrun", "train.py"}, .cwd = "/home/zelda/job", .wrapped = true};
+  record.plan.recipe.workload = {
+      .command = {"torchrun", "train.py"}, .cwd = "/home/zelda/job", .wrapped = true};
   record.plan.checkout = {"abc123", true};
   EXPECT_THAT(render_report(record, ReportFormat::markdown),
               has_all("`torchrun train.py`, at commit `abc123`, dirty", "Its code is not included"));
@@ -87,7 +89,8 @@ TEST(Markdown, AHugeRunStillFitsAnIssueAndKeepsItsEnd) {
   record.files["repro.py"] = std::string(70000, '#');
   const auto markdown = render_report(record, ReportFormat::markdown);
   EXPECT_LT(markdown.size(), 65536U);
-  EXPECT_THAT(markdown, has_all("too long for an issue", "widget==1.2", "more signatures", "crashbisect 1.0.0."));
+  EXPECT_THAT(markdown,
+              has_all("too long for an issue", "widget==1.2", "more signatures", "crashbisect 1.0.0."));
 }
 
 TEST(Html, TheHeatMapHasARowForEachCombinationOfTheOtherAxes) {
@@ -96,14 +99,15 @@ TEST(Html, TheHeatMapHasARowForEachCombinationOfTheOtherAxes) {
   EXPECT_THAT(render_report(record, ReportFormat::html),
               has_all(R"(<th scope="row">param.size=32</th><td class="clean">0/10</td>)",
                       R"(<td class="often">9/40<small>first bad</small></td><td class="untried">)",
-                      R"(title="unbuildable: no wheel">unbuildable</td>)", "<title>1.2: 9 of 40, 11% to 30%</title>",
-                      "<title>1.2: 99.3%</title>"));
+                      R"(title="unbuildable: no wheel">unbuildable</td>)",
+                      "<title>1.2: 9 of 40, 11% to 30%</title>", "<title>1.2: 99.3%</title>"));
 }
 
 TEST(Junit, HitsFailBrokenPointsErrAndUnbuildableOnesAreSkipped) {
   auto record = matrix_record();
   record.summary.cells.push_back(unbuildable_cell(at_version("1.5"), "no wheel"));
-  record.summary.cells.push_back({.point = at_version("1.6"), .trials = 3, .outcomes = {{Outcome::error, 3}}});
+  record.summary.cells.push_back(
+      {.point = at_version("1.6"), .trials = 3, .outcomes = {{Outcome::error, 3}}});
   EXPECT_THAT(render_report(record, ReportFormat::junit),
               has_all(R"(tests="6" failures="2" errors="1" skipped="1")", R"(name="widget=1.2")",
                       "9 of 40 trials hit", "widget::spin", R"(<skipped message="unbuildable: no wheel"/>)"));

@@ -26,7 +26,8 @@ inline Cell unbuildable_cell(const Point& point, const std::string& reason) {
   return {.point = point, .trials = 1, .outcomes = {{Outcome::unbuildable, 1}}, .reason = reason};
 }
 
-inline SignatureSummary crash_signature(const std::string& id, const std::string& signal, Match match, int count) {
+inline SignatureSummary crash_signature(const std::string& id, const std::string& signal, Match match,
+                                        int count) {
   SignatureSummary signature{.match = match, .count = count, .sightings = {{at_version("1.2"), count}}};
   signature.event = {.kind = Outcome::crash,
                      .signature = id,
@@ -50,8 +51,13 @@ inline RunRecord matrix_record() {
   plan.tool_version = "1.0.0";
   plan.recipe.name = "spin";
   plan.recipe.workload = {.script = "/home/zelda/bugs/repro.py", .args = {"--size", "{size}"}, .timeout = 20};
-  plan.machine = {.os = "Debian 12", .libc = "glibc 2.36", .cpu = "Some CPU", .cores = 2,
-                  .host = "hyrule.example.org", .user = "zelda", .home = "/home/zelda"};
+  plan.machine = {.os = "Debian 12",
+                  .libc = "glibc 2.36",
+                  .cpu = "Some CPU",
+                  .cores = 2,
+                  .host = "hyrule.example.org",
+                  .user = "zelda",
+                  .home = "/home/zelda"};
   record.files["repro.py"] = "import widget\nwidget.spin()\n";
   auto& summary = record.summary;
   summary.state = RunState::finished;
@@ -76,16 +82,16 @@ inline RunRecord found_record() {
   record.plan.settings.mode = Mode::bisect;
   record.plan.good = at_version("1.0");
   record.plan.bad = at_version("1.4");
-  record.summary.answer = Answer{
-      .status = Status::found,
-      .confidence = 0.9934,
-      .culprits = {"widget"},
-      .last_good = at_version("1.1"),
-      .first_bad = at_version("1.2"),
-      .excluded_rate = 0.0881,
-      .never_tried = {at_version("1.3")},
-      .posterior = {{at_version("1.1"), 0.0066}, {at_version("1.2"), 0.9934}, {at_version("1.3"), 0}},
-      .pins = {"widget<1.2"}};
+  record.summary.answer =
+      Answer{.status = Status::found,
+             .confidence = 0.9934,
+             .culprits = {"widget"},
+             .last_good = at_version("1.1"),
+             .first_bad = at_version("1.2"),
+             .excluded_rate = 0.0881,
+             .never_tried = {at_version("1.3")},
+             .posterior = {{at_version("1.1"), 0.0066}, {at_version("1.2"), 0.9934}, {at_version("1.3"), 0}},
+             .pins = {"widget<1.2"}};
   return record;
 }
 

@@ -62,7 +62,8 @@ std::string markdown_prose(const std::string& markdown) {
 }
 
 TEST(Sharing, HomeUserAndHostAreGoneFromEverything) {
-  auto record = record_full_of("in /home/zelda/x on hyrule.example.org (hyrule), zelda_data of zelda, gerudo-7");
+  auto record =
+      record_full_of("in /home/zelda/x on hyrule.example.org (hyrule), zelda_data of zelda, gerudo-7");
   record.files["repro.py"] += "# /home/zelda/data\n";
   record.summary.signatures[0].nodes = {{"hyrule.example.org", 20}, {"gerudo-7", 1}};
   const auto text = everything_shared(record);
@@ -79,7 +80,8 @@ TEST(Sharing, SecretsOfTheRecipeAreGoneWhereTheWorkloadPrintedThemToo) {
   recipe.workload.args = {"--api-key", "third-planted"};
   record.files["repro.py"] += "DB_PASSWORD = 'fourth-planted'\n";
   EXPECT_THAT(everything_shared(record) + render_terminal(record, Colour::off), has_none("anted"));
-  EXPECT_THAT(make_bundle(record).description, has_all("needs credentials", "MY_TOKEN", "taken out of repro.py"));
+  EXPECT_THAT(make_bundle(record).description,
+              has_all("needs credentials", "MY_TOKEN", "taken out of repro.py"));
 }
 
 TEST(Sharing, ABinaryFileIsPackedUntouchedOrNotAtAll) {
@@ -101,14 +103,16 @@ TEST(Sharing, NamesThatAreOrdinaryWordsGoOnlyWhereTheyAreNames) {
   scrubber.hide_name("ann", "OTHER");
   EXPECT_EQ(scrubber.scrub("root@vm:/root/x '/root' user=root hostname: vm ann"),
             "USER@HOST:~/x '~' user=USER hostname: HOST OTHER");
-  const std::string ordinary = "the root cause, llvm, vm.max_map_count, /mnt/root/x, /rootfs, import jax, cannot";
+  const std::string ordinary =
+      "the root cause, llvm, vm.max_map_count, /mnt/root/x, /rootfs, import jax, cannot";
   EXPECT_EQ(scrubber.scrub(ordinary), ordinary);
   EXPECT_EQ(scrubber.scrub_name("vm"), "HOST");
 }
 
 TEST(Sharing, NothingCanDriveATerminalOrBreakUtf8) {
   const auto record = record_full_of("a\033]0;title\007\033[2J\r\x01\x02\xc2\x9b\xff\xfe z");
-  const auto text = everything_shared(record) + render_terminal(record, Colour::off) + make_bundle(record).description;
+  const auto text =
+      everything_shared(record) + render_terminal(record, Colour::off) + make_bundle(record).description;
   EXPECT_EQ(printable(text), text);
   EXPECT_THAT(text, has_none("\\u001b", "\\u0001"));
 }
@@ -116,13 +120,15 @@ TEST(Sharing, NothingCanDriveATerminalOrBreakUtf8) {
 TEST(Sharing, MarkupStaysTextInHtmlAndXml) {
   const auto record = record_full_of("</script><img src=x>]]>\" onload='y' \xef\xbf\xbf {{title}}");
   for (const auto format : {ReportFormat::html, ReportFormat::junit}) {
-    EXPECT_THAT(render_report(record, format), has_none("</script", "<img", "]]>", "\" onload", "\xef\xbf\xbf"));
+    EXPECT_THAT(render_report(record, format),
+                has_none("</script", "<img", "]]>", "\" onload", "\xef\xbf\xbf"));
     EXPECT_THAT(render_report(record, format), has_all("&lt;/script&gt;", "{{title}}"));
   }
 }
 
 TEST(Sharing, OutputCannotCloseAFenceMentionOrLink) {
-  auto record = record_full_of("x\n```\n@someone #12 `a`` <img> ![i](http://a.example) | \\\n````\n# big\n</details>");
+  auto record =
+      record_full_of("x\n```\n@someone #12 `a`` <img> ![i](http://a.example) | \\\n````\n# big\n</details>");
   record.files["repro.py"] = "'''\n```\n@someone\n'''";
   const auto markdown = render_report(record, ReportFormat::markdown);
   EXPECT_THAT(markdown, has_all("@someone"));

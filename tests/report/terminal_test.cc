@@ -5,7 +5,8 @@ namespace {
 
 TEST(Terminal, ShowsTheTableTheBugAndTheAnswer) {
   auto record = found_record();
-  record.summary.cells.insert(record.summary.cells.begin() + 1, unbuildable_cell(at_version("1.0.1"), "no wheel"));
+  record.summary.cells.insert(record.summary.cells.begin() + 1,
+                              unbuildable_cell(at_version("1.0.1"), "no wheel"));
   EXPECT_EQ(render_terminal(record, Colour::off), R"(spin: 120 trials in 42s, traced, 2 at a time (run r1)
 Fixed: param.size=32
 
@@ -64,10 +65,11 @@ TEST(Terminal, AGoodEndThatHitsIsNeverCalledGood) {
 
 TEST(Terminal, EachStatusHasItsOwnWords) {
   auto record = found_record();
-  for (const auto& [status, words] : {std::pair{Status::range, "It is at widget 1.2 or widget 1.3."},
-                                      {Status::not_reproduced, "Not reproduced. The trials exclude a rate of 3%"},
-                                      {Status::no_boundary, "the good end hits too"},
-                                      {Status::inconclusive, "Still possible: widget 1.2 or widget 1.3."}}) {
+  for (const auto& [status, words] :
+       {std::pair{Status::range, "It is at widget 1.2 or widget 1.3."},
+        {Status::not_reproduced, "Not reproduced. The trials exclude a rate of 3%"},
+        {Status::no_boundary, "the good end hits too"},
+        {Status::inconclusive, "Still possible: widget 1.2 or widget 1.3."}}) {
     record.summary.answer =
         Answer{.status = status, .candidates = {at_version("1.2"), at_version("1.3")}, .excluded_rate = 0.03};
     EXPECT_THAT(terminal_words(record), has_all(words));
@@ -86,9 +88,10 @@ TEST(Terminal, WhatQualifiesAnAnswerIsSaid) {
   record.summary.stand_ins = {"CPUs stood in for TPUs."};
   record.plan.notes = record.summary.notes = {"The index has no dates."};
   EXPECT_THAT(terminal_words(record),
-              has_all("First bad: widget 1.2, param.size=32.", "It takes widget and param.size", "numpy 1.21 -> 1.22",
-                      "0123456789ab of 2022-01-02: Spin faster", "are the same bug, the edge is at widget 1.1",
-                      "latest release still hits", "Stand-in: CPUs stood in for TPUs. Note: The index has no dates. First"));
+              has_all("First bad: widget 1.2, param.size=32.", "It takes widget and param.size",
+                      "numpy 1.21 -> 1.22", "0123456789ab of 2022-01-02: Spin faster",
+                      "are the same bug, the edge is at widget 1.1", "latest release still hits",
+                      "Stand-in: CPUs stood in for TPUs. Note: The index has no dates. First"));
 }
 
 TEST(Terminal, OtherFailuresAreKeptApartFromTheBug) {
@@ -96,16 +99,18 @@ TEST(Terminal, OtherFailuresAreKeptApartFromTheBug) {
   record.summary.signatures.push_back(crash_signature("s2", "SIGABRT", Match::provisional, 2));
   record.summary.signatures.push_back(crash_signature("s3", "SIGILL", Match::other, 1));
   record.summary.cells[2].outcomes = {{Outcome::pass, 28}, {Outcome::crash, 10}, {Outcome::error, 2}};
-  EXPECT_THAT(terminal_words(record), has_all("ends in 2 ways", "provisional, at widget 1.2", "1 other crash, 2 error",
-                                              "not counted as hits: 1 SIGILL"));
+  EXPECT_THAT(terminal_words(record), has_all("ends in 2 ways", "provisional, at widget 1.2",
+                                              "1 other crash, 2 error", "not counted as hits: 1 SIGILL"));
 }
 
 TEST(Terminal, ARunWithoutHitsGivesABoundAndOneWithoutVerdictsGivesNone) {
   auto record = matrix_record();
   record.summary.signatures.clear();
   record.summary.cells.resize(2);
-  EXPECT_THAT(terminal_words(record), has_all("No hit in 60 clean trials. That excludes a rate above 30% at each"));
-  record.summary.cells = {unbuildable_cell(at_version("1.0"), std::string(50, 'x') + " " + std::string(50, 'y'))};
+  EXPECT_THAT(terminal_words(record),
+              has_all("No hit in 60 clean trials. That excludes a rate above 30% at each"));
+  record.summary.cells = {
+      unbuildable_cell(at_version("1.0"), std::string(50, 'x') + " " + std::string(50, 'y'))};
   EXPECT_THAT(terminal_words(record), has_all("says nothing about the bug", std::string(50, 'y')));
   EXPECT_THAT(terminal_words(record), has_none("0/1", "excludes"));
 }
@@ -121,7 +126,8 @@ TEST(Terminal, UnlikeConditionsGetAColumn) {
   auto record = matrix_record();
   record.summary.cells.push_back(record.summary.cells.back());
   record.summary.cells.back().conditions.traced = false;
-  EXPECT_THAT(terminal_words(record), has_all("1.4 traced, 2 at a time 12/20", "1.4 not traced, 2 at a time 12/20"));
+  EXPECT_THAT(terminal_words(record),
+              has_all("1.4 traced, 2 at a time 12/20", "1.4 not traced, 2 at a time 12/20"));
 }
 
 TEST(Terminal, HundredsOfCellsFoldAroundTheEdge) {
@@ -131,7 +137,8 @@ TEST(Terminal, HundredsOfCellsFoldAroundTheEdge) {
     record.summary.cells.push_back(counted_cell(at_version("1." + std::to_string(i)), i < 250 ? 0 : 5, 10));
   }
   EXPECT_LT(split_lines(render_terminal(record, Colour::off)).size(), 55U);
-  EXPECT_THAT(terminal_words(record), has_all("248 more, none with hits 1.249 0/10", "1.250 5/10", "1.399 5/10"));
+  EXPECT_THAT(terminal_words(record),
+              has_all("248 more, none with hits 1.249 0/10", "1.250 5/10", "1.399 5/10"));
 }
 
 TEST(Terminal, FortyAxesAreShownAsChangesFromAnEnd) {
@@ -147,14 +154,18 @@ TEST(Terminal, FortyAxesAreShownAsChangesFromAnEnd) {
   record.plan.bad = bad;
   record.summary.axes = {{"package10", {"1", "2"}}};
   record.summary.cells = {counted_cell(good, 0, 40), counted_cell(edge, 5, 9), counted_cell(bad, 5, 9)};
-  record.summary.answer = Answer{.status = Status::found, .culprits = {"package33"}, .last_good = good, .first_bad = edge};
-  EXPECT_THAT(terminal_words(record), has_all("good end with package33 2 5/9", "bad end 5/9", "First bad: package33 2."));
-  for (const auto& line : split_lines(render_terminal(record, Colour::off))) EXPECT_LE(line.size(), 100U) << line;
+  record.summary.answer =
+      Answer{.status = Status::found, .culprits = {"package33"}, .last_good = good, .first_bad = edge};
+  EXPECT_THAT(terminal_words(record),
+              has_all("good end with package33 2 5/9", "bad end 5/9", "First bad: package33 2."));
+  for (const auto& line : split_lines(render_terminal(record, Colour::off)))
+    EXPECT_LE(line.size(), 100U) << line;
 }
 
 TEST(Reports, AnEmptyRecordRendersEverywhere) {
   EXPECT_THAT(terminal_words({}), has_all("No trial was a hit or clean"));
-  for (const auto format : all_formats) EXPECT_THAT(render_report({}, format), has_all("no trial was a hit or clean"));
+  for (const auto format : all_formats)
+    EXPECT_THAT(render_report({}, format), has_all("no trial was a hit or clean"));
 }
 
 }  // namespace
