@@ -1,34 +1,34 @@
-// environment_key and build_environment of workshop.h.
+// environment_key and build_environment of supplies.h.
 #include <algorithm>
 
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
+#include "env/supplies.h"
 #include "env/wheels/install.h"
-#include "env/workshop.h"
 #include "model/codec.h"
 
 namespace crashbisect {
 namespace {
 
 // Whether the entry stands for the user's own files. What comes from an index has hashes.
-bool is_copied(const LockEntry& entry, const EnvironmentSpec& spec, Workshop& workshop) {
+bool is_copied(const LockEntry& entry, const EnvironmentSpec& spec, Supplies& supplies) {
   if (spec.copy_of.empty()) return false;
-  const Distribution* own = workshop.original(spec.copy_of).inventory.find(entry.name);
+  const Distribution* own = supplies.original(spec.copy_of).inventory.find(entry.name);
   return own && entry_of(*own) == entry;
 }
 
 void copy_original(const fs::path& root, const Lock& lock, const EnvironmentSpec& spec,
-                   const Interpreter& python, Workshop& workshop) {
-  const Inventory& inventory = workshop.original(spec.copy_of).inventory;
-  make_venv(root, python, inventory.inherits ? SitePackages::inherited : SitePackages::own, workshop.toolbox);
+                   const Interpreter& python, Supplies& supplies) {
+  const Inventory& inventory = supplies.original(spec.copy_of).inventory;
+  make_venv(root, python, inventory.inherits ? SitePackages::inherited : SitePackages::own, supplies.toolbox);
   // A conda environment's native libraries are linked to, unless that would hide them from other users.
   const bool may_link =
-      workshop.toolbox.options().audience == Audience::owner || everyone_can_reach(spec.copy_of);
+      supplies.toolbox.options().audience == Audience::owner || everyone_can_reach(spec.copy_of);
   std::vector<std::string> command{"copy", root, may_link ? "link" : "copy"};
   for (const auto& distribution : inventory.distributions) {
     const LockEntry* entry = lock.find(distribution.name);
-    if (!entry || !is_copied(*entry, spec, workshop)) command.push_back(distribution.name);
+    if (!entry || !is_copied(*entry, spec, supplies)) command.push_back(distribution.name);
   }
   ask_environment(spec.copy_of, command);
 }
@@ -36,42 +36,42 @@ void copy_original(const fs::path& root, const Lock& lock, const EnvironmentSpec
 }  // namespace
 
 std::string environment_key(const Lock& lock, const EnvironmentSpec& spec, const Interpreter& python,
-                            Workshop& workshop) {
+                            Supplies& supplies) {
   std::vector<std::string> parts{encode(lock), python.identity};
-  if (workshop.toolbox.options().audience == Audience::everyone) parts.emplace_back("for everyone");
-  if (!spec.copy_of.empty()) parts.push_back(workshop.original(spec.copy_of).stamp);
+  if (supplies.toolbox.options().audience == Audience::everyone) parts.emplace_back("for everyone");
+  if (!spec.copy_of.empty()) parts.push_back(supplies.original(spec.copy_of).stamp);
   for (const auto& entry : lock.entries) {
-    if (entry.kind == EntryKind::local && !is_copied(entry, spec, workshop))
-      parts.push_back(workshop.locals.stamp(entry, python));
+    if (entry.kind == EntryKind::local && !is_copied(entry, spec, supplies))
+      parts.push_back(supplies.locals.stamp(entry, python));
   }
   return cache_key(join(parts, "\n"));
 }
 
 std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& lock,
                                              const EnvironmentSpec& spec, const Interpreter& python,
-                                             Workshop& workshop) {
+                                             Supplies& supplies) {
   std::vector<LockEntry> conda;
   std::ranges::copy_if(lock.entries, std::back_inserter(conda),
                        [](auto& entry) { return entry.kind == EntryKind::conda; });
   Interpreter builder = python;
   if (!conda.empty()) {
-    if (auto refusal = workshop.conda.create(root, conda, conda_channels(spec), Conda::Use::run))
+    if (auto refusal = supplies.conda.create(root, conda, conda_channels(spec), Conda::Use::run))
       return refusal;
     builder.path = root / "bin/python";
     conda_activation(root);  // whatever the scripts write belongs to the environment as installed
   } else if (!spec.copy_of.empty()) {
-    copy_original(root, lock, spec, python, workshop);
+    copy_original(root, lock, spec, python, supplies);
   } else {
-    make_venv(root, python, SitePackages::own, workshop.toolbox);
+    make_venv(root, python, SitePackages::own, supplies.toolbox);
   }
 
   Lock wheels{.python = builder.version};
   for (LockEntry entry : lock.entries) {
-    if (entry.kind == EntryKind::conda || is_copied(entry, spec, workshop)) continue;
-    if (entry.kind == EntryKind::local) entry.source = workshop.locals.wheel(entry, builder, spec.sources);
+    if (entry.kind == EntryKind::conda || is_copied(entry, spec, supplies)) continue;
+    if (entry.kind == EntryKind::local) entry.source = supplies.locals.wheel(entry, builder, spec.sources);
     wheels.entries.push_back(std::move(entry));
   }
-  return install_wheels(root, wheels, spec, workshop.toolbox);
+  return install_wheels(root, wheels, spec, supplies.toolbox);
 }
 
 }  // namespace crashbisect

@@ -9,7 +9,7 @@
 #include "env/cache/shelf.h"
 #include "env/cache/tree.h"
 #include "env/index/url.h"
-#include "env/workshop.h"
+#include "env/supplies.h"
 #include "model/codec.h"
 
 namespace crashbisect {
@@ -45,13 +45,13 @@ auto with_our_errors(const Work& work) {
 
 class CachingInstaller : public Installer {
  public:
-  explicit CachingInstaller(const InstallerOptions& options) : options_(options), workshop_(options) {}
+  explicit CachingInstaller(const InstallerOptions& options) : options_(options), supplies_(options) {}
 
   std::vector<Release> releases(const std::string& package, const EnvironmentSpec& given) override {
     return with_our_errors([&] {
-      const EnvironmentSpec spec = workshop_.feasible(given);
+      const EnvironmentSpec spec = supplies_.feasible(given);
       if (is_conda_made(spec)) return releases_beside_conda(normalize_name(package), spec);
-      auto releases = workshop_.index.releases(normalize_name(package), spec);
+      auto releases = supplies_.index.releases(normalize_name(package), spec);
       if (!spec.copy_of.empty()) add_installed(releases, normalize_name(package), spec.copy_of);
       return releases;
     });
@@ -64,7 +64,7 @@ class CachingInstaller : public Installer {
       auto resolution = recall_resolution(options_.cache, key, Freshness::required);
       if (!resolution) {
         Resolved resolved = resolve_with_followers(
-            request, [&](const ResolveRequest& plain) { return resolve_afresh(plain, workshop_); },
+            request, [&](const ResolveRequest& plain) { return resolve_afresh(plain, supplies_); },
             [&](const std::string& package) { return releases(package, request.spec); });
         if (const auto* refusal = std::get_if<Unbuildable>(&resolved)) return *refusal;
         resolution = std::get<Resolution>(resolved);
@@ -80,12 +80,12 @@ class CachingInstaller : public Installer {
 
   std::variant<Environment, Unbuildable> install(const Lock& lock, const EnvironmentSpec& given) override {
     return with_our_errors([&] {
-      const EnvironmentSpec spec = workshop_.feasible(given);
+      const EnvironmentSpec spec = supplies_.feasible(given);
       const Interpreter python =
-          has_conda_entries(lock) ? conda_interpreter(lock, "") : workshop_.toolbox.python(spec);
+          has_conda_entries(lock) ? conda_interpreter(lock, "") : supplies_.toolbox.python(spec);
       auto obtained = shelf().obtain(
-          environment_key(lock, spec, python, workshop_),
-          [&](const fs::path& root) { return build_environment(root, lock, spec, python, workshop_); });
+          environment_key(lock, spec, python, supplies_),
+          [&](const fs::path& root) { return build_environment(root, lock, spec, python, supplies_); });
       if (auto* environment = std::get_if<Environment>(&obtained)) {
         const bool copies_conda = !spec.copy_of.empty() && fs::exists(spec.copy_of + "/conda-meta");
         if (has_conda_entries(lock) || copies_conda)
@@ -99,13 +99,13 @@ class CachingInstaller : public Installer {
   bool cached(const ResolveRequest& given) override {
     return with_our_errors([&] {
       const ResolveRequest request = prepared(given);
-      if (!is_conda_made(request.spec) && !workshop_.toolbox.find_python(request.spec)) return false;
+      if (!is_conda_made(request.spec) && !supplies_.toolbox.find_python(request.spec)) return false;
       const Interpreter python = interpreter_for(request.spec);
       const auto resolution = recall_resolution(options_.cache, request_key(request, python), Freshness::any);
       if (!resolution) return false;
       const Lock& lock = resolution->lock;
       const Interpreter own = has_conda_entries(lock) ? conda_interpreter(lock, "") : python;
-      return shelf().has(environment_key(lock, request.spec, own, workshop_));
+      return shelf().has(environment_key(lock, request.spec, own, supplies_));
     });
   }
 
@@ -124,11 +124,11 @@ class CachingInstaller : public Installer {
 
   // None for conda, which brings its own.
   Interpreter interpreter_for(const EnvironmentSpec& spec) {
-    return is_conda_made(spec) ? Interpreter{} : workshop_.toolbox.python(spec);
+    return is_conda_made(spec) ? Interpreter{} : supplies_.toolbox.python(spec);
   }
 
   ResolveRequest prepared(ResolveRequest request) {
-    request.spec = workshop_.feasible(request.spec);
+    request.spec = supplies_.feasible(request.spec);
     request.spec = with_followers_listed(request);
     for (const auto& commit : request.commits) request.follow.erase(commit.name);
     return request;
@@ -144,14 +144,14 @@ class CachingInstaller : public Installer {
         encode(Lock{.entries = request.commits}),
         python.identity,
         describe_sources(spec)};
-    if (!spec.copy_of.empty()) parts.push_back(workshop_.original(spec.copy_of).stamp);
-    for (const auto& local : spec.locals) parts.push_back(workshop_.locals.stamp(local, python));
+    if (!spec.copy_of.empty()) parts.push_back(supplies_.original(spec.copy_of).stamp);
+    for (const auto& local : spec.locals) parts.push_back(supplies_.locals.stamp(local, python));
     return cache_key(join(parts, "\n"));
   }
 
   std::vector<Release> releases_beside_conda(const std::string& package, EnvironmentSpec spec) {
     const std::vector<std::string> channels = conda_channels(spec);
-    spec.python = workshop_.conda_python(spec);
+    spec.python = supplies_.conda_python(spec);
     for (const auto& match_spec : spec.conda) {
       const size_t digit = match_spec.find_first_of("0123456789");
       const bool is_exact = match_spec.find_first_of("<>") == std::string::npos;
@@ -162,13 +162,13 @@ class CachingInstaller : public Installer {
       }
     }
     const std::string name = conda_name_of(package, spec);
-    if (name.empty()) return workshop_.index.releases(package, spec);
-    return releases_of_records(workshop_.conda.search(name, channels), spec.python);
+    if (name.empty()) return supplies_.index.releases(package, spec);
+    return releases_of_records(supplies_.conda.search(name, channels), spec.python);
   }
 
   // The user's own version can be tried even if no index has it any more.
   void add_installed(std::vector<Release>& releases, const std::string& package, const std::string& root) {
-    const Distribution* own = workshop_.original(root).inventory.find(package);
+    const Distribution* own = supplies_.original(root).inventory.find(package);
     const auto version = own ? Version::parse(own->version) : std::nullopt;
     if (!version) return;
     const auto place =
@@ -181,7 +181,7 @@ class CachingInstaller : public Installer {
   }
 
   InstallerOptions options_;
-  Workshop workshop_;
+  Supplies supplies_;
   std::mutex notes_mutex_;
   std::set<std::string> noted_;
   std::vector<std::string> notes_;

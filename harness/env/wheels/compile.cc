@@ -21,7 +21,7 @@ struct CompileInput {
 
 void add_demand(CompileInput& input, const std::string& package, WheelProblem& problem,
                 const fs::path& scratch) {
-  const Demand& demand = problem.demands.at(package);
+  const PackageDemand& demand = problem.demands.at(package);
   RequirementParts own{.name = package, .extras = demand.extras};
   // "===", because "==1.0" takes 1.0+cuda11 too.
   if (!demand.pin.empty()) own.specifiers = "===" + demand.pin;
@@ -54,7 +54,7 @@ std::string project_with_indexes(const WheelProblem& problem, IndexSettings& set
   std::string dependencies, tables;
   int count = 0;
   for (const auto& [package, index] : settings.package_indexes) {
-    const Demand& demand = problem.demands.at(package);
+    const PackageDemand& demand = problem.demands.at(package);
     if (demand.absent || demand.stays || demand.commit) continue;
     if (settings.no_index == true) {
       settings.find_links.push_back(project_page(index, package));

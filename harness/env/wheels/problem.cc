@@ -12,12 +12,12 @@
 namespace crashbisect {
 namespace {
 
-void add_extras(Demand& demand, const std::string& extras) {
+void add_extras(PackageDemand& demand, const std::string& extras) {
   if (!extras.empty()) demand.extras += (demand.extras.empty() ? "" : ",") + extras;
 }
 
 // The recipe's own words no longer count, but for their extras.
-void overrule(Demand& demand) {
+void overrule(PackageDemand& demand) {
   for (const auto& requirement : demand.written) add_extras(demand, requirement.extras);
   demand.written.clear();
   demand.held.clear();
@@ -30,7 +30,7 @@ void add_written(WheelProblem& problem, const std::string& requirement) {
     throw UserError(
         fmt::format("'{}' isn't a requirement such as numpy or numpy<2", fit_to_show(requirement)));
   }
-  Demand& demand = problem.demands[parts->name];
+  PackageDemand& demand = problem.demands[parts->name];
   demand.written.push_back(*parts);
   if (parts->exact_version().empty()) return;
   demand.cutoff = "";
@@ -41,7 +41,7 @@ void add_written(WheelProblem& problem, const std::string& requirement) {
 void hold_entries(WheelProblem& problem, const std::vector<LockEntry>& entries) {
   for (const auto& entry : entries) {
     if (entry.kind != EntryKind::wheel || !Version::parse(entry.version)) continue;
-    Demand& demand = problem.demands[normalize_name(entry.name)];
+    PackageDemand& demand = problem.demands[normalize_name(entry.name)];
     if (demand.written.empty() || demand.written[0].url.empty())
       demand.held = demand.preferred = entry.version;
   }
@@ -49,7 +49,7 @@ void hold_entries(WheelProblem& problem, const std::vector<LockEntry>& entries) 
 
 void add_present(WheelProblem& problem, const Present& present) {
   const Distribution& distribution = present.distribution;
-  Demand& demand = problem.demands[distribution.name];
+  PackageDemand& demand = problem.demands[distribution.name];
   demand.present = present;
   demand.required = true;
   if (!Version::parse(distribution.version)) return;
@@ -59,7 +59,7 @@ void add_present(WheelProblem& problem, const Present& present) {
   demand.held.clear();
 }
 
-void add_pin(Demand& demand, const std::string& package, const std::string& value) {
+void add_pin(PackageDemand& demand, const std::string& package, const std::string& value) {
   overrule(demand);
   demand.stays = false;
   demand.cutoff = "";
@@ -106,14 +106,14 @@ bool is_companion(const std::string& package, const WheelProblem& problem, const
 using Concession = bool (*)(const std::string& package, WheelProblem& problem, const std::string& refusal);
 
 bool build_it(const std::string& package, WheelProblem& problem, const std::string& refusal) {
-  Demand& demand = problem.demands[package];
+  PackageDemand& demand = problem.demands[package];
   const bool lacks_wheels = contains(refusal, "no usable wheels") || contains(refusal, "no wheels");
   if (!demand.may_build || demand.builds || !lacks_wheels) return false;
   return demand.builds = true;
 }
 
 bool keep_what_no_index_has(const std::string& package, WheelProblem& problem, const std::string& refusal) {
-  Demand& demand = problem.demands[package];
+  PackageDemand& demand = problem.demands[package];
   if (!demand.present || demand.stays || !Version::parse(demand.present->distribution.version)) return false;
   const bool is_unknown = contains(refusal, " " + package + " was not found") ||
                           contains(refusal, "no versions of " + package + " ");
@@ -124,7 +124,7 @@ bool keep_what_no_index_has(const std::string& package, WheelProblem& problem, c
 }
 
 bool let_go(const std::string& package, WheelProblem& problem, const std::string& /*refusal*/) {
-  Demand& demand = problem.demands[package];
+  PackageDemand& demand = problem.demands[package];
   if (!demand.pin.empty() || (demand.stays ? !demand.present->movable : demand.held.empty())) return false;
   demand.held.clear();
   demand.stays = false;
@@ -132,7 +132,7 @@ bool let_go(const std::string& package, WheelProblem& problem, const std::string
 }
 
 bool follow_as_companion(const std::string& package, WheelProblem& problem, const std::string& refusal) {
-  Demand& demand = problem.demands[package];
+  PackageDemand& demand = problem.demands[package];
   if (demand.written.empty() || demand.written[0].exact_version().empty()) return false;
   if (!is_companion(package, problem, refusal)) return false;
   problem.notes.insert(
@@ -156,7 +156,7 @@ WheelProblem pose_wheel_problem(const ResolveRequest& request, const std::vector
   for (const auto& [package, extras] : request.extras) add_extras(problem.demands[package], extras);
   for (const auto& [package, value] : request.pins) add_pin(problem.demands[package], package, value);
   for (const auto& commit : request.commits) {
-    Demand& demand = problem.demands[commit.name];
+    PackageDemand& demand = problem.demands[commit.name];
     overrule(demand);
     demand.commit = commit;
     demand.stays = demand.absent = false;
@@ -176,7 +176,7 @@ Distribution as_resolver_sees(const std::string& package, WheelProblem& problem)
     if (!requirement) continue;
     requirement->url.clear();
     const auto found = problem.demands.find(requirement->name);
-    const Demand* other = found == problem.demands.end() ? nullptr : &found->second;
+    const PackageDemand* other = found == problem.demands.end() ? nullptr : &found->second;
     if (present.installed) {
       const auto version =
           other && other->present ? Version::parse(other->present->distribution.version) : std::nullopt;

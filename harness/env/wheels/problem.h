@@ -24,7 +24,7 @@ struct Present {
   bool installed = true;             // if not, it is a local project whose requirements have yet to be met
 };
 
-struct Demand {
+struct PackageDemand {
   std::vector<RequirementParts> written{};  // the recipe's own requirements
   std::string extras{};
   bool required = false;
@@ -45,7 +45,7 @@ struct Demand {
 };
 
 struct WheelProblem {
-  std::map<std::string, Demand> demands{};
+  std::map<std::string, PackageDemand> demands{};
   std::string as_of{};
   std::set<std::string> notes{};
 };

@@ -70,7 +70,7 @@ class WheelResolver {
     re2::StringPiece rest(warnings);
     for (std::string file; !problem_.as_of.empty() && RE2::FindAndConsume(&rest, undated, &file);) {
       const std::string package = normalize_name(file);
-      Demand& demand = problem_.demands[package];
+      PackageDemand& demand = problem_.demands[package];
       if (demand.cutoff == "") continue;
       const bool is_only_index =
           settings_.extra_indexes.empty() && !settings_.package_indexes.contains(package);
@@ -91,7 +91,7 @@ class WheelResolver {
     bool postponed = false;
     re2::StringPiece rest(refusal);
     for (std::string package; RE2::FindAndConsume(&rest, filtered, &package);) {
-      Demand& demand = problem_.demands[package];
+      PackageDemand& demand = problem_.demands[package];
       if (demand.cutoff || newest_pin_day() <= problem_.as_of) continue;
       demand.cutoff = newest_pin_day();
       problem_.notes.insert(
@@ -116,7 +116,7 @@ class WheelResolver {
   // Whether some pin itself goes from one local tag to the other, so that its companions must too.
   [[nodiscard]] bool pins_swap(const std::string& from, const std::string& to) const {
     return std::ranges::any_of(problem_.demands, [&](const auto& item) {
-      const Demand& demand = item.second;
+      const PackageDemand& demand = item.second;
       return !demand.pin.empty() && local_tag_of(demand.preferred) == from && local_tag_of(demand.pin) == to;
     });
   }
@@ -125,7 +125,7 @@ class WheelResolver {
   // alone.
   std::optional<Unbuildable> keep_local_tags(Compiled& compiled) {
     for (const auto& [entry, required_by] : std::vector(compiled.packages)) {
-      const Demand& demand = problem_.demands[entry.name];
+      const PackageDemand& demand = problem_.demands[entry.name];
       const auto before = Version::parse(demand.preferred);
       const auto now = Version::parse(entry.version);
       if (demand.is_fixed() || !before || !now || before->local() == now->local()) continue;
@@ -148,7 +148,7 @@ class WheelResolver {
 
   // Nothing if a conda entry stands for it.
   std::optional<LockEntry> entry_for(LockEntry entry) {
-    const Demand& demand = problem_.demands[entry.name];
+    const PackageDemand& demand = problem_.demands[entry.name];
     if (demand.commit) return demand.commit;
     const bool is_unmoved =
         demand.present && !demand.leads && same_version(entry.version, demand.present->distribution.version);
@@ -184,7 +184,7 @@ class WheelResolver {
     if (is_retagged_) return false;
     const bool day_is_past = !problem_.as_of.empty() && problem_.as_of < utc_now().substr(0, 10);
     return std::ranges::all_of(compiled.packages, [&](const Solved& solved) {
-      const Demand& demand = problem_.demands.at(solved.entry.name);
+      const PackageDemand& demand = problem_.demands.at(solved.entry.name);
       return demand.is_fixed() || (day_is_past && links_are_local && !lacks_dates_ && demand.cutoff != "");
     });
   }

@@ -19,9 +19,9 @@ struct Original {
   std::string stamp{};  // changes when its files do
 };
 
-class Workshop {
+class Supplies {
  public:
-  explicit Workshop(const InstallerOptions& options) : toolbox(options), conda(options.cache) {}
+  explicit Supplies(const InstallerOptions& options) : toolbox(options), conda(options.cache) {}
   const Original& original(const std::string& root);
   // The version that a spec's `python` stands for in conda; empty leaves it to the solver.
   std::string conda_python(const EnvironmentSpec& spec);
@@ -46,14 +46,14 @@ bool is_conda_made(const EnvironmentSpec& spec);
 Interpreter conda_interpreter(const Lock& lock, const std::string& path);
 
 // A request without followers, with no help from the cache.
-Resolved resolve_afresh(const ResolveRequest& request, Workshop& workshop);
+Resolved resolve_afresh(const ResolveRequest& request, Supplies& supplies);
 
 // `python` is the interpreter, unless the lock brings its own. Whatever would change the environment changes
 // its key.
 std::string environment_key(const Lock& lock, const EnvironmentSpec& spec, const Interpreter& python,
-                            Workshop& workshop);
+                            Supplies& supplies);
 std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& lock,
                                              const EnvironmentSpec& spec, const Interpreter& python,
-                                             Workshop& workshop);
+                                             Supplies& supplies);
 
 }  // namespace crashbisect

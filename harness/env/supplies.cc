@@ -1,4 +1,4 @@
-#include "env/workshop.h"
+#include "env/supplies.h"
 
 #include "base/text.h"
 #include "env/cache/layout.h"
@@ -6,7 +6,7 @@
 
 namespace crashbisect {
 
-const Original& Workshop::original(const std::string& root) {
+const Original& Supplies::original(const std::string& root) {
   const std::lock_guard guard(mutex_);
   if (originals_.contains(root)) return originals_.at(root);
   Original original{.inventory = take_inventory(root), .stamp = root};
@@ -17,11 +17,11 @@ const Original& Workshop::original(const std::string& root) {
   return originals_[root] = std::move(original);
 }
 
-std::string Workshop::conda_python(const EnvironmentSpec& spec) {
+std::string Supplies::conda_python(const EnvironmentSpec& spec) {
   return contains(spec.python, "/") ? toolbox.python(spec).version : spec.python;
 }
 
-EnvironmentSpec Workshop::feasible(const EnvironmentSpec& spec) {
+EnvironmentSpec Supplies::feasible(const EnvironmentSpec& spec) {
   if (spec.copy_of.empty() || spec.python.empty()) return spec;
   EnvironmentSpec anew = spec;
   anew.copy_of.clear();
