@@ -21,15 +21,18 @@ Commit commit_of_revision(const Repository& repository, const std::string& revis
 // Every commit that `to` has and `from` lacks, oldest first.
 std::vector<Commit> commits_between(const Repository& repository, const std::string& from,
                                     const std::string& to, const std::string& cache);
-// A line of history to search: the merge base of the two, then the first parents up to `to`.
+// A line of history to search: the merge base of the two, then the first parents up to `to`. Each commit is a
+// parent of the next, so where the base came in through a merge, the line takes that side.
 std::vector<Commit> commit_line(const Repository& repository, const std::string& from, const std::string& to,
                                 const std::string& cache);
 // The line that a merge brought in: the fork point, the merged branch's first parents, then the merge.
-// Empty if `merge` isn't one.
+// Empty if `merge` isn't one. `before` is the id of the parent that the outer line came through, by default
+// the first. Of several merged branches, only the first is entered.
 std::vector<Commit> merged_line(const Repository& repository, const std::string& merge,
-                                const std::string& cache);
+                                const std::string& cache, const std::string& before = "");
 
 // Exports the commit with its submodules and builds it; cached by tree, interpreter and build command.
+// A failure is never cached, since its cause may be a compiler that is installed tomorrow.
 std::variant<LockEntry, Unbuildable> build_commit_wheel(const Repository& repository,
                                                         const std::string& package, const std::string& commit,
                                                         const EnvironmentSpec& spec,
