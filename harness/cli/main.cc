@@ -18,14 +18,14 @@ namespace {
 std::vector<Command> all_commands() {
   // In the order of --help.
   std::vector<Command> commands;
-  // run, bisect, resume
+  for (const auto make : {run_command, bisect_command, resume_command}) commands.push_back(make());
 
   // report, replay
 
   commands.push_back(triage_command());
   commands.push_back(init_command());
 
-  // list
+  commands.push_back(list_command());
 
   // clean, doctor
 
@@ -33,8 +33,10 @@ std::vector<Command> all_commands() {
 }
 
 void print_failure(std::string_view message, const std::vector<std::string>& arguments) {
-  (void)arguments;
-  std::fputs(fmt::format("crashbisect: {}\n", printable(message)).c_str(), stderr);
+  SecretMask secrets;
+  secrets.learn(current_variables());
+  secrets.learn_arguments(arguments);
+  std::fputs(fmt::format("crashbisect: {}\n", printable(secrets.mask(message))).c_str(), stderr);
 }
 
 int run_command_line(const std::vector<std::string>& arguments) {
@@ -68,5 +70,7 @@ int run_command_line(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (!arguments.empty() && arguments[0] == "worker")
+    return crashbisect::worker_main({argv + 2, argv + argc});
   return crashbisect::run_command_line(arguments);
 }

@@ -44,6 +44,7 @@ class Project:
         self.env = {name: value for name, value in os.environ.items() if name not in ignored}
         self.env.update(
             CRASHBISECT_CACHE=str(self.cache),
+            CRASHBISECT_RESULTS=str(self.results),
             CRASHBISECT_TOOLS=str(tools),
             COUNTERS=str(folder / "counters"),
             PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),

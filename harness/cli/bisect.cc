@@ -1,0 +1,76 @@
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/result.h"
+
+namespace crashbisect {
+namespace {
+
+struct BisectFlags {
+  SharedFlags shared;
+  EndSources ends;
+  std::string confidence;
+  std::string min_rate;
+  std::string budget;
+  bool window = false;
+  bool commits = false;
+  bool amplify = false;
+};
+
+int bisect_recipe(const BisectFlags& flags) {
+  Settings settings = shared_settings(flags.shared, Mode::bisect);
+  if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
+  if (!flags.min_rate.empty()) settings.min_rate = read_fraction("--min-rate", flags.min_rate, 0.00001, 1);
+  if (!flags.budget.empty()) read_budget(flags.budget, settings);
+  settings.window = flags.window;
+  settings.commits = flags.commits;
+  settings.amplify = flags.amplify;
+
+  EndSources ends = flags.ends;
+  if (!ends.good_date.empty()) ends.good_date = read_day_flag("--good-date", ends.good_date);
+  if (!ends.bad_date.empty()) ends.bad_date = read_day_flag("--bad-date", ends.bad_date);
+  const RecipeFlags& typed = flags.shared.recipe;
+  Recipe recipe = load_recipe(typed, settings.cache);
+  // Two whole environments replace the recipe's own ends.
+  if ((!ends.good_env.empty() || !ends.good_date.empty()) && typed.good.empty() && typed.bad.empty()) {
+    recipe.good.clear();
+    recipe.bad.clear();
+  }
+  return execute_flags(flags.shared, recipe, settings, ends);
+}
+
+}  // namespace
+
+Command bisect_command() {
+  const auto flags = std::make_shared<BisectFlags>();
+  RecipeFlags& recipe = flags->shared.recipe;
+  EndSources& ends = flags->ends;
+  // clang-format off
+  std::vector<Option> options{
+      {"--good", "AXIS=V", "A value at which it doesn't crash; if newer than --bad, finds the fix", &recipe.good},
+      {"--bad", "AXIS=V", "A value at which it crashes; alone, a good end is looked for", &recipe.bad},
+      {"--good-env", "FILE|DIR", "A package list or environment in which it works", &ends.good_env},
+      {"--bad-env", "FILE|DIR", "One in which it crashes (the active environment)", &ends.bad_env},
+      {"--good-date", "DAY", "A day on which the requirements gave an environment that works", &ends.good_date},
+      {"--bad-date", "DAY", "A day on which they gave one that crashes (today)", &ends.bad_date},
+      {"--window", "", "Go on to the last bad and the first fixed release", &flags->window},
+      {"--commits", "", "Go on from releases to commits", &flags->commits},
+      {"--amplify", "", "First find settings that make the crash more frequent", &flags->amplify},
+      {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
+      {"--min-rate", "P", "The rarest crash worth looking for (0.01)", &flags->min_rate},
+      {"--budget", "TRIALS|TIME", "When to give up (3000 trials)", &flags->budget},
+  };
+  // clang-format on
+  return {.name = "bisect",
+          .summary = "Find the first versions or settings with which a workload crashes",
+          .examples =
+              "  crashbisect bisect checkpoint-save-loop\n"
+              "  crashbisect bisect --good pandas=1.0.5 --bad pandas=1.1.3 -- python repro.py\n"
+              "  crashbisect bisect --good-env last-month.txt --bad-env today.txt -- python repro.py\n"
+              "  crashbisect bisect recipe.yaml --bad jaxlib=0.4.30 --follow jax=jaxlib --window",
+          .options = with_shared_options(flags->shared, std::move(options)),
+          .after_dashes = &recipe.command,
+          .run = [flags] { return bisect_recipe(*flags); }};
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,11 @@
+// --dry-run.
+#pragma once
+
+#include "cli/result.h"
+
+namespace crashbisect {
+
+// Prints the points that would be tried, and whether each one's environment is cached.
+void print_dry_run(const Recipe& recipe, const Settings& settings, const EndSources& ends, ResultForm form);
+
+}  // namespace crashbisect

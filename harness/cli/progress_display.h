@@ -1,0 +1,31 @@
+// Progress on standard error: redrawn in place on a terminal, plain lines anywhere else.
+#pragma once
+
+#include "engine/progress.h"
+
+namespace crashbisect {
+
+class ProgressDisplay : public Watcher {
+ public:
+  ProgressDisplay();
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+  ~ProgressDisplay() override { erase(); }
+
+  void update(const Progress& progress) override;
+  void notice(const std::string& text) override;
+  // Takes the live lines off the terminal.
+  void erase();
+
+ private:
+  void redraw(const Progress& progress);
+  void print_plainly(const Progress& progress);
+
+  const bool live_;
+  const double started_;
+  int lines_drawn_ = 0;
+  double printed_at_ = 0;
+  std::string printed_stage_;
+};
+
+}  // namespace crashbisect

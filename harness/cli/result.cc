@@ -1,0 +1,56 @@
+#include "cli/result.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/process.h"
+#include "cli/dry_run.h"
+#include "cli/session.h"
+#include "report/report.h"
+
+namespace crashbisect {
+namespace {
+
+int exit_code_for(const Summary& summary) {
+  const bool any_hit = std::ranges::any_of(summary.cells, [](const Cell& cell) { return cell.hits > 0; });
+  const bool any_clean = std::ranges::any_of(
+      summary.cells, [](const Cell& cell) { return cell.outcomes.contains(Outcome::pass); });
+  if (!any_hit && !any_clean) return exit_code::nothing_learnt;
+  if (!summary.answer) return any_hit ? exit_code::negative : exit_code::ok;
+  const Status status = summary.answer->status;
+  return status == Status::found || status == Status::range ? exit_code::ok : exit_code::negative;
+}
+
+}  // namespace
+
+int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder) {
+  const bool coloured = isatty(STDOUT_FILENO) != 0 && !variable("NO_COLOR") && variable("TERM") != "dumb";
+  const std::string text = form == ResultForm::json
+                               ? render_report(record, ReportFormat::json)
+                               : render_terminal(record, coloured ? Colour::on : Colour::off);
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+  if (fs::exists(run_folder / "report.md")) {
+    std::fputs(
+        fmt::format("\nReports: {0}/report.md\n         {0}/report.html\n", run_folder.string()).c_str(),
+        stderr);
+  }
+  return exit_code_for(record.summary);
+}
+
+int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
+                  const EndSources& ends) {
+  const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
+  if (flags.dry_run) {
+    print_dry_run(recipe, settings, ends, form);
+    return exit_code::ok;
+  }
+  const fs::path results = results_folder(flags.results);
+  const RunRecord record = execute(recipe, settings, results, ends);
+  return print_result(record, form, results / record.plan.id);
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,20 @@
+// How `run`, `bisect` and `resume` end.
+#pragma once
+
+#include "base/files.h"
+#include "cli/shared_flags.h"
+#include "engine/planner.h"
+#include "model/summary.h"
+
+namespace crashbisect {
+
+enum class ResultForm { text, json };
+
+// Prints the result on standard output and where its reports are on standard error. Returns the exit code.
+int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder);
+
+// Runs the recipe and prints the result, or with --dry-run prints the plan. Returns the exit code.
+int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
+                  const EndSources& ends = {});
+
+}  // namespace crashbisect

@@ -1,0 +1,78 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/result.h"
+#include "cli/session.h"
+#include "store/results.h"
+
+namespace crashbisect {
+namespace {
+
+struct ResumeFlags {
+  std::string run;
+  std::string results;
+  std::string budget;
+  std::string confidence;
+  std::string trials;
+  bool json = false;
+};
+
+void raise_settings(RunStore& store, const ResumeFlags& flags) {
+  Plan plan = store.plan();
+  Settings& settings = plan.settings;
+  if (settings.mode == Mode::run && !(flags.budget + flags.confidence).empty()) {
+    throw UserError(
+        fmt::format("{} is a run, not a bisect: it takes --trials, not --budget or --confidence", plan.id));
+  }
+  if (settings.mode == Mode::bisect && !flags.trials.empty()) {
+    throw UserError(fmt::format("{} is a bisect: it takes --budget, not --trials", plan.id));
+  }
+  if (!flags.trials.empty()) settings.trials = read_count("--trials", flags.trials, most_trials);
+  if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
+  if (!flags.budget.empty()) {
+    read_budget(flags.budget, settings);
+    if (settings.budget_trials > 0) settings.budget_trials += store.trial_count();
+    if (settings.budget_seconds > 0) settings.budget_seconds += store.seconds();
+  }
+  store.save_plan(plan);
+}
+
+int resume_with(const ResumeFlags& flags) {
+  const fs::path folder = find_run(results_folder(flags.results), flags.run);
+  const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
+  RunStore store = RunStore::open(folder);
+  const bool wants_more = !(flags.budget + flags.confidence + flags.trials).empty();
+  if (const auto summary = store.summary(); summary && summary->state == RunState::finished && !wants_more) {
+    return print_result({store.plan(), *summary, store.files()}, form, folder);
+  }
+  if (!store.claim())
+    throw UserError(fmt::format("run {} is still going on in another process", store.plan().id));
+  if (wants_more) raise_settings(store, flags);
+  return print_result(resume_run(store), form, folder);
+}
+
+}  // namespace
+
+Command resume_command() {
+  const auto flags = std::make_shared<ResumeFlags>();
+  return {.name = "resume",
+          .summary = "Go on with a run after an interruption, or with more budget or confidence",
+          .examples =
+              "  crashbisect resume\n"
+              "  crashbisect resume 20240501-120000-3fa2 --budget 2h --confidence 0.999",
+          .options = {{"run", "RUN", "A run's id or folder (the latest)", &flags->run},
+                      {"--budget", "TRIALS|TIME", "Allow this much more than was used", &flags->budget},
+                      {"--confidence", "P", "How sure the answer must now be", &flags->confidence},
+                      {"--trials", "N", "Of a run: the trials that each point should have in all",
+                       &flags->trials},
+                      {"--results", "DIR", "Where runs are kept (crashbisect-results)", &flags->results},
+                      {"--json", "", "Print the result as JSON", &flags->json}},
+          .run = [flags] { return resume_with(*flags); }};
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,44 @@
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/result.h"
+
+namespace crashbisect {
+namespace {
+
+struct RunFlags {
+  SharedFlags shared;
+  std::string trials = "20";
+  bool until_hit = false;
+  bool git_bisect = false;
+};
+
+int run_recipe(const RunFlags& flags) {
+  Settings settings = shared_settings(flags.shared, Mode::run);
+  settings.trials = read_count("--trials", flags.trials, most_trials);
+  settings.until_hit = flags.until_hit || flags.git_bisect;
+  settings.budget_trials = 0;
+  return execute_flags(flags.shared, load_recipe(flags.shared.recipe, settings.cache), settings);
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto flags = std::make_shared<RunFlags>();
+  return {.name = "run",
+          .summary = "Run a workload many times at every point of its matrix",
+          .examples =
+              "  crashbisect run checkpoint-save-loop\n"
+              "  crashbisect run --set numpy=1.26.4,2.0.0 --set env.OMP_NUM_THREADS=1,8 -- python repro.py\n"
+              "  git bisect run crashbisect run --git-bisect --trials 50 -- python repro.py",
+          .options = with_shared_options(
+              flags->shared,
+              {{"--trials", "N", "Trials at each point (20)", &flags->trials},
+               {"--until-hit", "", "Leave each point at its first hit", &flags->until_hit},
+               {"--git-bisect", "", "For git bisect run: stop at a hit, and exit 128 on a wrong call",
+                &flags->git_bisect}}),
+          .after_dashes = &flags->shared.recipe.command,
+          .run = [flags] { return run_recipe(*flags); }};
+}
+
+}  // namespace crashbisect

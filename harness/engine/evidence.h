@@ -1,0 +1,23 @@
+// What is done to an observation before it is stored.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/secrets.h"
+#include "model/trial.h"
+
+namespace crashbisect {
+
+// The texts of the workload's "stand-in: TEXT" lines.
+std::vector<std::string> stand_ins_in(const Observation& observation);
+
+// Whether JAX, TensorFlow or PyTorch said that it found no accelerator and went on without one.
+bool fell_back_to_cpu(const Observation& observation);
+
+void mask_observation(Observation& observation, const SecretMask& secrets);
+
+// Drops what a passing trial printed, unless that is little.
+void shorten_pass(Observation& observation);
+
+}  // namespace crashbisect

@@ -1,0 +1,94 @@
+// A run's trials in memory: judged, grouped by point and conditions, and counted in launch order.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "model/summary.h"
+#include "store/run_store.h"
+
+namespace crashbisect {
+
+struct Probe {
+  Point point{};
+  Conditions conditions{};
+
+  auto operator<=>(const Probe&) const = default;
+};
+
+// One way in which trials have ended.
+struct Face {
+  Event event{};          // without `threads`
+  bool expected = false;  // it meets the recipe's `expect`
+  bool fell_back = false;
+  bool tentative = false;
+  std::int64_t example = 0;  // the first trial that ended so
+};
+
+struct CountedTrial {
+  int face = 0;
+  float seconds = 0;
+  bool crowded = false;
+};
+
+struct FaceCount {
+  int trials = 0;
+  int crowded = 0;
+  std::map<std::string, int> nodes{};
+};
+
+struct Row {
+  Probe probe{};
+  // Crashes end sooner than passes, and hangs later, so a trial counts only once all that were launched
+  // before it at this point have ended. Until then it waits in `pending`, beside those still running.
+  std::vector<CountedTrial> marks{};
+  std::map<std::int64_t, std::optional<CountedTrial>> pending{};
+  std::map<int, FaceCount> faces{};
+  double seconds = 0;
+  bool hang_confirmed = false;  // a trial hung here although it had all the time it could be given
+  bool overran = false;         // a trial ran into a tentative timeout
+};
+
+class Ledger {
+ public:
+  explicit Ledger(Expectation expectation) : expectation_(std::move(expectation)) {}
+
+  // Rows never move, and new ones come last.
+  [[nodiscard]] const std::deque<Row>& rows() const { return rows_; }
+  [[nodiscard]] const Row* find(const Probe& probe) const;
+  [[nodiscard]] const std::vector<Face>& faces() const { return faces_; }
+  [[nodiscard]] int finished() const { return finished_; }
+  [[nodiscard]] double slowest_pass() const { return slowest_pass_; }
+  [[nodiscard]] std::optional<double> mean_seconds() const;
+
+  // Returns the new trial's id.
+  std::int64_t launch(const Probe& probe);
+  // For a trial that was cancelled or lost.
+  void forget(const Probe& probe, std::int64_t id);
+  // For a trial that was launched, or is read back from the store.
+  void record(const StoredTrial& trial, Event event);
+
+ private:
+  Row& row_for(const Probe& probe);
+  int face_for(const StoredTrial& trial, Event event);
+  static void count_prefix(Row& row);
+
+  Expectation expectation_;
+  std::deque<Row> rows_;
+  std::map<Probe, size_t> row_index_;
+  std::vector<Face> faces_;
+  std::map<std::tuple<Outcome, std::string, bool, bool, bool>, int> face_index_;
+  std::int64_t last_id_ = 0;
+  int finished_ = 0;
+  int timed_ = 0;
+  double seconds_ = 0;
+  double slowest_pass_ = 0;
+};
+
+// What a stored trial's evidence shows.
+Event event_of(const StoredTrial& trial);
+
+}  // namespace crashbisect

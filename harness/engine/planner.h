@@ -1,0 +1,21 @@
+// From a recipe and settings to a plan: ranges become values, and the ends become points.
+#pragma once
+
+#include "env/installer.h"
+#include "model/plan.h"
+
+namespace crashbisect {
+
+// The two ends as whole environments: package lists or environment folders, or two days.
+struct EndSources {
+  std::string good_env{};
+  std::string bad_env{};
+  std::string good_date{};
+  std::string bad_date{};
+};
+
+// `plan` has its recipe, settings and machine; `settings.jobs` is 0 unless the user chose it. Fills in the
+// axes, the points or the ends, and the width. Builds no environment. Throws UserError.
+void complete_plan(Plan& plan, const EndSources& ends, Installer& installer);
+
+}  // namespace crashbisect

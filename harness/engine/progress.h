@@ -1,0 +1,32 @@
+// What the engine tells a person while it works.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/answer.h"
+
+namespace crashbisect {
+
+struct Progress {
+  std::string stage{};  // "searching"
+  Point point{};        // of the latest trial; only the axes that vary
+  int hits = 0;         // at that point
+  int trials = 0;
+  int total_trials = 0;
+  std::vector<Point> building{};
+  std::vector<Belief> posterior{};
+  std::optional<double> seconds_left{};
+};
+
+// This base shows nothing.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+  // Called several times a second.
+  virtual void update(const Progress& /*progress*/) {}
+  virtual void notice(const std::string& /*text*/) {}
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,39 @@
+// The points of one search, as the positions that the search sees.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "model/plan.h"
+#include "search/search.h"
+
+namespace crashbisect {
+
+class Space {
+ public:
+  // Each of `axes` on which the ends differ, or that `good` lacks, becomes a dimension. All else is held
+  // as at `bad`. With `settings.window`, a package's releases beyond `bad` are part of the space.
+  Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings);
+
+  [[nodiscard]] const Question& question() const { return question_; }
+  [[nodiscard]] const Point& bad() const { return bad_; }
+  // Unset while it is still to be found.
+  [[nodiscard]] std::optional<Point> good() const;
+  // Its values run from the good side to the bad side.
+  [[nodiscard]] const Axis& axis(int dimension) const { return axes_[dimension]; }
+  // Whether the dimension runs from newer to older, so that its edge is a fix.
+  [[nodiscard]] bool runs_backwards(int dimension) const { return backwards_[dimension]; }
+
+  [[nodiscard]] Point point_at(const Position& position) const;
+  [[nodiscard]] std::optional<Position> position_of(const Point& point) const;
+
+ private:
+  Point bad_;
+  std::vector<Axis> axes_;
+  std::vector<bool> backwards_;
+  std::vector<std::unordered_map<std::string, int>> indices_;
+  Question question_;
+};
+
+}  // namespace crashbisect

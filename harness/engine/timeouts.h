@@ -1,0 +1,18 @@
+// How long a trial may take before it is a hang.
+#pragma once
+
+#include "engine/ledger.h"
+
+namespace crashbisect {
+
+struct TimeLimit {
+  double seconds = 0;  // 0 is none
+  // We chose it ourselves. Running into it counts as a hang only once a trial at the same point has hung
+  // with more time, which the next ones there are given.
+  bool tentative = false;
+};
+
+// `row` is the point's, or null if nothing has run there.
+TimeLimit time_limit(const Recipe& recipe, const Ledger& ledger, const Row* row);
+
+}  // namespace crashbisect

@@ -1,0 +1,22 @@
+// The files that make up a workload: kept for reports, and hashed so that a run never mixes two workloads.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "model/plan.h"
+
+namespace crashbisect {
+
+struct WorkloadFiles {
+  std::map<std::string, std::string> contents{};  // name in the trial's folder -> content
+  std::map<std::string, std::string> hashes{};    // path -> SHA-256
+};
+
+// The script and `files`; of a wrapped command, the scripts that it names.
+WorkloadFiles read_workload_files(const Workload& workload);
+
+// Throws UserError naming a file that isn't as it was when the plan was made.
+void refuse_edited_workload(const Plan& plan, const WorkloadFiles& now);
+
+}  // namespace crashbisect

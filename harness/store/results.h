@@ -1,0 +1,24 @@
+// The results folder: one subfolder for each run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace crashbisect {
+
+// CRASHBISECT_RESULTS, else crashbisect-results in the current folder.
+fs::path default_results_folder();
+
+// Such as 20240501-120000-3fa2. Ids sort in the order they were made.
+std::string new_run_id();
+
+// Oldest first.
+std::vector<std::string> run_ids(const fs::path& results);
+
+// The folder of the run that `run` names: an id, a part of only one id, a run's folder, or the latest if
+// it is empty. Throws UserError.
+fs::path find_run(const fs::path& results, const std::string& run);
+
+}  // namespace crashbisect

@@ -1,0 +1,230 @@
+#include "store/run_store.h"
+
+#include <SQLiteCpp/Database.h>
+#include <SQLiteCpp/Statement.h>
+#include <SQLiteCpp/Transaction.h>
+#include <SQLiteCpp/VariadicBind.h>
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/codec.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr const char* schema = R"(
+  CREATE TABLE named_values(key TEXT PRIMARY KEY, value TEXT NOT NULL);
+  CREATE TABLE files(name TEXT PRIMARY KEY, content BLOB NOT NULL);
+  CREATE TABLE locks(point TEXT PRIMARY KEY, lock TEXT NOT NULL);
+  CREATE TABLE remarks(topic TEXT NOT NULL, text TEXT NOT NULL, UNIQUE(topic, text));
+  CREATE TABLE trials(id INTEGER PRIMARY KEY, point TEXT NOT NULL, conditions TEXT NOT NULL,
+                      crowded INTEGER NOT NULL, tentative INTEGER NOT NULL, unbuildable INTEGER NOT NULL,
+                      fell_back INTEGER NOT NULL, observation TEXT NOT NULL);
+)";
+
+constexpr std::string_view claim_file_name = "run.lock";
+constexpr int busy_milliseconds = 10'000;
+
+template <typename... Values>
+void execute_sql(SQLite::Database& database, const char* sql, const Values&... values) {
+  SQLite::Statement statement(database, sql);
+  SQLite::bind(statement, values...);
+  statement.exec();
+}
+
+}  // namespace
+
+template <typename Action>
+auto RunStore::guarded(Action action) const {
+  try {
+    return action();
+  } catch (const SQLite::Exception& error) {
+    throw Error(fmt::format("cannot use {}: {}", (folder_ / store_file_name).string(), error.what()));
+  }
+}
+
+RunStore::RunStore(fs::path folder, int flags) : folder_(std::move(folder)) {
+  guarded([&] {
+    database_ =
+        std::make_unique<SQLite::Database>((folder_ / store_file_name).string(), flags, busy_milliseconds);
+  });
+}
+
+RunStore::RunStore(RunStore&&) noexcept = default;
+
+RunStore::~RunStore() {
+  if (!claim_ || !database_) return;
+  insert_trial_.reset();
+  // At rest the database is one file that opens from a read-only folder too. A reader may prevent that.
+  database_->tryExec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE");
+}
+
+RunStore RunStore::create(const fs::path& results, const Plan& plan,
+                          const std::map<std::string, std::string>& files) {
+  const TempDir draft(results, ".new-");
+  const fs::path folder = draft.path() / plan.id;
+  write_file(folder / ".gitignore", "*\n");
+  {
+    RunStore store(folder, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+    store.guarded([&] {
+      SQLite::Transaction transaction(*store.database_);
+      store.database_->exec(schema + fmt::format("PRAGMA user_version = {};", store_format));
+      store.save_plan(plan);
+      for (const auto& [name, content] : files) {
+        SQLite::Statement insert(*store.database_, "INSERT INTO files VALUES (?, ?)");
+        insert.bind(1, name);
+        insert.bind(2, content.data(), static_cast<int>(content.size()));
+        insert.exec();
+      }
+      transaction.commit();
+    });
+  }
+  fs::rename(folder, results / plan.id);
+  return open(results / plan.id);
+}
+
+RunStore RunStore::open(const fs::path& folder) {
+  RunStore store(folder, SQLite::OPEN_READWRITE);
+  const int format =
+      store.guarded([&] { return store.database_->execAndGet("PRAGMA user_version").getInt(); });
+  if (format > store_format) {
+    throw UserError(
+        fmt::format("{} has format {}, and this crashbisect reads up to format {}; use a newer one",
+                    folder.string(), format, store_format));
+  }
+  if (format < 1) throw UserError(fmt::format("{} is not a crashbisect run", folder.string()));
+  return store;
+}
+
+bool RunStore::claim() {
+  // A `list` may be looking at the lock just now, and a killed run's children let go of it a moment after it.
+  constexpr int attempts = 20;
+  for (int attempt = 0; attempt < attempts && !claim_; ++attempt) {
+    if (attempt > 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    claim_ = FileLock::try_acquire(folder_ / claim_file_name, FileLock::Mode::exclusive);
+  }
+  return claim_.has_value();
+}
+
+bool RunStore::claimed_elsewhere() const {
+  return fs::exists(folder_ / claim_file_name) &&
+         !FileLock::try_acquire(folder_ / claim_file_name, FileLock::Mode::shared);
+}
+
+void RunStore::save_seconds(double seconds) { set_value("seconds", fmt::format("{:.3f}", seconds)); }
+
+double RunStore::seconds() const { return parse_number(value("seconds").value_or("0")).value_or(0); }
+
+Plan RunStore::plan() const { return decode<Plan>(value("plan").value_or("")); }
+
+void RunStore::save_plan(const Plan& plan) { set_value("plan", encode(plan)); }
+
+std::map<std::string, std::string> RunStore::files() const {
+  return guarded([&] {
+    std::map<std::string, std::string> files;
+    SQLite::Statement query(*database_, "SELECT name, content FROM files");
+    while (query.executeStep()) files[query.getColumn(0).getString()] = query.getColumn(1).getString();
+    return files;
+  });
+}
+
+void RunStore::add_trial(const StoredTrial& trial) {
+  guarded([&] {
+    if (!insert_trial_) {
+      // A write-ahead log survives our own death without a flush to disk for every trial.
+      database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+      insert_trial_ = std::make_unique<SQLite::Statement>(
+          *database_, "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
+    }
+    insert_trial_->tryReset();
+    SQLite::bind(*insert_trial_, trial.observation.id, encode(trial.point), encode(trial.conditions),
+                 int{trial.crowded}, int{trial.tentative}, int{trial.unbuildable}, int{trial.fell_back},
+                 encode(trial.observation));
+    insert_trial_->exec();
+  });
+}
+
+void RunStore::for_each_trial(const std::function<void(const StoredTrial&)>& visit) const {
+  guarded([&] {
+    SQLite::Statement query(
+        *database_,
+        "SELECT point, conditions, crowded, tentative, unbuildable, fell_back, observation "
+        "FROM trials ORDER BY id");
+    const auto flag = [&](int column) { return query.getColumn(column).getInt() != 0; };
+    while (query.executeStep()) {
+      visit({decode<Point>(query.getColumn(0).getString()),
+             decode<Conditions>(query.getColumn(1).getString()), flag(2), flag(3), flag(4), flag(5),
+             decode<Observation>(query.getColumn(6).getString())});
+    }
+  });
+}
+
+Observation RunStore::observation(std::int64_t id) const {
+  return guarded([&] {
+    SQLite::Statement query(*database_, "SELECT observation FROM trials WHERE id = ?");
+    query.bind(1, id);
+    invariant(query.executeStep(), "a counted trial is stored");
+    return decode<Observation>(query.getColumn(0).getString());
+  });
+}
+
+int RunStore::trial_count() const {
+  return guarded([&] { return database_->execAndGet("SELECT count(*) FROM trials").getInt(); });
+}
+
+void RunStore::save_lock(const Point& point, const Lock& lock) {
+  guarded([&] { execute_sql(*database_, "REPLACE INTO locks VALUES (?, ?)", encode(point), encode(lock)); });
+}
+
+std::map<Point, Lock> RunStore::locks() const {
+  return guarded([&] {
+    std::map<Point, Lock> locks;
+    SQLite::Statement query(*database_, "SELECT point, lock FROM locks");
+    while (query.executeStep()) {
+      locks[decode<Point>(query.getColumn(0).getString())] = decode<Lock>(query.getColumn(1).getString());
+    }
+    return locks;
+  });
+}
+
+void RunStore::add_remark(const std::string& topic, const std::string& text) {
+  guarded([&] { execute_sql(*database_, "INSERT OR IGNORE INTO remarks VALUES (?, ?)", topic, text); });
+}
+
+std::vector<std::string> RunStore::remarks(const std::string& topic) const {
+  return guarded([&] {
+    std::vector<std::string> texts;
+    SQLite::Statement query(*database_, "SELECT text FROM remarks WHERE topic = ? ORDER BY rowid");
+    query.bind(1, topic);
+    while (query.executeStep()) texts.push_back(query.getColumn(0).getString());
+    return texts;
+  });
+}
+
+void RunStore::set_value(const std::string& key, const std::string& value) {
+  guarded([&] { execute_sql(*database_, "REPLACE INTO named_values VALUES (?, ?)", key, value); });
+}
+
+std::optional<std::string> RunStore::value(const std::string& key) const {
+  return guarded([&]() -> std::optional<std::string> {
+    SQLite::Statement query(*database_, "SELECT value FROM named_values WHERE key = ?");
+    query.bind(1, key);
+    if (!query.executeStep()) return std::nullopt;
+    return query.getColumn(0).getString();
+  });
+}
+
+void RunStore::save_summary(const std::optional<Summary>& summary) {
+  set_value("summary", summary ? encode(*summary) : "");
+}
+
+std::optional<Summary> RunStore::summary() const {
+  const std::string text = value("summary").value_or("");
+  if (text.empty()) return std::nullopt;
+  return decode<Summary>(text);
+}
+
+}  // namespace crashbisect
