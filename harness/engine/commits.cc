@@ -104,6 +104,8 @@ void trace_to_commits(Lab& lab, Conclusion& conclusion) {
     return;
   }
 
+  // Listing may take a clone, which is no work for a run that is being stopped or only looked at.
+  if (lab.closed() && !plan.settings.commits) return;
   const auto [earlier, later] = sides_in_order(answer);
   const std::string& cache = plan.settings.cache;
   std::vector<Commit> line;

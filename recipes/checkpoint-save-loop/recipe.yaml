@@ -18,5 +18,5 @@ matrix:
 bisect:
   good: {tensorstore: 0.1.14}
   bad: {tensorstore: 0.1.18}
-repos:
-  tensorstore: {url: "https://github.com/google/tensorstore", tag: "v{version}"}
+# To list the commits of the edge (it clones the repository):
+#   --repo tensorstore=https://github.com/google/tensorstore

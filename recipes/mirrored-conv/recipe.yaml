@@ -15,5 +15,5 @@ expect:
 bisect:
   good: {tensorflow-cpu: 2.8.1}
   bad: {tensorflow-cpu: 2.10.0}
-repos:
-  tensorflow-cpu: {url: "https://github.com/tensorflow/tensorflow", tag: "v{version}"}
+# To list the commits of the edge (it clones the repository):
+#   --repo tensorflow-cpu=https://github.com/tensorflow/tensorflow

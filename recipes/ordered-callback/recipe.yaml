@@ -15,5 +15,5 @@ expect:
 bisect:
   good: {jaxlib: 0.4.25}
   bad: {jaxlib: 0.4.38}
-repos:
-  jaxlib: {url: "https://github.com/jax-ml/jax", tag: "jax-v{version}"}
+# To list the commits of the edge (it clones the repository):
+#   --repo jaxlib=https://github.com/jax-ml/jax

@@ -14,5 +14,5 @@ expect:
 bisect:
   good: {pandas: 1.0.3}
   bad: {pandas: 1.1.3}
-repos:
-  pandas: {url: "https://github.com/pandas-dev/pandas", tag: "v{version}"}
+# To list the commits of the edge (it clones the repository):
+#   --repo pandas=https://github.com/pandas-dev/pandas

@@ -14,5 +14,5 @@ expect:
 bisect:
   good: {python: "3.7", h5py: 3.0.0}
   bad: {python: "3.9", h5py: 3.6.0}
-repos:
-  h5py: {url: "https://github.com/h5py/h5py", tag: "{version}"}
+# To list the commits of the edge (it clones the repository):
+#   --repo h5py=https://github.com/h5py/h5py
