@@ -17,3 +17,6 @@ lint_packages=(clang-format-16 clang-tidy-16 shellcheck)
 browser_packages=(chromium fonts-dejavu-core)
 
 bench_packages=(gdb)
+
+# Install these with need_slurm of slurm.sh, which keeps their services from starting.
+slurm_packages=(slurmctld slurmd slurm-client munge iproute2)
