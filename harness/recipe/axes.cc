@@ -115,7 +115,7 @@ std::optional<RangeEnds> range_ends(AxisKind kind, const Field& value) {
 }
 
 // Python's ranges count in their last number: 3.8..3.11 or 3.9.1..3.9.5.
-std::vector<std::string> count_through(AxisKind kind, RangeEnds ends, const Field& value) {
+std::vector<std::string> count_through(AxisKind kind, RangeEnds ends, const Field& value, long long room) {
   std::string stem;
   if (kind == AxisKind::python) {
     ends = {read_python(value.with_text(ends.from)), read_python(value.with_text(ends.to))};
@@ -127,9 +127,9 @@ std::vector<std::string> count_through(AxisKind kind, RangeEnds ends, const Fiel
     value.fail(fmt::format("can't count through {}: this range takes {}; list the values instead",
                            cited(value.scalar), stem.empty() ? "whole numbers" : "ends like 3.8..3.12"));
   }
-  if (std::abs(static_cast<long double>(*last) - static_cast<long double>(*first)) >= max_range_values) {
-    value.fail(fmt::format("the range {} is too large: the limit is {} values", cited(value.scalar),
-                           max_range_values));
+  if (std::abs(static_cast<long double>(*last) - static_cast<long double>(*first)) >= room) {
+    value.fail(fmt::format("the range {} is too large: the limit is {} values in an axis",
+                           cited(value.scalar), max_range_values));
   }
   std::vector<std::string> values;
   for (long long number = *first;; number += *first < *last ? 1 : -1) {
@@ -155,6 +155,7 @@ void add_axis_values(AxisSpec& axis, const std::vector<Field>& items) {
   const AxisKind kind = axis_kind(axis.name);
   std::set<std::string> texts;
   std::set<Version> versions;
+  long long counted = 0;
   const auto add = [&](const Field& item) {
     const std::string value = read_axis_value(axis.name, item);
     const auto version = kind == AxisKind::package ? Version::parse(value) : std::nullopt;
@@ -169,7 +170,9 @@ void add_axis_values(AxisSpec& axis, const std::vector<Field>& items) {
         item.fail("a range of releases or commits stands alone; give one range, or a list");
       set_release_range(axis, *ends, item);
     } else {
-      for (const std::string& value : count_through(kind, *ends, item)) add(item.with_text(value));
+      const std::vector<std::string> values = count_through(kind, *ends, item, max_range_values - counted);
+      counted += static_cast<long long>(values.size());
+      for (const std::string& value : values) add(item.with_text(value));
     }
   }
 }

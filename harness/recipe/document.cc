@@ -14,6 +14,7 @@ namespace {
 
 // Each range may grow to thousands of values, so the matrix is bounded before the engine counts its points.
 constexpr size_t max_matrix_values = 100'000;
+constexpr size_t max_recipe_axes = 1000;
 
 const Field& required_key(const Field& root, const std::string& key, std::string_view example) {
   if (const Field* field = root.find(key)) return *field;
@@ -29,6 +30,9 @@ void note_axes(const Field& map, RecipeDraft& draft) {
   for (const Field& entry : map.entries()) {
     const std::string axis = read_axis_name(entry.key_field(), draft.recipe);
     draft.mentions.emplace(axis, entry.key_place);
+    if (draft.mentions.size() > max_recipe_axes) {
+      entry.key_place.fail(fmt::format("the recipe has too many axes: the limit is {}", max_recipe_axes));
+    }
     if (axis_kind(axis) == AxisKind::env) note_templates(entry, draft);
   }
 }

@@ -112,9 +112,10 @@ PackageList parse_package_list(const InputText& input) {
   PackageListBuilder builder;
   std::vector<Field> lines = input.lines();
   std::erase_if(lines, [](const Field& line) { return is_terminal_chatter(line.scalar); });
+  const auto first = std::ranges::find_if(lines, [](const Field& line) { return line.scalar[0] != '#'; });
   if (is_conda_environment_file(input)) {
     add_conda_environment(parse_yaml(input), builder);
-  } else if (!lines.empty() && lines[0].scalar.starts_with('[')) {
+  } else if (first != lines.end() && first->scalar.starts_with('[')) {
     InputText json{.place = input.place};
     int number = 1;
     for (const Field& line : lines) {
@@ -135,7 +136,12 @@ PackageList parse_package_list(const InputText& input) {
 }
 
 PackageList read_package_list(const std::string& path) {
-  return parse_package_list(read_input(Field::of_flag(printable(path), path)));
+  const InputText input = read_input(Field::of_flag(printable(path), path));
+  PackageList list = parse_package_list(input);
+  if (list.entries.empty() && list.loose_pip.empty() && list.loose_conda.empty() && list.python.empty()) {
+    input.place.fail("this file lists no package; make it again, and check that the command succeeds");
+  }
+  return list;
 }
 
 }  // namespace crashbisect

@@ -185,6 +185,10 @@ void check_indentation(const InputText& input) {
     if (line.compare(spaces, 2, "\xC2\xA0") == 0) {
       place.fail("this line is indented with a no-break space, as web pages have them; use plain spaces");
     }
+    if (const size_t colon = line.find(':');
+        colon != std::string::npos && line.compare(colon + 1, 2, "\xC2\xA0") == 0) {
+      place.fail("a no-break space follows this key, as web pages have them; use a plain space");
+    }
     const bool opens = line.find_first_of("|>") != std::string::npos && RE2::PartialMatch(line, opens_block);
     block_indent = opens ? spaces : std::string::npos;
   }
@@ -215,7 +219,11 @@ Field parse_yaml(const InputText& input) {
   }
   const bool json = trim(input.text).starts_with('[') || trim(input.text).starts_with('{');
   if (!json) check_indentation(input);
-  std::istringstream stream(json ? replace_all(input.text, "\t", " ") : input.text);
+  std::string text = json ? replace_all(input.text, "\t", " ") : input.text;
+  // Text copied from a Markdown page comes with its fences.
+  static const RE2 fence("(?m)^```.*");
+  RE2::GlobalReplace(&text, fence, "");
+  std::istringstream stream(text);
   FieldBuilder builder(input.place);
   try {
     YAML::Parser parser(stream);

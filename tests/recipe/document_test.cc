@@ -138,6 +138,10 @@ TEST_F(RecipeFile, ExpandsAnchorsAndMergeKeys) {
   EXPECT_EQ(recipe.bad, (Point{{"a", "1.0"}, {"b", "3.0"}, {"c", "4.0"}}));
 }
 
+TEST_F(RecipeFile, MayComeWithTheFencesOfAMarkdownPage) {
+  EXPECT_EQ(load("```yaml\n" + recipe_head + "```\n").name, "demo");
+}
+
 TEST_F(RecipeFile, KeepsTabsInsideCode) {
   EXPECT_EQ(load("format: 1\nname: t\nworkload:\n  code: |\n    if 1:\n    \tpass\n").workload.code,
             "if 1:\n\tpass\n");
@@ -198,6 +202,7 @@ TEST_F(RecipeFile, NamesThePlaceCauseAndMendOfEachMistake) {
       {"matrix:\n\ta: 1", "5:1: this line is indented with a tab"},
       {"matrix:\n  a: 1\n  \tb: 1", "6:3: this line is indented with a tab"},
       {"matrix:\n\xC2\xA0 a: 1", "5:1: this line is indented with a no-break space"},
+      {"about:\xC2\xA0this", "4:1: a no-break space follows this key"},
       {"---\nname: b", "5:1: a second YAML document"},
       {"about: a: b", "4:9: this isn't valid YAML: illegal map value; check the indentation"},
       {"about: !important thing", "4:8: YAML reads '!important' as a tag"},
@@ -283,6 +288,11 @@ TEST_F(RecipeFile, RefusesWhatPassesAStatedLimit) {
   EXPECT_THAT(refusal(recipe_head + "matrix: {param.n: 1..99999999999}"),
               HasSubstr("the limit is 10000 values"));
   EXPECT_THAT(refusal_of([&] { load_recipe({.recipe = "/dev/zero"}, at("cache")); }), HasSubstr("too large"));
+  EXPECT_THAT(refusal(recipe_head + "matrix: {param.n: [1..9999, 1..9]}"),
+              HasSubstr("the limit is 10000 values"));
+  std::string axes = recipe_head + "matrix:\n";
+  for (int nth = 0; nth <= 1000; ++nth) axes += "  env.A" + std::to_string(nth) + ": 1\n";
+  EXPECT_THAT(refusal(axes), HasSubstr("too many axes: the limit is 1000"));
   EXPECT_THAT(refusal(","), HasSubstr("stray comma"));
 }
 

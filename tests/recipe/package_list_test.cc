@@ -17,7 +17,9 @@ TEST_F(Lists, OfPipSayTheSameInEveryForm) {
            "3 wheel",
            R"([{"name": "Foo_Bar", "version": "1.2"}, {"name": "torch", "version": "2.1.0+cu121"}])"
            "\n[notice] A new release of pip\n",
-           "[\n\t{\"name\":\"foo-bar\",\"version\":\"1.2\"},\n\t{\"name\":\"torch\",\"version\":\"2.1.0+"
+           "# "
+           "saved\n[\n\t{\"name\":\"foo-bar\",\"version\":\"1.2\"},\n\t{\"name\":\"torch\",\"version\":\"2.1."
+           "0+"
            "cu121\"}\n]",
            "dependencies:\n- pip:\n  - foo-bar==1.2\n  - torch==2.1.0+cu121\n",
        }) {
@@ -139,6 +141,7 @@ TEST_F(Lists, PlaceEachMistake) {
       {"Foo_Bar==1\nfoo-bar==2\n",
        "list.txt:2:1: 'foo-bar' is listed twice: as '2' here, and as '1' at list.txt:1:1"},
       {"a==1\n  b=2\n", "list.txt:2:3: 'b=2' isn't a requirement"},
+      {"", "list.txt: this file lists no package"},
       {"a==one\n", "list.txt:1:1: 'one' isn't a version of a"},
       {"--frobnicate\n", "list.txt:1:1: '--frobnicate' isn't an option"},
       {"-r list.txt\n", "list.txt:1:1: 'list.txt' includes itself"},
