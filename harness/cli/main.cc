@@ -20,7 +20,7 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands;
   for (const auto make : {run_command, bisect_command, resume_command}) commands.push_back(make());
 
-  // report, replay
+  for (const auto make : {report_command, replay_command}) commands.push_back(make());
 
   commands.push_back(triage_command());
   commands.push_back(init_command());

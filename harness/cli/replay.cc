@@ -1,0 +1,121 @@
+#include "report/replay.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <memory>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/result.h"
+#include "cli/session.h"
+#include "report/bundle.h"
+#include "report/reproduction.h"
+#include "report/sides.h"
+#include "trial/machine.h"
+
+namespace crashbisect {
+namespace {
+
+struct ReplayFlags {
+  SharedFlags shared;
+  std::string bundle;
+  std::string trials;
+  bool yes = false;
+};
+
+// The report's conditions, as far as this machine allows.
+Settings replay_settings(const ReplayFlags& flags, const RunRecord& bundle) {
+  Settings settings = shared_settings(flags.shared, Mode::run);
+  const Conditions reported = reproductions_of(bundle).front().cell->conditions;
+  settings.trials = flags.trials.empty() ? trials_to_reproduce(sides_of(bundle).bad)
+                                         : read_count("--trials", flags.trials, most_trials);
+  settings.budget_trials = 0;
+  settings.trace = settings.trace && reported.traced;
+  if (settings.jobs == 0) settings.jobs = std::clamp(reported.jobs, 1, std::max(1, describe_machine().cores));
+  return settings;
+}
+
+void apply_replay_flags(Recipe& recipe, const RecipeFlags& flags) {
+  Sources& sources = recipe.environment.sources;
+  if (!flags.index.empty() || !flags.find_links.empty() || flags.no_index) {
+    sources = {.index = flags.index,
+               .find_links = flags.find_links,
+               .no_index = flags.no_index,
+               .channels = sources.channels};
+    for (std::string& place : sources.find_links) {
+      if (!contains(place, "://")) place = fs::absolute(place);
+    }
+  }
+  if (flags.python.empty()) return;
+  if (recipe.include.front().contains("python")) {
+    throw UserError("the two sides differ in their Python, so one --python can't serve both");
+  }
+  recipe.environment.python =
+      contains(flags.python, "/") ? fs::absolute(flags.python).string() : flags.python;
+}
+
+void ask_before_replay() {
+  if (isatty(STDIN_FILENO) == 0)
+    throw UserError("there is no terminal to ask on; give --yes to run the above");
+  std::fputs("Install and run this? [y/N] ", stderr);
+  // In short waits, so that Ctrl-C ends the question.
+  for (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 100) <= 0;) check_interrupt();
+  std::array<char, 256> typed{};
+  const ssize_t length = std::max<ssize_t>(0, read(STDIN_FILENO, typed.data(), typed.size()));
+  const std::string reply = lower(trim({typed.data(), static_cast<size_t>(length)}));
+  if (reply != "y" && reply != "yes") throw UserError("nothing was installed or run");
+}
+
+int replay_bundle(const ReplayFlags& flags) {
+  if (flags.bundle.empty()) throw UserError("name the bundle to replay: crashbisect replay crash.zip");
+  const RunRecord bundle = open_bundle(flags.bundle);
+  const Settings settings = replay_settings(flags, bundle);
+  // Not a temporary folder: `resume` needs the workload too.
+  const std::string folder =
+      fs::path(settings.cache) / "bundles" / sha256(read_file(flags.bundle)).substr(0, 16);
+  Recipe recipe = replay_recipe(bundle, folder);
+  fit_to_this_machine(recipe, bundle, folder);
+  apply_replay_flags(recipe, flags.shared.recipe);
+  std::fputs(SecretMask().mask(replay_preview(bundle, recipe, settings.trials)).c_str(), stderr);
+  if (!flags.yes) ask_before_replay();
+
+  unpack_workload(bundle, folder);
+  const fs::path results = results_folder(flags.shared.results);
+  const RunRecord replay = execute(recipe, settings, results);
+  const int code =
+      print_result(replay, flags.shared.json ? ResultForm::json : ResultForm::text, results / replay.plan.id);
+  std::fputs(("\n" + replay_verdict(bundle, replay)).c_str(), flags.shared.json ? stderr : stdout);
+  return code;
+}
+
+}  // namespace
+
+Command replay_command() {
+  const auto flags = std::make_shared<ReplayFlags>();
+  std::vector<Option> options = with_shared_options(flags->shared, {});
+  // The others would change what the bundle runs, or where.
+  std::erase_if(options, [](const Option& option) {
+    return !contains(
+        " --python --index --find-links --no-index -j,--jobs --no-trace --share-gpus --results --cache "
+        "--json ",
+        " " + option.names + " ");
+  });
+  options.insert(options.begin(),
+                 {{"bundle", "BUNDLE", "A zip from report --bundle", &flags->bundle},
+                  {"-y,--yes", "", "Don't ask before installing and running it", &flags->yes},
+                  {"--trials", "N", "Trials on each side (enough for the reported rate)", &flags->trials}});
+  return {.name = "replay",
+          .summary = "Run both sides of a bundle, and say whether its crash came back",
+          .examples = "  crashbisect replay crash.zip\n  crashbisect replay crash.zip --yes --trials 200",
+          .options = std::move(options),
+          .run = [flags] { return replay_bundle(*flags); }};
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,96 @@
+#include "report/report.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <map>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/session.h"
+#include "report/bundle.h"
+
+namespace crashbisect {
+namespace {
+
+struct ReportFlags {
+  std::string run;
+  std::string format;
+  std::string output;
+  std::string bundle;
+  std::string results;
+  bool json = false;
+};
+
+ReportFormat chosen_format(const ReportFlags& flags) {
+  const std::map<std::string, ReportFormat> formats{
+      {"md", ReportFormat::markdown}, {"markdown", ReportFormat::markdown}, {"html", ReportFormat::html},
+      {"json", ReportFormat::json},   {"junit", ReportFormat::junit},       {"xml", ReportFormat::junit}};
+  if (flags.json && !flags.format.empty() && flags.format != "json") {
+    throw UserError(fmt::format("--json and --format {} contradict each other; give one", flags.format));
+  }
+  if (flags.json) return ReportFormat::json;
+  const std::string ending = flags.output.substr(flags.output.rfind('.') + 1);
+  const auto format = formats.find(lower(flags.format.empty() ? ending : flags.format));
+  if (format != formats.end()) return format->second;
+  if (flags.format.empty()) return ReportFormat::markdown;
+  throw UserError(fmt::format("--format is md, html, json or junit, not '{}'{}", flags.format,
+                              did_you_mean(flags.format, {"md", "html", "json", "junit"})));
+}
+
+// Writing replaces what is there, which must not happen to a device or a pipe.
+void check_destination(const std::string& path) {
+  if (!path.empty() && fs::exists(path) && !fs::is_regular_file(path)) {
+    throw UserError(fmt::format("{} is a folder or a device; name a file to write", path));
+  }
+}
+
+int write_report(const ReportFlags& flags) {
+  const ReportFormat format = chosen_format(flags);
+  const bool to_file = !flags.output.empty() && flags.output != "-" && flags.output != "/dev/stdout";
+  check_destination(flags.bundle);
+  if (to_file) check_destination(flags.output);
+  const RunRecord record = load_record(results_folder(flags.results), flags.run);
+  const bool wants_report =
+      flags.bundle.empty() || !flags.format.empty() || !flags.output.empty() || flags.json;
+  if (!flags.bundle.empty()) {
+    const Bundle bundle = make_bundle(record);
+    write_file(flags.bundle, bundle.zip);
+    const auto text =
+        fmt::format("Packed {} ({}):\n{}", flags.bundle, format_size(bundle.zip.size()), bundle.description);
+    std::fputs(text.c_str(), wants_report && !to_file ? stderr : stdout);
+  }
+  if (to_file) {
+    write_file(flags.output, render_report(record, format));
+  } else if (wants_report) {
+    std::fputs(render_report(record, format).c_str(), stdout);
+  }
+  return exit_code::ok;
+}
+
+}  // namespace
+
+Command report_command() {
+  const auto flags = std::make_shared<ReportFlags>();
+  return {
+      .name = "report",
+      .summary = "Write a run's report, or a bundle that reproduces it",
+      .examples =
+          "  crashbisect report > issue.md\n"
+          "  crashbisect report --format html -o report.html\n"
+          "  crashbisect report --bundle crash.zip",
+      .options = {{"run", "RUN", "The run's id (the latest)", &flags->run},
+                  {"--format", "md|html|json|junit", "The format (by the ending of -o, else md)",
+                   &flags->format},
+                  {"--json", "", "The same as --format json", &flags->json},
+                  {"-o,--output", "FILE", "Write the report here, not to standard output", &flags->output},
+                  {"--bundle", "FILE", "Write a zip that replays with or without crashbisect",
+                   &flags->bundle},
+                  {"--results", "DIR", "Where runs are kept (crashbisect-results)", &flags->results}},
+      .run = [flags] { return write_report(*flags); }};
+}
+
+}  // namespace crashbisect
