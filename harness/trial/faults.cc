@@ -3,6 +3,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "trial/siginfo.h"
 
 namespace crashbisect {
@@ -53,8 +55,7 @@ void FaultLedger::exiting(pid_t thread) {
   const auto history = histories_.find(status->process);
   if (history == histories_.end()) return;
   HaltedProcess process(children_, status->process, thread);
-  if (Entry* entry = interrupted_by(history->second, thread, process.chain_of(thread)))
-    convict(*entry, process);
+  if (Entry* entry = being_handled(history->second, thread, process)) convict(*entry, process);
 }
 
 void FaultLedger::ended(const TaskChange& change) {
@@ -68,12 +69,18 @@ void FaultLedger::ended(const TaskChange& change) {
   }
 }
 
-FaultLedger::Entry* FaultLedger::interrupted_by(History& history, pid_t thread, const CallChain& chain) {
-  for (size_t frame = chain.size(); frame-- > 1;) {
+// The fault of the outermost handler on the thread's stack.
+FaultLedger::Entry* FaultLedger::being_handled(History& history, pid_t thread, HaltedProcess& process) {
+  const CallChain chain = process.chain_of(thread);
+  for (auto frame = std::ssize(chain) - 1; frame > 0; --frame) {
     if (!chain[frame].interrupted) continue;
     for (auto entry = history.entries.rbegin(); entry != history.entries.rend(); ++entry) {
       if (entry->thread != thread || entry->registers.pc != chain[frame].pc) continue;
-      return &before_deferral(history, *entry);
+      // An abort and its handler's re-raise arrive at the same instruction of libc, so the callers decide.
+      const CallChain then = process.chain_from(entry->registers);
+      if (std::mismatch(chain.begin() + frame, chain.end(), then.begin(), then.end()).first != chain.end())
+        continue;
+      return &before_deferral(history, *entry, process);
     }
   }
   return nullptr;
@@ -82,7 +89,7 @@ FaultLedger::Entry* FaultLedger::interrupted_by(History& history, pid_t thread, 
 // A signal that a handler raises while it is blocked arrives when the handler has returned: at the very
 // instruction of the fault, but without its address. So does the kernel's when there is no stack for a
 // handler.
-FaultLedger::Entry& FaultLedger::before_deferral(History& history, Entry& echo) {
+FaultLedger::Entry& FaultLedger::before_deferral(History& history, Entry& echo, HaltedProcess& process) {
   const auto is_original = [](const Fault& fault) {
     return fault.sender != "self" && fault.code != "SI_KERNEL";
   };
@@ -93,7 +100,9 @@ FaultLedger::Entry& FaultLedger::before_deferral(History& history, Entry& echo) 
   for (; entry != history.entries.rend(); ++entry) {
     if (entry->thread != echo.thread) continue;
     if (entry->registers.pc != echo.registers.pc || entry->registers.sp != echo.registers.sp) break;
-    if (entry->fault.sender != "self") origin = &*entry;
+    if (entry->fault.sender != "self" ||
+        (entry->snapshot && entry->chain == process.chain_from(echo.registers)))
+      origin = &*entry;
     if (is_original(entry->fault)) break;
   }
   return *origin;
@@ -105,15 +114,16 @@ FaultLedger::Entry& FaultLedger::origin_of_latest(History& history, HaltedProces
   // have returned before, being in one means nothing.
   Entry& first = history.entries.front();
   if (first.thread != latest.thread && history.count == history.entries.size() &&
-      interrupted_by(history, first.thread, process.chain_of(first.thread)) == &first) {
+      being_handled(history, first.thread, process) == &first) {
     return first;
   }
-  Entry* outer = interrupted_by(history, latest.thread, process.chain_of(latest.thread));
-  return outer != nullptr ? *outer : before_deferral(history, latest);
+  Entry* outer = being_handled(history, latest.thread, process);
+  return outer != nullptr ? *outer : before_deferral(history, latest, process);
 }
 
 void FaultLedger::photograph(Entry& entry, HaltedProcess& process) {
   entry.snapshot = process.snapshot(entry.thread, entry.registers);
+  entry.chain = process.chain_from(entry.registers);
   if (entry.fault.signal != SIGSEGV || !entry.fault.address) return;
   const std::uint64_t sp = entry.registers.sp;
   const std::uint64_t address = *entry.fault.address;

@@ -43,14 +43,15 @@ class FaultLedger {
     Fault fault{};
     Registers registers{};
     std::optional<Snapshot> snapshot{};
+    CallChain chain{};  // of the snapshot
   };
   struct History {
     std::deque<Entry> entries{};  // the latest ones
     size_t count = 0;
   };
 
-  static Entry* interrupted_by(History& history, pid_t thread, const CallChain& chain);
-  static Entry& before_deferral(History& history, Entry& echo);
+  static Entry* being_handled(History& history, pid_t thread, HaltedProcess& process);
+  static Entry& before_deferral(History& history, Entry& echo, HaltedProcess& process);
   static Entry& origin_of_latest(History& history, HaltedProcess& process);
   static void photograph(Entry& entry, HaltedProcess& process);
   void convict(Entry& entry, HaltedProcess& process);

@@ -14,14 +14,18 @@ HaltedProcess::HaltedProcess(Children& children, pid_t process, pid_t already_st
 
 CallChain HaltedProcess::chain_of(pid_t thread) {
   const auto registers = registers_of(thread);
-  return registers && unwinder_ ? unwinder_->walk(*registers, first_stack_depth) : CallChain{};
+  return registers ? chain_from(*registers) : CallChain{};
+}
+
+CallChain HaltedProcess::chain_from(const Registers& registers) {
+  return unwinder_ ? unwinder_->walk(registers, first_stack_depth) : CallChain{};
 }
 
 Snapshot HaltedProcess::snapshot() { return unwinder_ ? describe({}, {}) : Snapshot{}; }
 
 Snapshot HaltedProcess::snapshot(pid_t faulting, const Registers& registers) {
   if (!unwinder_) return {};
-  Snapshot snapshot = describe({faulting}, {unwinder_->walk(registers, first_stack_depth)});
+  Snapshot snapshot = describe({faulting}, {chain_from(registers)});
   snapshot.threads.front().faulting = true;
   return snapshot;
 }

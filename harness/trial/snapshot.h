@@ -31,6 +31,8 @@ class HaltedProcess {
 
   // Where `thread` is now; empty if it didn't stop.
   CallChain chain_of(pid_t thread);
+  // Where a thread was when it had these registers, as far as its stack still tells.
+  CallChain chain_from(const Registers& registers);
   // The main thread comes first.
   Snapshot snapshot();
   // `faulting` comes first, as it was when it had these registers.

@@ -140,11 +140,11 @@ CallChain Unwinder::walk(const Registers& registers, size_t depth) {
   dwfl_getthread_frames(dwfl_, thread_, add_to_chain, &so_far);
   if (wild_call && chain.size() > 1) chain[1] = {.pc = start_.pc + 1, .interrupted = false};
 
-  // Past code without unwinding tables, libdw guesses; a return address outside any code is a wrong guess.
-  const auto is_junk = [this](const CodeAddress& address) {
-    return !address.interrupted && !is_code(address.pc);
-  };
-  chain.erase(std::find_if(chain.begin(), chain.end(), is_junk), chain.end());
+  // Past code without unwinding tables, libdw guesses. An address outside any code is a wrong guess, or else
+  // a wild call that a handler interrupted, and then what follows it is.
+  const auto wild = std::find_if(chain.begin() + std::min<ptrdiff_t>(1, std::ssize(chain)), chain.end(),
+                                 [this](const CodeAddress& address) { return !is_code(address.pc); });
+  if (wild != chain.end()) chain.erase(wild->interrupted ? wild + 1 : wild, chain.end());
   // libdw takes address 0 for the end of the stack, also where a handler interrupted a call through null.
   if (!chain.empty() && chain.size() < depth && returns_from_handler(dwfl_, chain.back().pc)) {
     chain.push_back({.pc = 0, .interrupted = true});

@@ -24,6 +24,7 @@ struct CodeAddress {
 
   // An address inside the instruction that this frame was at.
   [[nodiscard]] std::uint64_t within() const { return interrupted ? pc : pc - 1; }
+  bool operator==(const CodeAddress&) const = default;
 };
 
 using CallChain = std::vector<CodeAddress>;  // innermost first

@@ -102,8 +102,8 @@ TEST(Tracer, FindsWhoCalledThroughNull) {
   EXPECT_EQ(seen.fault.value().address, 0U);
   const std::vector<std::string> functions = functions_of(seen.threads.at(0));
   EXPECT_EQ(seen.threads[0].native_frames.at(0), NativeFrame{});
-  EXPECT_EQ(functions.at(1), "call_null");
-  EXPECT_EQ(functions.at(2), "main");
+  EXPECT_EQ(functions.at(1), "call_at");
+  EXPECT_EQ(functions.at(2), "call_null");
 }
 
 TEST(Tracer, AnAbortUnderAHandlerShowsItsCallerAndNotTheHandler) {
@@ -119,9 +119,11 @@ TEST(Tracer, HoweverAHandlerEndsTheProcessTheCrashIsTheFirstFault) {
   for (const std::string ending : {"raise", "raise-at-once", "abort", "exit"}) {
     SCOPED_TRACE(ending);
     expect_wild_write(observe(crasher_trial({"handled_fatally", ending, "write"})));
-    const Observation null_call = observe(crasher_trial({"handled_fatally", ending, "null"}));
-    EXPECT_EQ(null_call.fault.value().address, 0U);
-    EXPECT_EQ(functions_of(null_call.threads.at(0)).at(1), "call_null");
+    for (const auto& [callee, address] : {std::pair("null", 0U), std::pair("dangling", 0x4000U)}) {
+      const Observation wild_call = observe(crasher_trial({"handled_fatally", ending, callee}));
+      EXPECT_EQ(wild_call.fault.value().address, address);
+      EXPECT_EQ(functions_of(wild_call.threads.at(0)).at(1), "call_at");
+    }
   }
 }
 
@@ -156,6 +158,14 @@ TEST(Tracer, APythonCrashHasBothKindsOfStack) {
   EXPECT_THAT(functions_of(seen.threads.at(0)), Contains("ffi_call"));
   EXPECT_THAT(functions_of(seen.threads.at(0)), Not(Contains("raise")));
   EXPECT_THAT(seen.errors, HasSubstr("line 2 in load"));
+}
+
+TEST(Tracer, AnAbortIsNotConfusedWithFaulthandlersRaiseOfIt) {
+  const std::string code = "import faulthandler, os\n%\nos.abort()";
+  const Observation bare = observe(python_trial(replace_all(code, "%", "faulthandler.disable()")));
+  const Observation handled = observe(python_trial(replace_all(code, "%", "")));
+  EXPECT_THAT(handled.errors, HasSubstr("Fatal Python error: Aborted"));
+  EXPECT_EQ(handled.threads.at(0).native_frames, bare.threads.at(0).native_frames);
 }
 
 TEST(Tracer, SeesACrashAtInterpreterExitThatPrintsNothing) {

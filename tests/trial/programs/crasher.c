@@ -94,10 +94,8 @@ static int recurse(int depth) {
 
 static void overflow(void) { recurse(0); }
 
-static void call_null(void) {
-  void (*volatile callback)(void) = NULL;
-  callback();
-}
+static void call_at(long address) { ((void (*)(void))address)(); }
+static void call_null(void) { call_at(0); }
 
 // As absl's handler does: the signal is blocked here, so it arrives once the handler has returned.
 static void report_and_raise(int number) {
@@ -129,6 +127,7 @@ static void handled_fatally(void) {
   if (strcmp(how, "exit") == 0) handler = exit_from_handler;
   handle(SIGSEGV, handler, strcmp(how, "raise-at-once") == 0 ? SA_NODEFER : 0);
   if (strcmp(arguments[1], "null") == 0) call_null();
+  if (strcmp(arguments[1], "dangling") == 0) call_at(0x4000);
   if (strcmp(arguments[1], "overflow") == 0) overflow();
   wild_write();
 }
