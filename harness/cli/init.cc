@@ -25,7 +25,9 @@ struct InitFlags {
 
 std::string default_python_version() {
   if (!find_program("python3")) return {};
-  const ToolResult result = run_tool({.argv = {"python3", "-I", "-S", "-c", "import sys; print(*sys.version_info[:3], sep='.')"}, .timeout = 30});
+  const ToolResult result =
+      run_tool({.argv = {"python3", "-I", "-S", "-c", "import sys; print(*sys.version_info[:3], sep='.')"},
+                .timeout = 30});
   return result.ok() ? std::string(trim(result.output)) : std::string();
 }
 
@@ -36,12 +38,14 @@ std::string draft_recipe(const std::string& source, const fs::path& recipe) {
     std::string beginning(4096, '\0');
     beginning.resize(std::ifstream(source).read(beginning.data(), std::ssize(beginning)).gcount());
     const DraftSource kind = draft_source_of(source, decode_text(beginning));
-    if (kind == DraftSource::python_script) return draft_for_python_script(source, {recipe, default_python_version()});
+    if (kind == DraftSource::python_script)
+      return draft_for_python_script(source, {recipe, default_python_version()});
     if (kind == DraftSource::shell_script) return draft_for_shell_script(source, {recipe});
   }
   const LogReading log = read_log_file(source);
   if (log.deaths.empty() && log.versions.empty()) {
-    throw UserError(fmt::format("{} is neither a script nor a log that shows a failure; a script's name ends in .py or .sh", source));
+    throw UserError(fmt::format(
+        "{} is neither a script nor a log that shows a failure; a script's name ends in .py or .sh", source));
   }
   return draft_for_log(log, source, {recipe});
 }
@@ -49,7 +53,8 @@ std::string draft_recipe(const std::string& source, const fs::path& recipe) {
 void write_new_file(const fs::path& path, std::string_view content) {
   make_folders(fs::absolute(path).parent_path());
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file && errno == EEXIST) throw UserError(fmt::format("{} exists already; name a new file with -o", path.string()));
+  if (!file && errno == EEXIST)
+    throw UserError(fmt::format("{} exists already; name a new file with -o", path.string()));
   if (!file) throw UserError(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
   if (write_all(file.get(), content)) return;
   const std::string cause = std::strerror(errno);
@@ -58,13 +63,15 @@ void write_new_file(const fs::path& path, std::string_view content) {
 }
 
 int run_init(const InitFlags& flags) {
-  if (flags.source.empty()) throw UserError("name a script or a crash log: crashbisect init repro.py -o recipe.yaml");
+  if (flags.source.empty())
+    throw UserError("name a script or a crash log: crashbisect init repro.py -o recipe.yaml");
   if (flags.output.empty() || flags.output == "-") {
     std::fputs(draft_recipe(flags.source, {}).c_str(), stdout);
     return exit_code::ok;
   }
   fs::path recipe = flags.output;
-  if (std::error_code ignored; !recipe.has_filename() || fs::is_directory(recipe, ignored)) recipe /= "recipe.yaml";
+  if (std::error_code ignored; !recipe.has_filename() || fs::is_directory(recipe, ignored))
+    recipe /= "recipe.yaml";
   write_new_file(recipe, draft_recipe(flags.source, recipe));
   const std::string name = printable(shell_quote(recipe.string()));
   std::fputs(fmt::format("Wrote {0}. Look it over, then: crashbisect run {0}\n", name).c_str(), stderr);
@@ -78,8 +85,10 @@ Command init_command() {
   return {.name = "init",
           .summary = "Draft a recipe from a script or a crash log",
           .examples = "crashbisect init repro.py -o recipe.yaml\ncrashbisect init slurm-1234.out",
-          .options = {{"source", "SCRIPT|LOG", "A Python or shell script, a log, or - for a log on standard input", &flags->source},
-                      {"-o,--output", "FILE", "Save the recipe in this new file instead of printing it", &flags->output}},
+          .options = {{"source", "SCRIPT|LOG",
+                       "A Python or shell script, a log, or - for a log on standard input", &flags->source},
+                      {"-o,--output", "FILE", "Save the recipe in this new file instead of printing it",
+                       &flags->output}},
           .run = [flags] { return run_init(*flags); }};
 }
 

@@ -21,8 +21,12 @@ struct TriageFlags {
 
 std::string triage_json(const LogReading& log, const std::string& log_name) {
   using Json = nlohmann::ordered_json;
-  Json result{{"format", 1}, {"versions", log.versions}, {"events", Json::array()}, {"notes", Json::array()},
-              {"unknown", unknowns_of(log)}, {"next", Json::array()}};
+  Json result{{"format", 1},
+              {"versions", log.versions},
+              {"events", Json::array()},
+              {"notes", Json::array()},
+              {"unknown", unknowns_of(log)},
+              {"next", Json::array()}};
   for (const Death& death : log.deaths) {
     Json event = event_json(death.event);
     event["count"] = death.count;
@@ -33,7 +37,9 @@ std::string triage_json(const LogReading& log, const std::string& log_name) {
     result["events"].push_back(event);
   }
   for (const LogNote& note : log.notes) {
-    const char* kind = note.kind == Mark::context ? "context" : note.kind == Mark::noise ? "noise" : "aftermath";
+    const char* kind = note.kind == Mark::context ? "context"
+                       : note.kind == Mark::noise ? "noise"
+                                                  : "aftermath";
     result["notes"].push_back({{"kind", kind}, {"line", note.line}, {"text", note.text}});
   }
   for (const NextStep& step : next_steps(log, log_name)) result["next"].push_back(step.command);
@@ -42,7 +48,8 @@ std::string triage_json(const LogReading& log, const std::string& log_name) {
 
 int run_triage(const TriageFlags& flags) {
   if (flags.log.empty()) throw UserError("name a log, or - to read standard input: crashbisect triage LOG");
-  if (flags.log == "-" && isatty(STDIN_FILENO) != 0) std::fputs("Paste the log, then press Ctrl-D.\n", stderr);
+  if (flags.log == "-" && isatty(STDIN_FILENO) != 0)
+    std::fputs("Paste the log, then press Ctrl-D.\n", stderr);
   const LogReading log = read_log_file(flags.log);
   std::fputs((flags.json ? triage_json(log, flags.log) : triage_text(log, flags.log)).c_str(), stdout);
   return exit_code::ok;

@@ -35,14 +35,15 @@ std::string demangled(const std::string& name) {
   // The demangler's time and memory can grow exponentially with a name's length.
   constexpr size_t longest_mangled_name = 200;
   if (!name.starts_with("_Z") || name.size() > longest_mangled_name) return name;
-  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                     std::free);
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   return plain ? valid_utf8(std::string_view(plain.get()).substr(0, 2000)) : name;
 }
 
 std::string stable_library_name(std::string_view path) {
   static const BytePattern suffix(R"((?:\.(?:cpython-|pypy|abi3|so\b).*| \(deleted\))$)");
-  static const BytePattern build(R"((?:-[0-9a-f]{8}|-r\d+|[-.]\d+(?:\.\d+)*(?:\.dev)?|_(?:avx\w*|sse\w*|mc3?|def))+$)");
+  static const BytePattern build(
+      R"((?:-[0-9a-f]{8}|-r\d+|[-.]\d+(?:\.\d+)*(?:\.dev)?|_(?:avx\w*|sse\w*|mc3?|def))+$)");
   static const BytePattern interpreter(R"(^(?:lib)?python[\d.]*[dmt]*$)");
   const std::string name = suffix.replace_in(std::string(path.substr(path.rfind('/') + 1)), "");
   return interpreter.found_in(name) ? "python" : build.replace_in(name, "");
@@ -51,8 +52,10 @@ std::string stable_library_name(std::string_view path) {
 std::string stable_function_name(std::string_view function) {
   static const BytePattern call_operator(R"(operator ?(?:\(\)|\[\]|<<=?|>>=?|<=?>?|>=?|->))");
   static const BytePattern qualifier(R"((?: const| volatile| ?&+)+(::|$))");
-  static const BytePattern clone(R"((?:\.(?:cold|isra|constprop|part|lto_priv|llvm|localalias|\d+))+$|@.*|::h[0-9a-f]{16}$)");
-  static const BytePattern cpu(R"((?i)_(?:avx|sse|ssse|evex|erms|fma|neon|asimd|sve|haswell|skylakex|zen|cooperlake|sapphirerapids|sandybridge|nehalem|prescott)[a-z0-9_]*)");
+  static const BytePattern clone(
+      R"((?:\.(?:cold|isra|constprop|part|lto_priv|llvm|localalias|\d+))+$|@.*|::h[0-9a-f]{16}$)");
+  static const BytePattern cpu(
+      R"((?i)_(?:avx|sse|ssse|evex|erms|fma|neon|asimd|sve|haswell|skylakex|zen|cooperlake|sapphirerapids|sandybridge|nehalem|prescott)[a-z0-9_]*)");
   // Inline namespaces, and the counters in Cython's names, change from build to build.
   static const BytePattern versioned(R"(\b(?:lts_\d+\w*|__cxx11|__1|\$_\d+)::)");
   static const BytePattern digits(R"(\d+)");
@@ -97,13 +100,16 @@ void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view sign
   frames.erase(frames.begin(), first_kept);
   // A fault's trace that begins in raise was taken when an earlier handler raised the signal again.
   const bool raised_again = signal != "SIGABRT" && !frames.empty() && frames[0].function == "raise";
-  const auto is_blank = [](const NativeFrame& frame) { return frame.function.empty() && frame.module.empty(); };
+  const auto is_blank = [](const NativeFrame& frame) {
+    return frame.function.empty() && frame.module.empty();
+  };
   if (raised_again) frames.erase(frames.begin());
   if (std::all_of(frames.begin(), frames.end(), is_blank)) frames.clear();
 }
 
 FaultingThread thread_kind_of(const std::vector<NativeFrame>& frames) {
-  static const BytePattern interpreter(R"(^_?Py(?:Eval_|Object_|CFunction_|_RunMain|_BytesMain|_Main|_Finalize|Run_))");
+  static const BytePattern interpreter(
+      R"(^_?Py(?:Eval_|Object_|CFunction_|_RunMain|_BytesMain|_Main|_Finalize|Run_))");
   static const BytePattern outermost(R"(^(?:start_thread|_*(?:GI_+)?clone3?|_start|__libc_start_\w+)$)");
   bool may_be_python = false;
   for (const NativeFrame& frame : frames) {

@@ -30,7 +30,8 @@ const Death* first_death(const LogReading& log, Test test) {
 }
 
 bool has_python_stacks(const std::vector<Thread>& threads) {
-  return std::any_of(threads.begin(), threads.end(), [](const Thread& thread) { return !thread.python_frames.empty(); });
+  return std::any_of(threads.begin(), threads.end(),
+                     [](const Thread& thread) { return !thread.python_frames.empty(); });
 }
 
 // The tracer and faulthandler number threads differently, so only the faulting one can be paired.
@@ -81,7 +82,8 @@ Event signalled_crash(const Observation& observation, int signal) {
   event.python_frames = first.python_frames;
   if (!first.python_frames.empty()) {
     event.faulting_thread = FaultingThread::python;
-  } else if (const FaultingThread kind = thread_kind_of(first.native_frames); kind != FaultingThread::unknown) {
+  } else if (const FaultingThread kind = thread_kind_of(first.native_frames);
+             kind != FaultingThread::unknown) {
     event.faulting_thread = kind;
   }
   return event;
@@ -96,7 +98,8 @@ const Death* unseen_crash(const Observation& observation, const LogReading& log)
     if (event.kind != Outcome::crash) return false;
     if (death.dialects.contains("sanitizer")) return true;
     // The worker gets a hung trial's Python stacks by aborting it.
-    if (hung && event.signal == "SIGABRT" && event.family.empty() && death.location.empty() && event.exception.empty()) {
+    if (hung && event.signal == "SIGABRT" && event.family.empty() && death.location.empty() &&
+        event.exception.empty()) {
       return false;
     }
     if (failed && signal_number(event.signal) == observation.exit_code - shell_status_base) return true;
@@ -136,10 +139,12 @@ Event failure_event(const Observation& observation, const LogReading& log) {
   if (name == "SIGKILL" || name == "SIGTERM") return {.kind = Outcome::killed, .signal = name};
 
   const Death* error = first_death(log, [](const Death& death) {
-    return death.event.kind == Outcome::error || (death.event.signal == "SIGKILL" && death.proof == Proof::firm);
+    return death.event.kind == Outcome::error ||
+           (death.event.signal == "SIGKILL" && death.proof == Proof::firm);
   });
   // An exception for want of memory counts only if no other came after it.
-  const Death* exhausted = first_death(log, [](const Death& death) { return death.event.kind == Outcome::oom; });
+  const Death* exhausted =
+      first_death(log, [](const Death& death) { return death.event.kind == Outcome::oom; });
   if (exhausted != nullptr && (error == nullptr || error->line < exhausted->line)) return exhausted->event;
   if (error != nullptr) return error->event;
   return {.kind = Outcome::error, .message = "exit code " + std::to_string(observation.exit_code)};
@@ -156,7 +161,8 @@ Event unsigned_event(const Observation& observation) {
   if (ending == Ending::signaled && is_crash_signal(signal_name(observation.signal))) {
     return signalled_crash(observation, observation.signal);
   }
-  const bool looks_well = ending == Ending::survived || (ending == Ending::exited && observation.exit_code == 0);
+  const bool looks_well =
+      ending == Ending::survived || (ending == Ending::exited && observation.exit_code == 0);
   if (looks_well && !may_hold_crash(observation.errors) && !may_hold_crash(observation.output)) return {};
 
   const LogReading log = read_trial_log(observation);
@@ -164,7 +170,8 @@ Event unsigned_event(const Observation& observation) {
   if (looks_well) return {};
   // A pool whose worker ran out of memory waits for it for ever.
   const bool hung = ending == Ending::timed_out || ending == Ending::stalled;
-  return hung && observation.oom_evidence.empty() ? hang_event(observation, log) : failure_event(observation, log);
+  return hung && observation.oom_evidence.empty() ? hang_event(observation, log)
+                                                  : failure_event(observation, log);
 }
 
 }  // namespace

@@ -31,15 +31,17 @@ FrameIterator first_own_frame(const std::vector<NativeFrame>& frames) {
 bool is_in_allocator(const std::vector<NativeFrame>& frames) {
   static const BytePattern allocator(
       R"(^(?:(?:__GI_)?(?:__libc_|_int_|tc_|je_)?(?:malloc|calloc|realloc|c?free|memalign)|malloc_consolidate|unlink_chunk|tcmalloc::.*)$)");
-  return std::any_of(frames.begin(), first_own_frame(frames),
-                     [](const NativeFrame& frame) { return allocator.found_in(stable_function_name(frame.function)); });
+  return std::any_of(frames.begin(), first_own_frame(frames), [](const NativeFrame& frame) {
+    return allocator.found_in(stable_function_name(frame.function));
+  });
 }
 
 // A stack overflows in any function of the cycle, or in one that the cycle calls.
 std::string recursion_key(const Event& event) {
   std::map<std::string, int> counts;
   for (const NativeFrame& frame : event.native_frames) {
-    if (!is_runtime_frame(frame)) ++counts[stable_library_name(frame.module) + "!" + stable_function_name(frame.function)];
+    if (!is_runtime_frame(frame))
+      ++counts[stable_library_name(frame.module) + "!" + stable_function_name(frame.function)];
   }
   const auto first = std::find_if(counts.begin(), counts.end(),
                                   [](const auto& entry) { return entry.second >= repeats_of_a_cycle; });
@@ -77,20 +79,24 @@ std::string hang_key(const Event& event) {
   for (const Thread& thread : event.threads) {
     // Idle pools of native threads always wait for a lock.
     if (thread_kind_of(thread.native_frames) == FaultingThread::python) {
-      waits = waits || std::any_of(thread.native_frames.begin(), thread.native_frames.end(),
-                                   [](const NativeFrame& frame) { return lock_wait.found_in(frame.function); });
+      waits =
+          waits || std::any_of(thread.native_frames.begin(), thread.native_frames.end(),
+                               [](const NativeFrame& frame) { return lock_wait.found_in(frame.function); });
     }
     if (thread.python_frames.empty()) continue;
     has_python = true;
     importing = importing && std::any_of(thread.python_frames.begin(), thread.python_frames.end(),
-                                         [](const PythonFrame& frame) { return contains(frame.file, "importlib._bootstrap"); });
+                                         [](const PythonFrame& frame) {
+                                           return contains(frame.file, "importlib._bootstrap");
+                                         });
   }
   return std::string(waits ? "lock" : "") + (has_python && importing ? " import" : "");
 }
 
 std::string crash_key(const Event& event) {
   const bool sanitized = contains(event.message, "Sanitizer: ");
-  const bool says_nothing = event.message.starts_with("terminate called") || event.message == "stack overflow" ||
+  const bool says_nothing = event.message.starts_with("terminate called") ||
+                            event.message == "stack overflow" ||
                             (event.message.empty() && event.exception.empty());
   const std::string what = event.signal + " " + event.exception + " " + stable_message(event.message);
   // A message names the broken rule better than a stack does, and it is there with or without a tracer.
@@ -119,7 +125,8 @@ std::string event_key(const Event& event) {
 std::string stable_message(std::string_view message) {
   constexpr size_t telling_length = 160;
   static const BytePattern check_values(R"((?i)^(check ?failed.*?)\([^()]*vs\..*)");
-  static const BytePattern path(R"((?:\w+:/)?[\w.~+-]*(?:/[\w.~+@%=-]+){2,}/?|\B/[\w.-]+|\btmp\w{6,}|[\w-]+\.(?:cc|cpp|c|h|cu|py|rs):\d+)");
+  static const BytePattern path(
+      R"((?:\w+:/)?[\w.~+-]*(?:/[\w.~+@%=-]+){2,}/?|\B/[\w.-]+|\btmp\w{6,}|[\w-]+\.(?:cc|cpp|c|h|cu|py|rs):\d+)");
   static const BytePattern number(R"(0x[0-9a-fA-F]+|\b[0-9a-f-]{8,}\b|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)");
   static const BytePattern list(R"(\[.*#.*\]|#(?:[,.]+#?)+)");
   std::string text = check_values.replace_in(std::string(message), "\\1");
@@ -128,7 +135,8 @@ std::string stable_message(std::string_view message) {
 }
 
 std::string python_place(const Event& event) {
-  const auto own = std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
+  const auto own =
+      std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
   if (own == event.python_frames.end()) return {};
   // The top level of one installed package isn't that of another.
   return own->function == "<module>" ? top_level_module(own->file) + "<module>" : own->function;

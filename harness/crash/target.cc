@@ -24,16 +24,20 @@ constexpr double likeness_risk = 0.05;
 bool any_pattern_finds(const std::vector<std::string>& patterns, const std::vector<std::string>& texts) {
   return patterns.empty() || std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
            const RE2 compiled(pattern, RE2::Quiet);
-           if (!compiled.ok()) throw UserError("expect: '" + pattern + "' isn't a pattern: " + compiled.error());
-           return std::any_of(texts.begin(), texts.end(),
-                              [&](const std::string& text) { return !text.empty() && RE2::PartialMatch(text, compiled); });
+           if (!compiled.ok())
+             throw UserError("expect: '" + pattern + "' isn't a pattern: " + compiled.error());
+           return std::any_of(texts.begin(), texts.end(), [&](const std::string& text) {
+             return !text.empty() && RE2::PartialMatch(text, compiled);
+           });
          });
 }
 
 std::vector<std::string> frame_texts(const Event& event) {
   std::vector<std::string> texts;
-  for (const PythonFrame& frame : event.python_frames) texts.insert(texts.end(), {frame.function, frame.file});
-  for (const NativeFrame& frame : event.native_frames) texts.insert(texts.end(), {frame.function, frame.module});
+  for (const PythonFrame& frame : event.python_frames)
+    texts.insert(texts.end(), {frame.function, frame.file});
+  for (const NativeFrame& frame : event.native_frames)
+    texts.insert(texts.end(), {frame.function, frame.module});
   return texts;
 }
 
@@ -62,12 +66,16 @@ bool is_alike_at_both_ends(const SignatureCount& count, EndTrials trials) {
 
 bool is_beyond_background(const SignatureCount& count, EndTrials trials) {
   if (chance_of_such_a_lean(count, trials) < promotion_risk) return true;
-  return chance_of_at_least(count.at_bad_end, std::max(trials.bad, count.at_bad_end), background_rate) < promotion_risk;
+  return chance_of_at_least(count.at_bad_end, std::max(trials.bad, count.at_bad_end), background_rate) <
+         promotion_risk;
 }
 
-bool is_crash_or_hang(const Event& event) { return event.kind == Outcome::crash || event.kind == Outcome::hang; }
+bool is_crash_or_hang(const Event& event) {
+  return event.kind == Outcome::crash || event.kind == Outcome::hang;
+}
 
-// The commonest at the bad end, unless the good end has as much of it and another clearly sets the ends apart.
+// The commonest at the bad end, unless the good end has as much of it and another clearly sets the ends
+// apart.
 const SignatureCount* main_signature(const std::vector<SignatureCount>& seen, EndTrials trials) {
   const auto commonest = [&](auto eligible) {
     const SignatureCount* best = nullptr;
@@ -83,8 +91,8 @@ const SignatureCount* main_signature(const std::vector<SignatureCount>& seen, En
   };
   const SignatureCount* main = commonest([](const SignatureCount&) { return true; });
   if (main == nullptr || !is_alike_at_both_ends(*main, trials)) return main;
-  const SignatureCount* telling =
-      commonest([&](const SignatureCount& count) { return chance_of_such_a_lean(count, trials) < likeness_risk; });
+  const SignatureCount* telling = commonest(
+      [&](const SignatureCount& count) { return chance_of_such_a_lean(count, trials) < likeness_risk; });
   return telling != nullptr ? telling : main;
 }
 
@@ -102,7 +110,8 @@ Match match_of(const SignatureCount& count, const SignatureCount& main, EndTrial
   if (event.signature == main.event->signature) return Match::target;
   const bool alike = is_alike_at_both_ends(count, trials);
   if (alike && !is_alike_at_both_ends(main, trials)) return Match::other;
-  const bool kin = (!event.family.empty() && event.family == main.event->family) || may_be_one_place(event, *main.event);
+  const bool kin =
+      (!event.family.empty() && event.family == main.event->family) || may_be_one_place(event, *main.event);
   if (count.at_bad_end == 0) return kin ? Match::provisional : Match::other;
   return kin && is_beyond_background(count, trials) ? Match::target : Match::provisional;
 }
@@ -111,13 +120,15 @@ Match match_of(const SignatureCount& count, const SignatureCount& main, EndTrial
 
 bool meets(const Expectation& expectation, const Event& event) {
   if (event.kind == Outcome::hang) return expectation.hang;
-  if (event.kind == Outcome::pass || event.kind == Outcome::unbuildable || event.kind == Outcome::unsupported) return false;
+  if (event.kind == Outcome::pass || event.kind == Outcome::unbuildable || event.kind == Outcome::unsupported)
+    return false;
   const auto& [signals, messages, frames, exceptions, hang] = expectation;
   if (signals.empty() && messages.empty() && frames.empty() && exceptions.empty()) return false;
-  if (!signals.empty() && std::find(signals.begin(), signals.end(), event.signal) == signals.end()) return false;
+  if (!signals.empty() && std::find(signals.begin(), signals.end(), event.signal) == signals.end())
+    return false;
   const std::string as_printed = event.exception.empty() ? "" : event.exception + ": " + event.message;
-  return any_pattern_finds(messages, {event.message, as_printed}) && any_pattern_finds(exceptions, {event.exception}) &&
-         any_pattern_finds(frames, frame_texts(event));
+  return any_pattern_finds(messages, {event.message, as_printed}) &&
+         any_pattern_finds(exceptions, {event.exception}) && any_pattern_finds(frames, frame_texts(event));
 }
 
 std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials) {

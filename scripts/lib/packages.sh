@@ -20,3 +20,5 @@ bench_packages=(gdb)
 
 # Install these with need_slurm of slurm.sh, which keeps their services from starting.
 slurm_packages=(slurmctld slurmd slurm-client munge iproute2)
+
+fuzz_packages=(clang-16 libclang-rt-16-dev)

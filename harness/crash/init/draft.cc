@@ -46,16 +46,19 @@ std::string render_draft(const Draft& draft, const DraftPlace& place) {
   const std::string recipe = place.recipe.empty() ? "recipe.yaml" : shell_quote(place.recipe.string());
   constexpr size_t longest_recipe_name = 100;
   const std::string name(trim(comment_safe(draft.name.substr(0, longest_recipe_name))));
-  return fmt::format(fmt::runtime(embedded_file("crash/embedded/recipe.yaml.in")), fmt::arg("recipe", comment_safe(recipe)),
-                     fmt::arg("name", quoted_for_yaml(name.empty() ? "crash" : name)),
-                     fmt::arg("about", draft.about.empty() ? "" : "about: " + quoted_for_yaml(draft.about) + "\n"),
-                     fmt::arg("workload", indented(draft.workload)), fmt::arg("environment", indented(draft.environment)),
-                     fmt::arg("expect", draft.expect), fmt::arg("package", comment_safe(draft.package)),
-                     fmt::arg("version", draft.version));
+  return fmt::format(
+      fmt::runtime(embedded_file("crash/embedded/recipe.yaml.in")), fmt::arg("recipe", comment_safe(recipe)),
+      fmt::arg("name", quoted_for_yaml(name.empty() ? "crash" : name)),
+      fmt::arg("about", draft.about.empty() ? "" : "about: " + quoted_for_yaml(draft.about) + "\n"),
+      fmt::arg("workload", indented(draft.workload)), fmt::arg("environment", indented(draft.environment)),
+      fmt::arg("expect", draft.expect), fmt::arg("package", comment_safe(draft.package)),
+      fmt::arg("version", draft.version));
 }
 
 std::string quoted_path(const fs::path& file, const DraftPlace& place) {
-  const auto real = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path).parent_path()); };
+  const auto real = [](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path).parent_path());
+  };
   fs::path path = real(file) / file.filename();
   if (!place.recipe.empty()) path = path.lexically_relative(real(place.recipe));
   if (valid_utf8(path.string()) != path.string()) {
@@ -94,7 +97,8 @@ std::string python_line(const std::string& specifiers, const DraftPlace& place, 
       if (fits(version)) return line(patch == last_patch ? minor_of(version) : version);
     }
   }
-  throw UserError(fmt::format("{}: no Python from 3.6 on meets requires-python = \"{}\"; correct it", script.string(), specifiers));
+  throw UserError(fmt::format("{}: no Python from 3.6 on meets requires-python = \"{}\"; correct it",
+                              script.string(), specifiers));
 }
 
 std::string literal_pattern(std::string_view text) {
@@ -106,12 +110,14 @@ std::string expect_for(const Event& event) {
   if (event.kind == Outcome::hang) return "expect:\n  hang: true";
   if (event.family == "memory") {
     return "# No expect: damaged memory ends in " + (event.signal.empty() ? "this report" : event.signal) +
-           " one time and in something else the next,\n# so it is better that bisect learns the bug at the bad end.";
+           " one time and in something else the next,\n# so it is better that bisect learns the bug at the "
+           "bad end.";
   }
   DraftLines keys;
   if (event.kind == Outcome::crash && !event.signal.empty()) keys.push_back("signal: " + event.signal);
   if (event.kind != Outcome::crash && !event.exception.empty()) {
-    keys.push_back("exception: " + quoted_for_yaml(literal_pattern(event.exception.substr(event.exception.rfind('.') + 1))));
+    keys.push_back("exception: " +
+                   quoted_for_yaml(literal_pattern(event.exception.substr(event.exception.rfind('.') + 1))));
   }
   // What follows a number, a path or a quoted value may differ in the next run.
   static const BytePattern steady(R"(^([^\d/\['"\x80-\xff]{8,120})(?:\s|$))");
@@ -119,7 +125,8 @@ std::string expect_for(const Event& event) {
     keys.push_back("message: " + quoted_for_yaml(literal_pattern(trim(start))));
   }
   if (keys.empty()) return std::string(any_crash_counts);
-  return "# What counts as the bug, as the log shows it. All keys must hold.\nexpect:\n  " + join(keys, "\n  ");
+  return "# What counts as the bug, as the log shows it. All keys must hold.\nexpect:\n  " +
+         join(keys, "\n  ");
 }
 
 // The installed modules that the stacks run through, innermost first.
@@ -127,7 +134,8 @@ std::vector<std::string> modules_in(const Event& event) {
   std::vector<std::string> modules;
   const auto add = [&](const std::string& path) {
     const std::string module = top_level_module(path);
-    if (!module.empty() && std::find(modules.begin(), modules.end(), module) == modules.end()) modules.push_back(module);
+    if (!module.empty() && std::find(modules.begin(), modules.end(), module) == modules.end())
+      modules.push_back(module);
   };
   for (const NativeFrame& frame : event.native_frames) add(frame.module);
   for (const PythonFrame& frame : event.python_frames) add(frame.file);
@@ -141,7 +149,8 @@ DraftLines environment_for(const LogReading& log, const std::vector<std::string>
   static const BytePattern not_on_an_index(R"(^(?:python|cuda|cudnn|nccl|pip|conda|platform)$)");
   static const BytePattern minor(R"(^(3\.\d+))");
   DraftLines lines;
-  if (std::string python; log.versions.contains("python") && minor.found_in(log.versions.at("python"), &python)) {
+  if (std::string python;
+      log.versions.contains("python") && minor.found_in(log.versions.at("python"), &python)) {
     lines.push_back(fmt::format("python: \"{}\"", python));
   }
   std::set<std::string> in_stacks;
@@ -158,7 +167,8 @@ DraftLines environment_for(const LogReading& log, const std::vector<std::string>
     }
   }
   requirements.insert(requirements.end(), in_stacks.begin(), in_stacks.end());
-  lines.emplace_back("# as_of: YYYY-MM-DD          # the day of the crash: what isn't pinned resolves as it did then");
+  lines.emplace_back(
+      "# as_of: YYYY-MM-DD          # the day of the crash: what isn't pinned resolves as it did then");
   lines.emplace_back("# The packages that the log names. Check them: each will be installed.");
   add_requirements(lines, requirements);
   if (!unreleased.empty()) lines.push_back("# Not releases, so not pinned: " + join(unreleased, ", "));
@@ -176,18 +186,20 @@ std::string quoted_for_yaml(std::string_view text) {
   }
   quoted = replace_all(replace_all(quoted, "\xE2\x80\xA8", "\\u2028"), "\xE2\x80\xA9", "\\u2029");
   for (int code = 0x80; code < 0xA0; ++code) {
-    quoted = replace_all(quoted, std::string{'\xC2', static_cast<char>(code)}, fmt::format("\\u{:04x}", code));
+    quoted =
+        replace_all(quoted, std::string{'\xC2', static_cast<char>(code)}, fmt::format("\\u{:04x}", code));
   }
   return quoted + "\"";
 }
 
 DraftSource draft_source_of(const fs::path& file, std::string_view beginning) {
-  static const BytePattern python(R"(^#!.*(?:python|\buv\b)|^(?:(?:#.*|\s*)\n)*(?:import \w|from [\w.]+ import ))");
+  static const BytePattern python(
+      R"(^#!.*(?:python|\buv\b)|^(?:(?:#.*|\s*)\n)*(?:import \w|from [\w.]+ import ))");
   static const BytePattern shell(R"(^#!.*\b(?:ba|da)?sh\b)");
   const std::string extension = lower(file.extension().string());
   if (extension == ".ipynb") {
-    throw UserError(fmt::format("{} is a notebook; export it first: jupyter nbconvert --to script {}", file.string(),
-                                shell_quote(file.string())));
+    throw UserError(fmt::format("{} is a notebook; export it first: jupyter nbconvert --to script {}",
+                                file.string(), shell_quote(file.string())));
   }
   if (extension == ".py" || python.found_in(beginning)) return DraftSource::python_script;
   return extension == ".sh" || shell.found_in(beginning) ? DraftSource::shell_script : DraftSource::log;
@@ -198,12 +210,14 @@ std::string draft_for_python_script(const fs::path& script, const DraftPlace& pl
   Draft draft{.name = script.stem().string(), .workload = {"script: " + quoted_path(script, place)}};
   std::vector<std::string> files;
   for (const fs::path& module : needs.local_modules) files.push_back(file_entry(module, place));
-  draft.workload.push_back(files.empty() ? "# files: [data.csv]          # copied into each trial's own empty folder"
-                                         : "files: {" + join(files, ", ") + "}   # copied into each trial's own folder");
+  draft.workload.push_back(
+      files.empty() ? "# files: [data.csv]          # copied into each trial's own empty folder"
+                    : "files: {" + join(files, ", ") + "}   # copied into each trial's own folder");
   DraftLines& lines = draft.environment;
   lines.push_back(python_line(needs.requires_python, place, script));
-  lines.push_back(needs.as_of.empty() ? "# as_of: 2024-01-31          # what isn't pinned resolves as on that day"
-                                      : "as_of: " + quoted_for_yaml(needs.as_of));
+  lines.push_back(needs.as_of.empty()
+                      ? "# as_of: 2024-01-31          # what isn't pinned resolves as on that day"
+                      : "as_of: " + quoted_for_yaml(needs.as_of));
   lines.emplace_back(needs.declared ? "# From the script's inline metadata."
                                     : "# Guessed from the imports. Check the names: each will be installed.");
   add_requirements(lines, needs.requirements);
@@ -221,11 +235,12 @@ std::string draft_for_shell_script(const fs::path& script, const DraftPlace& pla
   for (const std::string& word : std::set(words.begin(), words.end())) {
     name = replace_all(name, "{" + word + "}", "{{" + word + "}}");
   }
-  return render_draft({.name = script.stem().string(),
-                       .workload = {"command: [bash, " + quoted_for_yaml(name) + "]",
-                                    "files: {" + file_entry(script, place) + "}   # add whatever else the script opens"},
-                       .environment = {"# List what the job imports. The environment's python leads PATH.", "pip: []"}},
-                      place);
+  return render_draft(
+      {.name = script.stem().string(),
+       .workload = {"command: [bash, " + quoted_for_yaml(name) + "]",
+                    "files: {" + file_entry(script, place) + "}   # add whatever else the script opens"},
+       .environment = {"# List what the job imports. The environment's python leads PATH.", "pip: []"}},
+      place);
 }
 
 std::string draft_for_log(const LogReading& log, const fs::path& file, const DraftPlace& place) {
@@ -238,10 +253,12 @@ std::string draft_for_log(const LogReading& log, const fs::path& file, const Dra
     draft.about = headline(failure->event);
     draft.expect = expect_for(failure->event);
     modules = modules_in(failure->event);
-    if (const std::string package = suspect_package(failure->event); !package.empty()) draft.package = package;
+    if (const std::string package = suspect_package(failure->event); !package.empty())
+      draft.package = package;
     if (log.versions.contains(draft.package)) draft.version = log.versions.at(draft.package);
   }
-  draft.workload = {"# A log doesn't hold the program. Write it here, or replace this with   script: repro.py", "code: |"};
+  draft.workload = {
+      "# A log doesn't hold the program. Write it here, or replace this with   script: repro.py", "code: |"};
   for (const std::string& module : modules) draft.workload.push_back("  import " + module);
   draft.workload.emplace_back("  print(\"This recipe has no workload yet: put the code that fails here.\")");
   draft.environment = environment_for(log, modules);

@@ -24,14 +24,17 @@ std::string metadata_block(std::string_view source, const std::string& name) {
     if (*line == "# ///") closing = line;
   }
   if (closing == lines.end()) {
-    throw UserError(fmt::format("{}:{}: the script's metadata never ends; begin each of its lines with '# ', and "
-                                "close it with '# ///'", name, number));
+    throw UserError(
+        fmt::format("{}:{}: the script's metadata never ends; begin each of its lines with '# ', and "
+                    "close it with '# ///'",
+                    name, number));
   }
   if (std::find(opening + 1, lines.end(), "# /// script") != lines.end()) {
     throw UserError(fmt::format("{}:{}: the script has two blocks of metadata; merge them", name, number));
   }
   std::string block(number, '\n');
-  for (auto line = opening + 1; line != closing; ++line) block += line->substr(std::min<size_t>(2, line->size())) + "\n";
+  for (auto line = opening + 1; line != closing; ++line)
+    block += line->substr(std::min<size_t>(2, line->size())) + "\n";
   return block;
 }
 
@@ -44,8 +47,8 @@ ScriptNeeds read_inline_metadata(std::string_view source, const std::string& nam
   try {
     table = toml::parse(block);
   } catch (const toml::parse_error& error) {
-    throw UserError(fmt::format("{}:{}: the script's metadata isn't valid TOML: {}", name, error.source().begin.line,
-                                error.description()));
+    throw UserError(fmt::format("{}:{}: the script's metadata isn't valid TOML: {}", name,
+                                error.source().begin.line, error.description()));
   }
   const auto text_of = [&](const toml::node& node, std::string_view rule) {
     if (!node.is_string()) throw UserError(fmt::format("{}:{}: {}", name, node.source().begin.line, rule));
@@ -54,8 +57,10 @@ ScriptNeeds read_inline_metadata(std::string_view source, const std::string& nam
   ScriptNeeds needs{.declared = true};
   if (const toml::node* dependencies = table.get("dependencies")) {
     constexpr std::string_view rule = "'dependencies' is a list of strings, such as [\"numpy<2\"]";
-    if (!dependencies->is_array()) throw UserError(fmt::format("{}:{}: {}", name, dependencies->source().begin.line, rule));
-    for (const toml::node& item : *dependencies->as_array()) needs.requirements.push_back(text_of(item, rule));
+    if (!dependencies->is_array())
+      throw UserError(fmt::format("{}:{}: {}", name, dependencies->source().begin.line, rule));
+    for (const toml::node& item : *dependencies->as_array())
+      needs.requirements.push_back(text_of(item, rule));
   }
   if (const toml::node* python = table.get("requires-python")) {
     needs.requires_python = text_of(*python, "'requires-python' is a string, such as \">=3.9\"");

@@ -14,15 +14,38 @@ namespace crashbisect {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> renamed_modules[] = {
-    {"Bio", "biopython"}, {"Crypto", "pycryptodome"}, {"OpenGL", "pyopengl"}, {"OpenSSL", "pyopenssl"},
-    {"PIL", "pillow"}, {"absl", "absl-py"}, {"attr", "attrs"}, {"bs4", "beautifulsoup4"},
-    {"cv2", "opencv-python"}, {"dateutil", "python-dateutil"}, {"dotenv", "python-dotenv"},
-    {"faiss", "faiss-cpu"}, {"fitz", "pymupdf"}, {"gin", "gin-config"}, {"git", "gitpython"},
-    {"google", "protobuf"}, {"grpc", "grpcio"}, {"haiku", "dm-haiku"}, {"hydra", "hydra-core"},
-    {"jwt", "pyjwt"}, {"mpl_toolkits", "matplotlib"}, {"orbax", "orbax-checkpoint"}, {"osgeo", "gdal"},
-    {"pkg_resources", "setuptools"}, {"serial", "pyserial"}, {"skimage", "scikit-image"},
-    {"sklearn", "scikit-learn"}, {"sonnet", "dm-sonnet"}, {"tree", "dm-tree"}, {"umap", "umap-learn"},
-    {"yaml", "pyyaml"}, {"zmq", "pyzmq"},
+    {"Bio", "biopython"},
+    {"Crypto", "pycryptodome"},
+    {"OpenGL", "pyopengl"},
+    {"OpenSSL", "pyopenssl"},
+    {"PIL", "pillow"},
+    {"absl", "absl-py"},
+    {"attr", "attrs"},
+    {"bs4", "beautifulsoup4"},
+    {"cv2", "opencv-python"},
+    {"dateutil", "python-dateutil"},
+    {"dotenv", "python-dotenv"},
+    {"faiss", "faiss-cpu"},
+    {"fitz", "pymupdf"},
+    {"gin", "gin-config"},
+    {"git", "gitpython"},
+    {"google", "protobuf"},
+    {"grpc", "grpcio"},
+    {"haiku", "dm-haiku"},
+    {"hydra", "hydra-core"},
+    {"jwt", "pyjwt"},
+    {"mpl_toolkits", "matplotlib"},
+    {"orbax", "orbax-checkpoint"},
+    {"osgeo", "gdal"},
+    {"pkg_resources", "setuptools"},
+    {"serial", "pyserial"},
+    {"skimage", "scikit-image"},
+    {"sklearn", "scikit-learn"},
+    {"sonnet", "dm-sonnet"},
+    {"tree", "dm-tree"},
+    {"umap", "umap-learn"},
+    {"yaml", "pyyaml"},
+    {"zmq", "pyzmq"},
 };
 
 struct Import {
@@ -31,7 +54,8 @@ struct Import {
 };
 
 bool is_standard_module(const std::string& module) {
-  static const std::string names = " " + replace_all(embedded_file("crash/embedded/standard_modules.txt"), "\n", " ");
+  static const std::string names =
+      " " + replace_all(embedded_file("crash/embedded/standard_modules.txt"), "\n", " ");
   return module.starts_with('_') || contains(names, " " + module + " ");
 }
 
@@ -52,7 +76,8 @@ std::vector<Import> imports_in(std::string_view source) {
       if (!statement.found_in(part, &from, &list)) continue;
       for (const std::string& item : split(from + list, ',')) {
         std::string module;
-        if (first_name.found_in(item, &module)) imports.push_back({module, guard_indent != std::string::npos});
+        if (first_name.found_in(item, &module))
+          imports.push_back({module, guard_indent != std::string::npos});
       }
     }
   }
@@ -64,7 +89,8 @@ std::vector<fs::path> local_module(const fs::path& folder, const std::string& na
   std::error_code ignored;
   if (const fs::path file = folder / (name + ".py"); fs::is_regular_file(file, ignored)) return {file, file};
   std::vector<fs::path> paths{folder / name};
-  for (fs::recursive_directory_iterator entry(folder / name, ignored), end; entry != end; entry.increment(ignored)) {
+  for (fs::recursive_directory_iterator entry(folder / name, ignored), end; entry != end;
+       entry.increment(ignored)) {
     if (entry->path().extension() == ".py" && entry->is_regular_file(ignored)) paths.push_back(entry->path());
   }
   // A folder of data that is named like a package doesn't hide the package.
@@ -106,7 +132,8 @@ ScriptNeeds read_script_needs(const fs::path& script) {
   std::sort(needs.local_modules.begin(), needs.local_modules.end());
   if (needs.declared) return needs;
   needs.requirements.assign(required.begin(), required.end());
-  std::set_difference(optional.begin(), optional.end(), required.begin(), required.end(), std::back_inserter(needs.optional));
+  std::set_difference(optional.begin(), optional.end(), required.begin(), required.end(),
+                      std::back_inserter(needs.optional));
   return needs;
 }
 

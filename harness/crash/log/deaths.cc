@@ -40,7 +40,8 @@ bool can_end_by(const Death& death, const std::string& signal) {
   if (death.dialects.contains("sanitizer")) return signal == "SIGABRT";
   if (death.signal_stated || death.proof == Proof::firm) {
     // Some checks trap instead of calling abort.
-    return !death.signal_stated && death.event.signal == "SIGABRT" && (signal == "SIGTRAP" || signal == "SIGILL");
+    return !death.signal_stated && death.event.signal == "SIGABRT" &&
+           (signal == "SIGTRAP" || signal == "SIGILL");
   }
   return death.proof == Proof::none && death.event.signal.empty() && is_crash_signal(signal);
 }
@@ -48,7 +49,8 @@ bool can_end_by(const Death& death, const std::string& signal) {
 }  // namespace
 
 bool is_crash_signal(std::string_view signal) {
-  constexpr std::string_view signals[] = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS"};
+  constexpr std::string_view signals[] = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE",
+                                          "SIGILL",  "SIGTRAP", "SIGSYS"};
   return std::find(std::begin(signals), std::end(signals), signal) != std::end(signals);
 }
 
@@ -56,7 +58,8 @@ std::string tidy_message(std::string_view message) {
   constexpr size_t kept_at_each_end = 400;
   static const BytePattern padding(R"( {12,}.*| +\|(?: *[\d/]*(?: \[.*)?)$)");
   std::string text(trim(padding.replace_in(std::string(message), "")));
-  if (text.size() > 2 * kept_at_each_end) text.replace(kept_at_each_end, text.size() - 2 * kept_at_each_end, " ... ");
+  if (text.size() > 2 * kept_at_each_end)
+    text.replace(kept_at_each_end, text.size() - 2 * kept_at_each_end, " ... ");
   return valid_utf8(text);
 }
 
@@ -65,13 +68,16 @@ void DeathCollector::take(const LogLine& line, const RuleMatch* match) {
   stream_ = &streams_[has_room ? line.source : std::string()];
   line_ = &line;
   ++stream_->clock;
-  const bool plain = match == nullptr || match->rule->mark == Mark::odd_exception || match->rule->mark == Mark::hint;
+  ++lines_taken_;
+  const bool plain =
+      match == nullptr || match->rule->mark == Mark::odd_exception || match->rule->mark == Mark::hint;
   if (std::exchange(stream_->wants_message, false) && plain && stream_->death != nullptr) {
     stream_->death->event.message = tidy_message(line.text);
     return;
   }
   if (!stream_->unfinished_message.empty()) {
-    if (plain || match->rule->mark == Mark::error || match->rule->mark == Mark::gap) return continue_message();
+    if (plain || match->rule->mark == Mark::error || match->rule->mark == Mark::gap)
+      return continue_message();
     stream_->unfinished_message.clear();
   }
   if (match != nullptr) dispatch(*match);
@@ -179,7 +185,19 @@ DeathCollector::Open* DeathCollector::dying_of(const std::string& signal) {
   return fatal ? death : recent(lines_after_a_hint);
 }
 
+// One process's handlers don't all put a prefix on their lines: Open MPI's does, and faulthandler doesn't.
+DeathCollector::Open* DeathCollector::dying_under_any_prefix(const std::string& signal) {
+  if (Open* own = dying_of(signal); own != nullptr || deaths_.empty()) return own;
+  Open& last = deaths_.rbegin()->second;
+  const bool adjacent =
+      last.source.empty() != line_->source.empty() && lines_taken_ - last.last_line <= lines_after_a_hint;
+  if (!adjacent || last.buried || last.proof != Proof::firm || last.event.signal != signal) return nullptr;
+  stream_->death = &last;
+  return &last;
+}
+
 void DeathCollector::touch(Open& death, const RuleMatch& match) {
+  death.last_line = lines_taken_;
   if (&death == stream_->death) death.last_seen = stream_->clock;
   death.dialects.emplace(match.rule->dialect);
   if (death.pid.empty()) death.pid = match["pid"];
@@ -208,7 +226,9 @@ void DeathCollector::on_cause(const RuleMatch& match) {
     }
     if (mark == Mark::hint && death->proof != Proof::none) return;
   }
-  const Proof proof = mark == Mark::hint ? Proof::none : mark == Mark::likely_cause ? Proof::hearsay : Proof::firm;
+  const Proof proof = mark == Mark::hint           ? Proof::none
+                      : mark == Mark::likely_cause ? Proof::hearsay
+                                                   : Proof::firm;
   Open& death = start_death("SIGABRT", proof);
   death.event.message = message;
   // glibc's own assertions are in malloc.c.
@@ -242,7 +262,8 @@ void DeathCollector::on_terminate(const RuleMatch& match) {
 
 // A panic unwinds like an exception. It is a crash only if an abort follows.
 void DeathCollector::on_panic(const RuleMatch& match) {
-  if (Open* first = dying_of("SIGABRT"); first != nullptr && contains(match["file"], "core/src/panicking.rs")) {
+  if (Open* first = dying_of("SIGABRT");
+      first != nullptr && contains(match["file"], "core/src/panicking.rs")) {
     stream_->sink = Sink::none;
     return touch(*first, match);
   }
@@ -269,9 +290,10 @@ void DeathCollector::on_banner(const RuleMatch& match) {
   const std::string signal = match.signal();
   if (signal.empty()) return;
   const std::string id = match["id"] + "/" + match["pid"];
-  Open* death = dying_of(signal);
+  Open* death = dying_under_any_prefix(signal);
   // gdb reports the signal again when a handler raises it again, and Ray logs its banner twice.
-  if (death == nullptr || (death->has_banner && death->banner_id != id)) death = &start_death(signal, Proof::firm);
+  if (death == nullptr || (death->has_banner && death->banner_id != id))
+    death = &start_death(signal, Proof::firm);
   confirm(*death, signal, Proof::firm);
   death->has_banner = true;
   death->banner_id = id;
@@ -294,7 +316,8 @@ void DeathCollector::on_obituary(const RuleMatch& match) {
   const Proof proof = match.rule->mark == Mark::obituary ? Proof::firm : Proof::hearsay;
   const auto is_the_one = [&](const auto& entry) {
     const Open& death = entry.second;
-    if (death.proof == Proof::none || death.event.kind == Outcome::error || !can_end_by(death, signal)) return false;
+    if (death.proof == Proof::none || death.event.kind == Outcome::error || !can_end_by(death, signal))
+      return false;
     return dialect != "shell" || !death.dialects.contains(dialect);
   };
   Open* death = dying_of(signal);
@@ -319,7 +342,8 @@ void DeathCollector::on_out_of_memory(const RuleMatch& match) {
   const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(),
                                   [](const auto& entry) { return entry.second.event.signal == "SIGKILL"; });
   const bool by_kill = match.rule->dialect != "sanitizer";
-  Open& death = by_kill && found != deaths_.rend() ? found->second : start_death(by_kill ? "SIGKILL" : "", Proof::firm);
+  Open& death =
+      by_kill && found != deaths_.rend() ? found->second : start_death(by_kill ? "SIGKILL" : "", Proof::firm);
   if (death.event.kind != Outcome::oom) death.event.message = message_of(match);
   death.event.kind = Outcome::oom;
   death.proof = Proof::firm;

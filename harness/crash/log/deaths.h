@@ -27,8 +27,8 @@ struct Death {
   int count = 1;
   std::string source{};
   std::string pid{};
-  std::string sender{};    // the process that sent the signal, where the log names it
-  std::string location{};  // of a failed check: "array.h:414"
+  std::string sender{};        // the process that sent the signal, where the log names it
+  std::string location{};      // of a failed check: "array.h:414"
   bool signal_stated = false;  // not just implied by a message
   bool dumped = false;         // faulthandler's heading was seen
   bool cut = false;            // part of the dump is missing
@@ -52,6 +52,7 @@ class DeathCollector {
   // A death that later lines may add to.
   struct Open : Death {
     size_t last_seen = 0;  // by its source's clock
+    size_t last_line = 0;  // by the count of all lines
     bool buried = false;   // its parent has reported it
     bool has_banner = false;
     std::string banner_id{};
@@ -80,6 +81,7 @@ class DeathCollector {
   Open& start_death(const std::string& signal, Proof proof);
   Open* recent(size_t within);
   Open* dying_of(const std::string& signal);
+  Open* dying_under_any_prefix(const std::string& signal);
   void touch(Open& death, const RuleMatch& match);
   void confirm(Open& death, const std::string& signal, Proof proof);
   void forget_oldest();
@@ -104,6 +106,7 @@ class DeathCollector {
 
   std::map<size_t, Open> deaths_;  // by order of appearance
   size_t started_ = 0;
+  size_t lines_taken_ = 0;
   size_t frames_kept_ = 0;
   std::map<std::string, Stream> streams_;
   Stream* stream_ = nullptr;  // these two are the current line's

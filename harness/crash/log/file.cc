@@ -24,10 +24,15 @@ struct NotALog {
 constexpr NotALog binary_formats[] = {
     {"\x1F\x8B", "is compressed; unpack it on the way: zcat FILE | crashbisect triage -"},
     {"\x28\xB5\x2F\xFD", "is compressed; unpack it on the way: zstdcat FILE | crashbisect triage -"},
-    {"\xFD" "7zXZ", "is compressed; unpack it on the way: xzcat FILE | crashbisect triage -"},
+    {"\xFD"
+     "7zXZ",
+     "is compressed; unpack it on the way: xzcat FILE | crashbisect triage -"},
     {"BZh91AY", "is compressed; unpack it on the way: bzcat FILE | crashbisect triage -"},
     {"PK\x03\x04", "is a zip archive; unpack it on the way: unzip -p FILE | crashbisect triage -"},
-    {"\x7F" "ELF", "is a program or a core dump; for a core: gdb -batch -ex 'thread apply all bt' PROGRAM CORE | crashbisect triage -"},
+    {"\x7F"
+     "ELF",
+     "is a program or a core dump; for a core: gdb -batch -ex 'thread apply all bt' PROGRAM CORE | "
+     "crashbisect triage -"},
     {"\x89PNG", "is a picture; paste the log as text"},
     {"\xFF\xD8\xFF", "is a picture; paste the log as text"},
     {"%PDF-", "is a PDF; paste the log as text"},
@@ -43,7 +48,8 @@ size_t read_log_chunk(int file, std::string& buffer, const std::string& name) {
     const ssize_t size = ::read(file, buffer.data(), buffer.size());
     if (size >= 0) return static_cast<size_t>(size);
     if (errno == EISDIR) throw UserError(fmt::format("{} is a folder; name one log in it", name));
-    if (errno != EINTR && errno != EAGAIN) throw UserError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+    if (errno != EINTR && errno != EAGAIN)
+      throw UserError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
   }
 }
 
@@ -51,7 +57,8 @@ size_t read_log_chunk(int file, std::string& buffer, const std::string& name) {
 
 LogReading read_log_file(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : path;
-  const Descriptor file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Descriptor file(path == "-" ? ::dup(STDIN_FILENO)
+                                    : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) throw UserError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
   LogReader reader;
   std::string buffer(1 << 17, '\0');
@@ -59,7 +66,8 @@ LogReading read_log_file(const std::string& path) {
     const std::string_view chunk(buffer.data(), read_log_chunk(file.get(), buffer, name));
     if (chunk.empty()) break;
     for (const NotALog& format : binary_formats) {
-      if (first && chunk.starts_with(format.magic)) throw UserError(fmt::format("{} {}", name, format.what_and_mend));
+      if (first && chunk.starts_with(format.magic))
+        throw UserError(fmt::format("{} {}", name, format.what_and_mend));
     }
     reader.feed(chunk);
   }

@@ -1,6 +1,7 @@
 #include "crash/log/lines.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <span>
 
@@ -15,17 +16,17 @@ constexpr std::string_view source_prefixes[] = {
     R"(\[(?:rank|default|local_rank|[Ww]orker|[Rr]ank )[-_ ]?\d+\]:?)",  // PyTorch
     R"(\[\d+,\d+\]<std(?:out|err)>:)",                                   // Open MPI, Horovod
     R"(\[\d+\](?:<std(?:out|err)>)?:)",
-    R"(\[[A-Za-z][\w.-]*:\d+ *(?::\d+:\d+)?\])",                       // Open MPI's and UCX's handlers
+    R"(\[[A-Za-z][\w.-]*:\d+ *(?::\d+:\d+)?\])",  // Open MPI's and UCX's handlers
     R"(\([\w.:<> -]+ pid=\d+(?:, ip=[\d.]+)?\)|\(pid=\d+[^)]*\)|\(raylet[^)]*\))",  // Ray
-    R"(\[pod/[^\]]+\])",                                               // kubectl
-    R"([\w.-]+[-_]\d+ +\|)",                                           // docker compose
-    R"((?:[a-z][a-z-]*\d[\w-]*|\d+\.\d+\.\d+\.\d+):(?: |$))",          // pdsh, DeepSpeed
+    R"(\[pod/[^\]]+\])",                                                            // kubectl
+    R"([\w.-]+[-_]\d+ +\|)",                                                        // docker compose
+    R"((?:[a-z][a-z-]*\d[\w-]*|\d+\.\d+\.\d+\.\d+):(?: |$))",                       // pdsh, DeepSpeed
 };
 
 constexpr std::string_view time_prefixes[] = {
     R"(\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d| UTC)?(?:\]|:| std(?:out|err) [FP]| \||))",
     R"(\[\d\d:\d\d:\d\d(?:[.,]\d+)?\]|\d\d:\d\d:\d\d(?:[.,]\d+)? )",
-    R"(\[ *\d+\.\d{6}\])",                                                  // dmesg
+    R"(\[ *\d+\.\d{6}\])",                                            // dmesg
     R"([A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \S+ [\w.-]+(?:\[\d+\])?:)",  // syslog
 };
 
@@ -38,7 +39,8 @@ size_t width_of(std::string_view text) {
 }
 
 std::string plain_text(std::string_view raw) {
-  if (std::all_of(raw.begin(), raw.end(), [](char c) { return c >= ' ' && c <= '~'; })) return std::string(raw);
+  if (std::all_of(raw.begin(), raw.end(), [](char c) { return c >= ' ' && c <= '~'; }))
+    return std::string(raw);
   // Web pages and chat programs put these in place of spaces and quotes.
   static const BytePattern odd_space(R"(\xc2\xa0|\xe2\x80[\x80-\x8a\xaf]|\t)");
   static const BytePattern invisible(R"(\xef\xbb\xbf|\xe2\x80[\x8b-\x8f\xaa-\xae]|\xe2\x81[\xa6-\xa9])");
@@ -48,17 +50,42 @@ std::string plain_text(std::string_view raw) {
   return single_quote.replace_in(double_quote.replace_in(spaced, "\""), "'");
 }
 
+// Docker and cloud consoles export a log as JSON, a record for each line. Empty if `line` isn't such a
+// record.
+std::string text_of_record(std::string_view line) {
+  static const BytePattern record(
+      R"re(^\s*(?:\{(?:.*,)?\s*)?"(?:log|textPayload|MESSAGE)": ?"((?:\\.|[^"\\])*)")re");
+  std::string escaped;
+  if (!contains(line, "\":") || !record.found_in(line, &escaped)) return {};
+  std::string text;
+  for (size_t at = 0; at < escaped.size(); ++at) {
+    const char c = escaped[at] == '\\' ? escaped[++at] : '\0';
+    if (c == 'u') {
+      const long code = std::strtol(escaped.substr(at + 1, 4).c_str(), nullptr, 16);
+      text += code > 0 && code < 0x80 ? static_cast<char>(code) : '?';
+      at += 4;
+    } else {
+      text += c == '\0' ? escaped[at] : c == 'n' || c == 'r' ? '\n' : c == 't' ? ' ' : c;
+    }
+  }
+  return text + "\n";
+}
+
 class PrefixStripper {
  public:
   LogLine strip(std::string_view text) {
     static const BytePattern prefix("^ *(?:>|(" + any_of_prefixes(source_prefixes) + ")|(" +
                                     any_of_prefixes(time_prefixes) + R"()|(\d{1,5}):(?: |$)|(\[\d+\]) ) ?)");
     static const BytePattern job_or_frame(R"(^ *\[\d+\] +(?:[-+] +)?(?:\d+ [a-zI]|\S+\[0x))");
+    // The end of a wrapped C++ name's template arguments, and the program's name before a failed assertion.
+    static const BytePattern no_prefix(
+        R"(^(?:>(?: ?>)*(?:::|\(|,)|python\w*: |[a-z]\S*: \S+:\d+: .*Assertion))");
     LogLine line{.width = width_of(text), .ends_in_space = text.ends_with(' ')};
     re2::StringPiece parts[5];
     while (prefix.Match(piece_of(text), 0, text.size(), RE2::ANCHOR_START, nullptr, 0) &&
            prefix.Match(piece_of(text), 0, text.size(), RE2::ANCHOR_START, parts, 5)) {
       const std::string label(parts[3].data(), parts[3].size());
+      if (no_prefix.found_in(text)) break;
       if (!label.empty() && is_rust_frame(line.source, label)) break;
       if (!parts[4].empty() && job_or_frame.found_in(text)) break;
       for (const int named : {1, 3, 4}) line.source += trim({parts[named].data(), parts[named].size()});
@@ -87,7 +114,8 @@ class PrefixStripper {
 void take_around_bars(LogLine& line, const std::function<void(const LogLine&)>& take) {
   static const BytePattern bar(
       R"((?:\d+%\|[^|]*)?\| *[\d.]+[kMG]?/[\d.]+[kMG]? *\[[\d:]+<[\d:?]+, *[\d.?]+ ?(?:[a-zA-Z]*/s|s/[a-z]+)(?:, [^\]]*\]|\])?)");
-  static const BytePattern caption(R"((?:(?:Epoch|Train|Eval|Valid|Step|Load|Download|Map)[^:]{0,30}|  \S[^:]{0,30}): *$)");
+  static const BytePattern caption(
+      R"((?:(?:Epoch|Train|Eval|Valid|Step|Load|Download|Map)[^:]{0,30}|  \S[^:]{0,30}): *$)");
   static const BytePattern fence(R"(^(?:```+|~~~+)[a-z]*[ |]*$|^```+|```+[ |]*$|</?(?:pre|code|details)>)");
   if (line.text.find_first_of("`~<") != std::string::npos) line.text = trim(fence.replace_in(line.text, ""));
   if (!contains(line.text, "|") || !bar.found_in(line.text)) {
@@ -118,14 +146,21 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
   };
   PrefixStripper stripper;
   size_t number = first_line;
+  const auto add = [&](std::string_view raw) {
+    if (raw.empty()) return;
+    LogLine line = stripper.strip(plain_text(raw));
+    line.number = number;
+    if (!line.text.empty()) batch.push_back(std::move(line));
+    if (batch.size() == batch_lines) flush();
+  };
   for (size_t start = 0; start < text.size();) {
     size_t end = start;
     while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
-    if (end > start) {
-      LogLine line = stripper.strip(plain_text(text.substr(start, end - start)));
-      line.number = number;
-      if (!line.text.empty()) batch.push_back(std::move(line));
-      if (batch.size() == batch_lines) flush();
+    const std::string_view raw = text.substr(start, end - start);
+    if (const std::string record = text_of_record(raw); record.empty()) {
+      add(raw);
+    } else {
+      for (const std::string& line : split_lines(record)) add(line);
     }
     if (end < text.size() && text[end] == '\n') ++number;
     start = end + 1;

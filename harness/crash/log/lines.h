@@ -12,8 +12,8 @@ struct LogLine {
   std::string text{};    // printable, trimmed, without prefixes; never empty
   std::string source{};  // the rank or worker that its prefixes name
   size_t number = 0;
-  size_t width = 0;   // in characters as pasted, prefixes included
-  size_t indent = 0;  // after the prefixes
+  size_t width = 0;      // in characters as pasted, prefixes included
+  size_t indent = 0;     // after the prefixes
   bool stamped = false;  // a prefix gave the time
   bool ends_in_space = false;
 };

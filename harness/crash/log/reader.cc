@@ -43,8 +43,10 @@ class RemarkCollector {
  private:
   void take_version(const RuleMatch& match) {
     static const BytePattern separators(R"([-_.]+)");
-    static const BytePattern not_a_package(R"(^(?:the|this|a|my|new|old|current|latest|driver|kernel|os|linux|gcc|clang|cmake|bazel|libc|api|using|with)$)");
-    std::string name = separators.replace_in(lower(match["name"] + match["known"] + std::string(match.rule->text)), "-");
+    static const BytePattern not_a_package(
+        R"(^(?:the|this|a|my|new|old|current|latest|driver|kernel|os|linux|gcc|clang|cmake|bazel|libc|api|using|with)$)");
+    std::string name =
+        separators.replace_in(lower(match["name"] + match["known"] + std::string(match.rule->text)), "-");
     if (name == "pytorch") name = "torch";
     const std::string version = match["version"];
     constexpr size_t longest = 80;
@@ -67,7 +69,8 @@ class RemarkCollector {
 bool is_parents_complaint(const Death& death) {
   static const BytePattern type(
       R"((?:ChildFailedError|ProcessExitedException|CalledProcessError|BrokenProcessPool|TerminatedWorkerError|SignalException|WorkerCrashedError|RayActorError|ActorDiedError)$)");
-  static const BytePattern message(R"(^DataLoader worker \(pid.* exited unexpectedly|subprocesses has abruptly died)");
+  static const BytePattern message(
+      R"(^DataLoader worker \(pid.* exited unexpectedly|subprocesses has abruptly died)");
   return death.vanished || type.found_in(death.event.exception) || message.found_in(death.event.message);
 }
 
@@ -89,17 +92,21 @@ void set_aftermath_apart(LogReading& reading, bool launcher_stopped_ranks) {
   for (Death& death : all) {
     const Event& event = death.event;
     const bool stopped = event.kind == Outcome::killed && event.message.empty();
-    const bool by_launcher = launcher_stopped_ranks || (failed && reading.deaths.front().source != death.source);
+    const bool by_launcher =
+        launcher_stopped_ranks || (failed && reading.deaths.front().source != death.source);
     if (death.ignored) {
       add_note(reading, {Mark::noise, "Python ignored this and went on: " + headline(event), death.line});
     } else if (has_cause && is_parents_complaint(death)) {
       const std::string what = death.vanished ? event.message : event.exception;
-      add_note(reading, {Mark::aftermath, "\"" + what + "\" is the parent's report of the failure.", death.line});
+      add_note(reading,
+               {Mark::aftermath, "\"" + what + "\" is the parent's report of the failure.", death.line});
     } else if (failed && is_peers_complaint(death)) {
-      add_note(reading, {Mark::aftermath, "A process lost its peer after the failure: " + headline(event), death.line});
+      add_note(reading, {Mark::aftermath, "A process lost its peer after the failure: " + headline(event),
+                         death.line});
     } else if (stopped && failed && (by_launcher || (died && event.signal == "SIGTERM")) &&
                (event.signal == "SIGTERM" || died)) {
-      add_note(reading, {Mark::aftermath, event.signal + " stopped other processes after the failure.", death.line});
+      add_note(reading,
+               {Mark::aftermath, event.signal + " stopped other processes after the failure.", death.line});
     } else {
       failed = failed || event.signal != "SIGTERM";
       died = died || event.kind == Outcome::crash || event.kind == Outcome::oom || event.signal == "SIGKILL";
@@ -129,14 +136,17 @@ void rank_and_fold(std::vector<Death>& deaths) {
   // One process survived every error but its last. Among several, the first to fail brought down the rest.
   std::map<std::string, size_t> last_error_of;
   for (const Death& death : deaths) {
-    if (death.event.kind == Outcome::error && death.proof == Proof::firm) last_error_of[death.source] = death.line;
+    if (death.event.kind == Outcome::error && death.proof == Proof::firm)
+      last_error_of[death.source] = death.line;
   }
   const auto order_of = [&](const Death& death) {
     const auto last = last_error_of.find(death.source);
-    const bool survived = death.event.kind == Outcome::error && last != last_error_of.end() && death.line < last->second;
+    const bool survived =
+        death.event.kind == Outcome::error && last != last_error_of.end() && death.line < last->second;
     return std::pair(gravity_of(death), survived);
   };
-  std::stable_sort(deaths.begin(), deaths.end(), [&](const Death& a, const Death& b) { return order_of(a) < order_of(b); });
+  std::stable_sort(deaths.begin(), deaths.end(),
+                   [&](const Death& a, const Death& b) { return order_of(a) < order_of(b); });
 
   std::vector<Death> folded;
   std::map<std::string, size_t> place_of;
@@ -187,8 +197,9 @@ bool may_hold_crash(std::string_view text) {
   const std::vector<int> cued = cued_rules(text);
   return std::any_of(cued.begin(), cued.end(), [](int index) {
     const Mark mark = log_rules()[index].mark;
-    return mark == Mark::cause || mark == Mark::heap_cause || mark == Mark::terminate || mark == Mark::sanitizer ||
-           mark == Mark::dump || mark == Mark::banner || mark == Mark::obituary || mark == Mark::stack_start;
+    return mark == Mark::cause || mark == Mark::heap_cause || mark == Mark::terminate ||
+           mark == Mark::sanitizer || mark == Mark::dump || mark == Mark::banner || mark == Mark::obituary ||
+           mark == Mark::stack_start;
   });
 }
 

@@ -3,8 +3,9 @@
 namespace crashbisect {
 namespace {
 
-// In patterns, {how} is a signal as strsignal words it, {version} a release number and {known} the name of
-// a package that logs often mention without saying "version".
+// In patterns, {how} is a signal as strsignal words it, {version} a release number, {known} the name of a
+// package that logs often mention without saying "version", and {unquoted} whatever may precede a message
+// that isn't part of a sentence.
 // clang-format off
 constexpr LogRule rule_table[] = {
     // Frames come first: a path or a function's name may contain any of the words below.
@@ -22,17 +23,17 @@ constexpr LogRule rule_table[] = {
     {Mark::native_frame, "gdb", "", R"re(^#\d+ (?P<function><signal handler called>))re"},
     {Mark::native_frame, "gdb", "",
      R"re(^#\d+\s+(?:0x[0-9a-f]+ in )?(?P<function>.+?)\s+\((?:|\.\.\.|[\w@]+=.*)\)(?: from (?P<module>\S+)| at \S*| at)?$)re"},
-    {Mark::native_frame, "sanitizer", "", R"re(^#\d+ 0x[0-9a-f]+ in (?P<function>.+?)(?:(?:\s+|\s*\.*/)\S+:\d+)?$)re"},
+    {Mark::native_frame, "sanitizer", "", R"re(^#\d+ 0x[0-9a-f]+ in (?P<function>.+?)(?:(?:\s+| \.*/)\S+:\d+)?$)re"},
     {Mark::native_frame, "backtrace", "",
      R"re(^(?:\[ \d+\] |\d+\s+)?(?P<module>[^\s()]+)\((?P<function>[^\s+()]*) \+ (?P<offset>0x[0-9a-f]+)\) \[0x[0-9a-f]+\])re"},
     {Mark::native_frame, "PyTorch", "frame#",
      R"re(^frame #\d+: (?:<unknown function>|(?P<function>.+?)) \+ (?P<offset>0x[0-9a-f]+) \(0x[0-9a-f]+ in (?P<module>[^)]+)\))re"},
     {Mark::native_frame, "Rust", "", R"re(^\d+:\s+(?:0x[0-9a-f]+ - )?(?:<unknown>|(?P<function>\S.*?))(?:::h[0-9a-f]{16})?(?:\s+at\s.*)?$)re"},
 
-    {Mark::dump, "faulthandler", "FatalPythonerror", R"re(Fatal Python error: (?P<signal>{how}))re"},
+    {Mark::dump, "faulthandler", "FatalPythonerror", R"re(Fatal Python error: (?P<signal>{how})(?:$|[^\s"'`.,)]|\s+[^a-z]))re"},
     {Mark::error, "Python", "FatalPythonerror",
      R"re(Fatal Python error: (?P<message>(?:init_|Py_Initialize|config_|Failed to import|_PyRuntimeState_Init).*))re"},
-    {Mark::likely_cause, "Python", "FatalPythonerror", R"re(Fatal Python error: (?P<message>.+))re"},
+    {Mark::likely_cause, "Python", "FatalPythonerror", R"re(^Fatal Python error: (?P<message>.+))re"},
     {Mark::dump_timeout, "faulthandler", "Timeout(", R"re((?P<message>Timeout \(\d+:\d\d:\d\d[.\d]*\))!)re"},
     {Mark::c_stack, "faulthandler", "Cstacktrace", R"re(Current thread's C stack trace)re"},
     {Mark::current_thread, "faulthandler", "recentcallfirst",
@@ -59,16 +60,14 @@ constexpr LogRule rule_table[] = {
     {Mark::likely_cause, "glog", "~F[01]\\d\\d\\d \\d\\d:|(?:^|\\d: |\\[)F ",
      R"re((?:F\d{4} [\d:.]+ (?:\d+\s)? |(?:^|\d: |\[)F\s+)(?P<file>[^\s:]+\.\w+):(?P<line>\d+)\] (?P<message>.+))re"},
     {Mark::cause, "CHECK", "RAW:Check", R"re(\[(?P<file>\S+) : (?P<line>\d+)\] RAW: (?P<message>Check .* failed.*))re"},
-    {Mark::cause, "assert", "Assertion",
-     R"re((?P<file>[^\s:]+):(?P<line>\d+): .*(?P<message>Assertion [`'][^\n]*' failed))re"},
     {Mark::likely_cause, "LLVM", "LLVMERROR", R"re(^(?P<message>LLVM ERROR: .+))re"},
     {Mark::likely_cause, "OpenMP", "OMP:Error", R"re(^(?P<message>OMP: Error #\d+: .+))re"},
     {Mark::heap_cause, "glibc", "glibcdetected|***Errorin",
      R"re(\*\*\* (?:Error in `[^']*'|glibc detected \*\*\* \S+): (?P<message>.+?)(?:: 0x[0-9a-f]+)? \*\*\*)re"},
     {Mark::heap_cause, "glibc", "free():|alloc():|chunk():|consolidate():|alloc_usable_size():|tcache_thread_shutdown():|memalign():",
-     R"re((?P<message>(?:_int_)?(?:free|malloc|realloc|calloc|memalign|munmap_chunk|mremap_chunk|malloc_consolidate|malloc_usable_size|tcache_thread_shutdown)\(\): (?:invalid|double|corrupted|unaligned|memory corr|unsorted|smallbin|largebin|mismatching|too many|chunk).*))re"},
+     R"re({unquoted}(?P<message>(?:_int_)?(?:free|malloc|realloc|calloc|memalign|munmap_chunk|mremap_chunk|malloc_consolidate|malloc_usable_size|tcache_thread_shutdown)\(\): (?:invalid|double|corrupted|unaligned|memory corr|unsorted|smallbin|largebin|mismatching|too many|chunk).*))re"},
     {Mark::heap_cause, "glibc", "doublefreeorcorruption|corruptedsizevs|corrupteddouble-linked|invalidfastbin",
-     R"re((?P<message>double free or corruption \([!\w]+\)|corrupted size vs\. prev_size(?: while consolidating| in fastbins)?|corrupted double-linked list(?: \(not small\))?|invalid fastbin entry \(free\))$)re"},
+     R"re({unquoted}(?P<message>double free or corruption \([!\w]+\)|corrupted size vs\. prev_size(?: while consolidating| in fastbins)?|corrupted double-linked list(?: \(not small\))?|invalid fastbin entry \(free\))$)re"},
     {Mark::heap_cause, "glibc", "Fatalglibcerror:malloc", R"re((?P<message>Fatal glibc error: malloc.+))re"},
     {Mark::cause, "glibc", "Fatalglibcerror", R"re((?P<message>Fatal glibc error: .+))re"},
     {Mark::heap_cause, "glibc", "detected***",
@@ -146,7 +145,10 @@ constexpr LogRule rule_table[] = {
     {Mark::ignored, "Python", "Exceptionignored|Errorinatexit|Loggingerror", R"re(^(?:Exception ignored (?:in|while|on)|Error in atexit|--- Logging error))re"},
     {Mark::exception, "Python", "Error|Exception",
      R"re(^(?:[E|]\s+)?(?P<type>(?:[\w<>]+\.)*(?:[A-Z_]\w*Error|\w*Exception))(?:\(\w+\))?:(?: (?P<message>[^:].*))?$)re"},
-    {Mark::error, "Python", "notavalidJAXtype", R"re((?P<message>(?:of type <[^>]*> )?is not a valid JAX type))re"},
+    // After exceptions, which may quote it.
+    {Mark::cause, "assert", "Assertion",
+     R"re((?P<file>[^\s:]+):(?P<line>\d+): .*(?P<message>Assertion [`'].*' failed))re"},
+    {Mark::error, "Python", "notavalidJAXtype", R"re(is not a valid JAX type)re", "... is not a valid JAX type"},
     {Mark::error, "CUDA", "CUDA_ERROR_|CUDAerror",
      R"re((?P<message>CUDA_ERROR_(?:ILLEGAL_\w+|LAUNCH_FAILED|MISALIGNED_ADDRESS|ECC_UNCORRECTABLE|ASSERT).*|^CUDA error: .+))re"},
     {Mark::error, "NCCL", "NCCLerror|NCCLfailure|~nccl", R"re(^(?P<message>nccl[A-Z]\w+Error: .+|NCCL (?:error|failure)\b.+))re"},
@@ -161,7 +163,7 @@ constexpr LogRule rule_table[] = {
     {Mark::context, "", "Addingvisiblegpudevices", R"re(Adding visible gpu devices: (?:\d+, )*(?P<count>\d+)$)re", "The job saw {count} GPUs."},
     {Mark::context, "", "algorithm=nccl|NCCLINFO|ProcessGroupNCCL", R"re(algorithm = nccl|NCCL INFO|ProcessGroupNCCL)re", "The job used NCCL."},
     {Mark::context, "", "NCCLWARN", R"re(NCCL WARN (?P<message>.+))re", "NCCL warned: {message}"},
-    {Mark::context, "", "TpuCompiler|libtpu|coredump_hook", R"re(TpuCompiler|libtpu\.so|coredump_hook\.cc)re", "The TPU runtime was loaded."},
+    {Mark::context, "", "TpuCompiler|libtpu", R"re(TpuCompiler|libtpu\.so)re", "The TPU runtime was loaded."},
     {Mark::context, "", "NVRM:Xid", R"re(NVRM: Xid \([^)]*\): (?P<message>\d+))re", "The GPU's driver reported Xid {message}."},
     {Mark::context, "", "ThreadSanitizer:", R"re(WARNING: ThreadSanitizer: (?P<message>[a-z][-a-z\s]*[a-z]))re", "ThreadSanitizer warned of: {message}."},
     {Mark::context, "", "Insufficientsharedmemory|insufficientsharedmemory|outofsharedmemory", R"re((?i)(?:insufficient|out of) shared memory)re",

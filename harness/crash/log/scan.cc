@@ -18,7 +18,9 @@ constexpr std::pair<std::string_view, std::string_view> pattern_macros[] = {
     {"{how}",
      "(?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating[- ]?point exception|Killed|"
      "Terminated|Trace/breakpoint trap|Bad system call)"},
-    {"{version}", R"(\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[a-z0-9]+(?:\.[a-z0-9]+)*)?)"},
+    {"{version}",
+     R"(\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[a-z0-9]+(?:\.[a-z0-9]+)*)?)"},
+    {"{unquoted}", R"((?:^|[^\s"'`(]|[|\]:)]\s+|\s\s))"},
     {"{known}",
      "(?:python|jaxlib|jax|flax|optax|orbax|tensorflow|tensorstore|keras|pytorch|torchvision|torch|triton|"
      "numpy|scipy|pandas|pyarrow|h5py|numba|transformers|datasets|tokenizers|protobuf|grpcio|ray|cuda|cudnn|"

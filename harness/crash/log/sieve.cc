@@ -88,7 +88,8 @@ void LogDecoder::convert(std::string& text) {
     }
     const int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     text += static_cast<char>(0xFF80 >> trailing | code >> (6 * trailing));
-    for (int left = trailing - 1; left >= 0; --left) text += static_cast<char>(0x80 | (code >> (6 * left) & 0x3F));
+    for (int left = trailing - 1; left >= 0; --left)
+      text += static_cast<char>(0x80 | (code >> (6 * left) & 0x3F));
   }
   held_.erase(0, at);
 }
@@ -141,7 +142,8 @@ void LogSieve::take_block(std::string_view text) {
     // A cue may straddle two blocks.
     constexpr size_t reach = 64;
     const std::string& before = previous_->excerpt.text;
-    const std::vector<int> across = cued_rules(before.substr(before.size() - reach).append(text.substr(0, reach)));
+    const std::vector<int> across =
+        cued_rules(before.substr(before.size() - reach).append(text.substr(0, reach)));
     for (const int rule : across) {
       if (std::find(cued.begin(), cued.end(), rule) == cued.end()) cued.push_back(rule);
     }

@@ -24,19 +24,21 @@ std::string name_of(const RuleMatch& match, std::string_view group) {
 
 template <typename Frame>
 bool add_frame(std::vector<Frame>& frames, Frame frame, size_t& kept) {
-  if (frames.size() >= (kept < most_frames_in_a_log ? most_frames_in_a_stack : frames_when_short_of_room)) return false;
+  if (frames.size() >= (kept < most_frames_in_a_log ? most_frames_in_a_stack : frames_when_short_of_room))
+    return false;
   frames.push_back(std::move(frame));
   ++kept;
   return true;
 }
 
 // faulthandler prints the main thread last, and that thread's outermost frame is the program itself.
-bool reaches_the_program(const Thread& thread) {
+bool reaches_the_program(const Thread& thread, bool log_goes_on) {
   if (thread.python_frames.empty()) return false;
   const PythonFrame& frame = thread.python_frames.back();
-  // Markdown takes "<module>" for a tag and drops it.
-  const bool top_level = frame.function == "<module>" || frame.function.empty();
-  return frame.function == "_run_module_as_main" || (top_level && !contains(frame.file, "-packages/"));
+  if (frame.function == "_run_module_as_main") return true;
+  // Markdown takes "<module>" for a tag and drops it. A log that was cut just there looks the same.
+  const bool top_level = frame.function == "<module>" || (frame.function.empty() && log_goes_on);
+  return top_level && !contains(frame.file, "-packages/") && !is_standard_library(frame);
 }
 
 bool is_faulting(const Thread& thread) { return thread.faulting; }
@@ -47,9 +49,9 @@ void DeathCollector::on_dump(const RuleMatch& match) {
   const bool timeout = match.rule->mark == Mark::dump_timeout;
   const std::string signal = timeout ? "" : match.signal();
   Open* earlier = recent(1);
-  const bool overlaps = earlier != nullptr && earlier->dumped && earlier->signal_stated && !earlier->dump_ended &&
-                        !earlier->buried && earlier->event.threads.empty();
-  Open* death = timeout ? nullptr : dying_of(signal);
+  const bool overlaps = earlier != nullptr && earlier->dumped && earlier->signal_stated &&
+                        !earlier->dump_ended && !earlier->buried && earlier->event.threads.empty();
+  Open* death = timeout ? nullptr : dying_under_any_prefix(signal);
   if (death == nullptr || !death->event.threads.empty() || (death->dumped && death->signal_stated)) {
     death = &start_death(signal, Proof::firm);
   }
@@ -94,10 +96,12 @@ void DeathCollector::on_dump_line(const RuleMatch& match) {
     }
     threads.push_back({.id = name_of(match, "id"), .name = name_of(match, "name"), .faulting = current});
   }
-  if (mark == Mark::no_frame && threads.back().faulting) death->event.faulting_thread = FaultingThread::native;
+  if (mark == Mark::no_frame && threads.back().faulting)
+    death->event.faulting_thread = FaultingThread::native;
   if (mark != Mark::dump_frame) return;
   const int line = static_cast<int>(parse_integer(match["line"].substr(0, 9)).value_or(0));
-  add_frame(threads.back().python_frames, {name_of(match, "file"), line, name_of(match, "function")}, frames_kept_);
+  add_frame(threads.back().python_frames, {name_of(match, "file"), line, name_of(match, "function")},
+            frames_kept_);
 }
 
 void DeathCollector::on_native_line(const RuleMatch& match) {
@@ -114,12 +118,14 @@ void DeathCollector::on_native_line(const RuleMatch& match) {
       break;
     case Mark::debugger_switch:
       // A later switch is the user's, to look at some other thread.
-      if (death->faulting_lwp.empty() && death->event.native_frames.empty()) death->faulting_lwp = match["pid"];
+      if (death->faulting_lwp.empty() && death->event.native_frames.empty())
+        death->faulting_lwp = match["pid"];
       if (death->faulting_lwp != match["pid"]) stream_->sink = Sink::none;
       break;
     case Mark::debugger_thread: {
       const bool faulting = match["pid"] == death->faulting_lwp || death->banner_id == match["id"] + "/";
-      const bool has_room = death->event.threads.size() < most_log_threads && frames_kept_ < most_frames_in_a_log;
+      const bool has_room =
+          death->event.threads.size() < most_log_threads && frames_kept_ < most_frames_in_a_log;
       stream_->sink = faulting ? Sink::faulting : has_room ? Sink::last_thread : Sink::none;
       if (faulting) death->event.native_frames.clear();
       if (stream_->sink == Sink::last_thread) {
@@ -130,19 +136,23 @@ void DeathCollector::on_native_line(const RuleMatch& match) {
     default:
       on_native_frame(*death, match);
   }
+  death->last_line = lines_taken_;
   death->last_seen = stream_->clock;
 }
 
 void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
-  if (stream_->sink == Sink::none || (match.rule->dialect == "Rust" && !death.dialects.contains("Rust"))) return;
+  if (stream_->sink == Sink::none || (match.rule->dialect == "Rust" && !death.dialects.contains("Rust")))
+    return;
   const bool own = stream_->sink == Sink::faulting || death.event.threads.empty();
-  std::vector<NativeFrame>& frames = own ? death.event.native_frames : death.event.threads.back().native_frames;
+  std::vector<NativeFrame>& frames =
+      own ? death.event.native_frames : death.event.threads.back().native_frames;
   // A second frame 0 begins some other stack.
   if (!frames.empty() && line_->text.starts_with("#0 ")) {
     if (frames.size() > 1) stream_->sink = Sink::none;
     return;
   }
-  NativeFrame frame{.module = name_of(match, "module"), .function = demangled(tidy_message(name_of(match, "function")))};
+  NativeFrame frame{.module = name_of(match, "module"),
+                    .function = demangled(tidy_message(name_of(match, "function")))};
   if (frame.function == "??") frame.function.clear();
   // Beside a function's name, only a sanitizer's offset counts from the module's start.
   if (frame.function.empty() || match.rule->dialect == "sanitizer") {
@@ -157,8 +167,10 @@ void DeathCollector::settle_threads(Open& death) {
   Event& event = death.event;
   std::vector<Thread>& threads = event.threads;
   const bool complete =
-      death.dumped && !death.cut && !threads.empty() && (death.dump_ended || reaches_the_program(threads.back()));
-  if (complete && !threads.back().python_frames.empty() && threads.back().python_frames.back().function.empty()) {
+      death.dumped && !death.cut && !threads.empty() &&
+      (death.dump_ended || reaches_the_program(threads.back(), death.buried || death.has_banner));
+  if (complete && !threads.back().python_frames.empty() &&
+      threads.back().python_frames.back().function.empty()) {
     threads.back().python_frames.back().function = "<module>";
   }
   if (death.dumped && !complete) death.cut = true;

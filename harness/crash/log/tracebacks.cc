@@ -17,13 +17,15 @@ constexpr size_t longest_unfinished_message = 65536;
 // A message that quotes an array goes on for many lines, and says what is wrong only at the end.
 bool is_unfinished(std::string_view message) {
   int depth = 0;
-  for (const char c : message) depth += c == '[' || c == '(' || c == '{' ? 1 : c == ']' || c == ')' || c == '}' ? -1 : 0;
+  for (const char c : message)
+    depth += c == '[' || c == '(' || c == '{' ? 1 : c == ']' || c == ')' || c == '}' ? -1 : 0;
   return depth > 0;
 }
 
 bool says_out_of_memory(const Event& event) {
   static const BytePattern type(R"((?:MemoryError|ResourceExhaustedError)$)");
-  static const BytePattern message(R"(^(?:CUDA (?:error: )?out of memory|RESOURCE_EXHAUSTED: .*(?:memory|allocat)))");
+  static const BytePattern message(
+      R"(^(?:CUDA (?:error: )?out of memory|RESOURCE_EXHAUSTED: .*(?:memory|allocat)))");
   return type.found_in(event.exception) || message.found_in(event.message);
 }
 
@@ -62,8 +64,11 @@ void DeathCollector::on_traceback_line(const RuleMatch& match) {
 
 void DeathCollector::on_exception(const RuleMatch& match) {
   Stream& stream = *stream_;
-  const bool ends_traceback = stream.in_traceback && stream.clock - stream.traceback_seen <= lines_within_a_traceback;
-  if (match.rule->mark == Mark::odd_exception && (!ends_traceback || stream.frames.empty() || line_->indent > 1)) return;
+  const bool ends_traceback =
+      stream.in_traceback && stream.clock - stream.traceback_seen <= lines_within_a_traceback;
+  if (match.rule->mark == Mark::odd_exception &&
+      (!ends_traceback || stream.frames.empty() || line_->indent > 1))
+    return;
 
   Open* panic = match["type"].ends_with("PanicException") ? stream.death : nullptr;
   if (panic != nullptr && panic->event.kind == Outcome::error) panic->proof = Proof::none;

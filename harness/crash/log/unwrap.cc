@@ -1,5 +1,6 @@
 // Nothing marks a wrapped line, so the width and the manner of wrapping are inferred from all the lines.
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,6 +16,10 @@ constexpr size_t narrowest_wrap = 24;
 constexpr size_t widest_wrap = 320;
 // Two unlike lines may share the greatest width by chance. Three hardly do.
 constexpr size_t lines_that_prove_a_width = 3;
+constexpr size_t enough_wrap_samples = 400;
+constexpr size_t most_pieces_to_heal = 4;
+// A longer line is no message, and joining more would only cost time.
+constexpr size_t longest_joined_line = 16384;
 
 struct Wrapping {
   size_t width = 0;
@@ -29,11 +34,35 @@ size_t shape_of(const LogLine& line) {
 
 size_t first_word_size(const LogLine& line) { return std::min(line.text.find(' '), line.text.size()); }
 
+const LogRule* telling_rule(std::string_view text) {
+  const auto match = scan_line(text).winner;
+  return match && match->rule->mark != Mark::odd_exception ? match->rule : nullptr;
+}
+
+bool is_frame_rule(const LogRule* rule) {
+  return rule != nullptr && (rule->mark == Mark::dump_frame || rule->mark == Mark::native_frame);
+}
+
+// The start of a frame whose path didn't fit beside it.
+bool dangles(const LogLine& line) {
+  static const BytePattern start(R"(^(?:File|Binary file|\[ ?\d+\])$)");
+  return start.found_in(line.text);
+}
+
+// The columns that a line lost if its indentation was stripped after wrapping.
+size_t lost_indent(const LogLine& line) {
+  static const BytePattern two(R"(^(?:File "|Binary file|what\(\):))");
+  static const BytePattern three(R"(^\d: )");
+  static const BytePattern four(R"(^(?:@ |#\d+ 0x))");
+  if (line.indent > 0) return 0;
+  return two.found_in(line.text) ? 2 : three.found_in(line.text) ? 3 : four.found_in(line.text) ? 4 : 0;
+}
+
 class Unwrapper {
  public:
   explicit Unwrapper(std::vector<LogLine> lines) : lines_(std::move(lines)) {
-    const size_t stamped = std::count_if(lines_.begin(), lines_.end(), [](const auto& line) { return line.stamped; });
-    all_stamped_ = stamped == lines_.size();
+    all_stamped_ =
+        std::all_of(lines_.begin(), lines_.end(), [](const LogLine& line) { return line.stamped; });
   }
 
   std::vector<LogLine> run() {
@@ -41,10 +70,13 @@ class Unwrapper {
     if (!wrapping) return std::move(lines_);
     std::vector<LogLine> joined;
     for (size_t at = 0; at < lines_.size(); ++at) {
-      // A longer line is no message, and joining more would only cost time.
-      constexpr size_t longest_line = 16384;
-      if (at > 0 && joined.back().text.size() < longest_line && is_broken(at - 1, *wrapping)) {
-        joined.back().text += (lost_a_space(at - 1, *wrapping) ? " " : "") + lines_[at].text;
+      // The pieces of a line that was wrapped after it got its prefix have none of their own.
+      if (at > 0 && lines_[at].source.empty() && is_full(at - 1, wrapping->width) && !opens(lines_[at])) {
+        lines_[at].source = lines_[at - 1].source;
+      }
+      if (at > 0 && joined.back().text.size() < longest_joined_line && is_broken(at - 1, *wrapping)) {
+        joined.back().text +=
+            (lost_a_space(at - 1, *wrapping, joined.back().text) ? " " : "") + lines_[at].text;
       } else {
         joined.push_back(lines_[at]);
       }
@@ -53,65 +85,78 @@ class Unwrapper {
   }
 
  private:
-  // Whether the line after `at` can be the rest of it.
-  [[nodiscard]] bool may_continue(size_t at) const {
+  static bool opens(const LogLine& line) {
     static const BytePattern opening(
-        R"(^(?:File "|Binary file|Thread (?:0x|\d)|Current thread|Fatal Python|Traceback \(|terminate called|)"
+        R"(^(?:File(?: "|$)|Binary file|Thread (?:0x|\d)|Current thread|Fatal Python|Traceback \(|terminate called|)"
         R"(#\d+ |@ +0x|PC: |\*\*\* \w|==\d+==|=====|[IWEF]\d{4} \d|[IWEF] \S+/|https?://|```|~~~|note: |SUMMARY: |)"
         R"(\d\d/\d\d/\d{4} |(?:INFO|WARNING|ERROR|DEBUG)\b|(?:READ|WRITE) of size|\[(?:New|Switching to) Thread|)"
-        R"(Extension mod|\S+: line \d+:|[-*] \w+ version|\xe2\x80\xa2|Epoch ))");
+        R"(\[ ?\d+\](?: |$)|Extension mod|\S+: line \d+:|[-*] \w+ version|\xe2\x80\xa2|Epoch ))");
+    return opening.found_in(line.text);
+  }
+
+  // Whether the line after `at` can be the rest of it.
+  [[nodiscard]] bool may_continue(size_t at) const {
     if (at + 1 >= lines_.size()) return false;
     const LogLine& next = lines_[at + 1];
     if (!next.source.empty() && next.source != lines_[at].source) return false;
-    if ((next.stamped && !all_stamped_) || opening.found_in(next.text)) return false;
-    if (next.indent > 1 + usual_indent_) return false;
+    if ((next.stamped && !all_stamped_) || next.indent > 1 + usual_indent_ || opens(next)) return false;
+    if (dangles(lines_[at])) return true;
     const auto match = scan_line(next.text).winner;
     if (!match || match->start > 0) return true;
     const Mark mark = match->rule->mark;
     return mark == Mark::hint || mark == Mark::odd_exception || mark == Mark::error;
   }
 
-  // Whether a rule matches across the break, and neither piece alone.
-  [[nodiscard]] bool heals(size_t at) const {
-    const auto rule_of = [](const std::string& text) {
-      const auto match = scan_line(text).winner;
-      return match && match->rule->mark != Mark::odd_exception ? match->rule : nullptr;
-    };
-    const std::string &left = lines_[at].text, &right = lines_[at + 1].text;
-    const LogRule* whole = rule_of(left + right);
-    return whole != nullptr && whole != rule_of(left) && whole != rule_of(right);
+  // Whether the rules show that the line goes on: one matches only across the break, or a stack has a stray
+  // line in it.
+  [[nodiscard]] bool heals(size_t at, size_t width) const {
+    if (dangles(lines_[at])) return true;
+    const LogLine& right = lines_[at + 1];
+    const LogRule* alone = telling_rule(lines_[at].text);
+    if (is_frame_rule(alone) && telling_rule(right.text) == nullptr) {
+      if (first_word_size(right) == right.text.size()) return true;
+      if (at + 2 < lines_.size() && lines_[at + 2].text.starts_with(lines_[at].text.substr(0, 1)))
+        return true;
+    }
+    std::string whole = lines_[at].text;
+    for (size_t piece = at + 1; piece < at + most_pieces_to_heal; ++piece) {
+      whole += lines_[piece].text;
+      const LogRule* rule = telling_rule(whole);
+      if (rule != nullptr && rule != alone) return rule != telling_rule(whole.substr(lines_[at].text.size()));
+      if (!is_full(piece, width) || !may_continue(piece)) break;
+    }
+    return false;
   }
 
-  [[nodiscard]] bool has_no_room_for_word(size_t at, size_t width) const {
-    return at + 1 < lines_.size() && lines_[at].width <= width &&
-           lines_[at].width + 1 + first_word_size(lines_[at + 1]) > width;
-  }
-
-  // The columns that a frame's line lost if its indentation was stripped after wrapping.
-  [[nodiscard]] size_t lost_indent(size_t at) const {
-    const LogLine& line = lines_[at];
-    if (line.indent > 0) return 0;
-    if (line.text.starts_with("File \"") || line.text.starts_with("Binary file")) return 2;
-    return line.text.starts_with('@') ? 4 : 0;
-  }
-
+  // Stripping may have taken a space at either end.
   [[nodiscard]] bool reaches(size_t at, size_t width) const {
-    return lines_[at].width <= width && lines_[at].width + lost_indent(at) + 1 >= width;
+    const LogLine& line = lines_[at];
+    constexpr size_t most_lost = 5;
+    return line.width <= width && line.width + most_lost >= width &&
+           line.width + lost_indent(line) + 1 >= width;
+  }
+
+  [[nodiscard]] bool is_full(size_t at, size_t width) const {
+    if (at + 1 >= lines_.size() || lines_[at].width > width) return false;
+    return lines_[at].width + 1 + first_word_size(lines_[at + 1]) > width || reaches(at, width);
   }
 
   [[nodiscard]] bool is_broken(size_t at, const Wrapping& wrapping) const {
-    if (reaches(at, wrapping.width)) return may_continue(at);
-    return has_no_room_for_word(at, wrapping.width) && may_continue(at) && (wrapping.at_words || heals(at));
+    if (!is_full(at, wrapping.width) || !may_continue(at)) return false;
+    return wrapping.at_words || reaches(at, wrapping.width) || heals(at, wrapping.width);
   }
 
-  [[nodiscard]] bool lost_a_space(size_t at, const Wrapping& wrapping) const {
+  [[nodiscard]] bool lost_a_space(size_t at, const Wrapping& wrapping, const std::string& so_far) const {
     static const BytePattern ends_a_word(R"((?:[a-z)][:,]| (?:<|>|==|!=|<=|>=))$)");
-    static const BytePattern starts_a_word(R"(^(?:<|==|!=|<=|>=) )");
+    static const BytePattern starts_a_word(R"(^(?:(?:<|==|!=|<=|>=|at|from) |\.\.?/))");
     static const BytePattern hyphenated(R"(\w-$)");
+    static const BytePattern frame(R"(^(?:File "|Binary file|@ |PC: |\[ ?\d+\] ))");
     const LogLine &left = lines_[at], &right = lines_[at + 1];
     if (left.ends_in_space || right.indent > usual_indent_) return true;
     if (wrapping.at_words && hyphenated.found_in(left.text)) return false;
-    if (left.width + lost_indent(at) < wrapping.width) return true;
+    // A space would split a name, and the rules for frames do without spaces.
+    if (reaches(at, wrapping.width) && frame.found_in(so_far)) return false;
+    if (left.width + lost_indent(left) < wrapping.width) return true;
     if (wrapping.at_words) {
       // Only a word longer than a line is split.
       const size_t last_word = left.text.size() - (left.text.rfind(' ') + 1);
@@ -123,40 +168,23 @@ class Unwrapper {
 
   [[nodiscard]] std::optional<Wrapping> try_width(size_t width) const {
     if (width < narrowest_wrap || width > widest_wrap) return std::nullopt;
-    constexpr size_t enough_samples = 400;
-    std::set<size_t> exact, at_edge, ragged;
-    bool healed = false;
-    size_t samples = 0;
-    for (size_t at = 0; at < lines_.size() && samples < enough_samples; ++at) {
+    std::set<size_t> shapes;
+    size_t exact = 0, at_edge = 0, ragged = 0;
+    bool healed = false, at_words = false;
+    for (size_t at = 0; at < lines_.size() && shapes.size() < enough_wrap_samples; ++at) {
+      if (!is_full(at, width) || !may_continue(at) || !shapes.insert(shape_of(lines_[at])).second) continue;
       const bool edge = reaches(at, width);
-      if ((!edge && !has_no_room_for_word(at, width)) || !may_continue(at)) continue;
-      const size_t shape = shape_of(lines_[at]);
-      const bool is_new = (edge ? at_edge : ragged).insert(shape).second;
-      if (lines_[at].width == width) exact.insert(shape);
-      healed = healed || (is_new && heals(at));
-      samples += is_new ? 1 : 0;
+      const bool goes_on = heals(at, width);
+      ++(edge ? at_edge : ragged);
+      exact += lines_[at].width == width ? 1 : 0;
+      healed = healed || goes_on;
+      // Wrapping at a column leaves no short line that goes on.
+      at_words = at_words || (!edge && (goes_on || lines_[at].ends_in_space));
     }
-    if (exact.size() >= lines_that_prove_a_width && at_edge.size() > ragged.size()) {
-      return Wrapping{width, breaks_between_words(width)};
-    }
-    const size_t full = at_edge.size() + ragged.size();
-    if (healed || (full > lines_that_prove_a_width && full * 4 > lines_.size())) {
-      return Wrapping{width, ragged.size() >= at_edge.size() || breaks_between_words(width)};
-    }
-    return std::nullopt;
-  }
-
-  // A short line that a rule needs joined can't come from wrapping at a column. Nor can many short lines
-  // in a row that each leave no room for the next word.
-  [[nodiscard]] bool breaks_between_words(size_t width) const {
-    constexpr size_t enough_tries = 400;
-    size_t tries = 0;
-    for (size_t at = 0; at < lines_.size() && tries < enough_tries; ++at) {
-      if (reaches(at, width) || !has_no_room_for_word(at, width) || !may_continue(at)) continue;
-      if (lines_[at].ends_in_space || lines_[at].text.ends_with(',') || heals(at)) return true;
-      ++tries;
-    }
-    return false;
+    const bool many_exact = exact >= lines_that_prove_a_width && at_edge > ragged;
+    const bool many_full = shapes.size() > lines_that_prove_a_width && shapes.size() * 4 > lines_.size();
+    if (!healed && !many_exact && !many_full) return std::nullopt;
+    return Wrapping{width, at_words || ragged * 2 > at_edge};
   }
 
   std::optional<Wrapping> detect() {
@@ -167,7 +195,15 @@ class Unwrapper {
       ++widths[line.width];
       usual_indent_ = std::min(usual_indent_, line.indent);
     }
-    if (auto wrapping = try_width(widths.rbegin()->first)) return wrapping;
+    const size_t widest = widths.rbegin()->first;
+    if (auto wrapping = try_width(widest)) {
+      // If only frames were long enough to wrap, and then lost their indentation, the width was greater.
+      const auto whole = std::find_if(lines_.begin(), lines_.end(), [&](const LogLine& line) {
+        return line.width == widest && lost_indent(line) == 0;
+      });
+      if (whole == lines_.end()) wrapping->width += 2;
+      return wrapping;
+    }
     // Prose around a pasted log may be wider than the log.
     size_t wider = 0;
     for (auto entry = widths.rbegin(); entry != widths.rend() && wider * 10 <= lines_.size(); ++entry) {
@@ -182,8 +218,35 @@ class Unwrapper {
   size_t usual_indent_ = 0;
 };
 
+// A log may have been wrapped twice, and the first width is then lost. But a lone word inside a dump, under
+// one of its longest frames, can only be the rest of that frame's function.
+std::vector<LogLine> rejoin_function_names(std::vector<LogLine> lines) {
+  static const BytePattern frame(R"(^File ?"[^"]*", ?line ?\d+ ?in ?[\w<]*$)");
+  static const BytePattern word(R"(^\w+>?$)");
+  size_t longest = 0;
+  for (const LogLine& line : lines) {
+    if (line.text.size() > longest && frame.found_in(line.text)) longest = line.text.size();
+  }
+  // The spaces that a second wrapping may have eaten.
+  constexpr size_t slack = 2;
+  std::vector<LogLine> joined;
+  for (size_t at = 0; at < lines.size(); ++at) {
+    const bool is_rest = at > 0 && at + 1 < lines.size() && lines[at + 1].text.starts_with("File") &&
+                         joined.back().text.size() + slack >= longest && word.found_in(lines[at].text) &&
+                         frame.found_in(joined.back().text);
+    if (is_rest) {
+      joined.back().text += lines[at].text;
+    } else {
+      joined.push_back(std::move(lines[at]));
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
-std::vector<LogLine> unwrap_lines(std::vector<LogLine> lines) { return Unwrapper(std::move(lines)).run(); }
+std::vector<LogLine> unwrap_lines(std::vector<LogLine> lines) {
+  return rejoin_function_names(Unwrapper(std::move(lines)).run());
+}
 
 }  // namespace crashbisect

@@ -18,7 +18,9 @@ struct Advice {
 };
 
 bool crashed(const Death& death) { return death.event.kind == Outcome::crash; }
-bool crashed_by(const Death& death, std::string_view signal) { return crashed(death) && death.event.signal == signal; }
+bool crashed_by(const Death& death, std::string_view signal) {
+  return crashed(death) && death.event.signal == signal;
+}
 bool killed_by(const Death& death, std::string_view signal) {
   return death.event.kind == Outcome::killed && death.event.signal == signal;
 }
@@ -37,24 +39,31 @@ bool is_near_null(const Death& death) {
 
 constexpr Advice meaning_table[] = {
     {[](const Death& d) { return crashed_by(d, "SIGSEGV"); }, "Native code touched memory that it may not."},
-    {[](const Death& d) { return crashed_by(d, "SIGSEGV") && is_near_null(d); }, "The address is near zero, as with a null pointer."},
+    {[](const Death& d) { return crashed_by(d, "SIGSEGV") && is_near_null(d); },
+     "The address is near zero, as with a null pointer."},
     {[](const Death& d) { return crashed_by(d, "SIGBUS"); },
      "Mapped memory had nothing behind it: a file that shrank, a full /dev/shm, or a wild pointer."},
     {[](const Death& d) { return crashed_by(d, "SIGILL"); },
-     "The CPU met an instruction that it doesn't have, or a deliberate trap. The wheel may be built for a newer CPU."},
-    {[](const Death& d) { return crashed_by(d, "SIGFPE"); }, "Native code divided an integer by zero, or the division overflowed."},
+     "The CPU met an instruction that it doesn't have, or a deliberate trap. The wheel may be built for a "
+     "newer CPU."},
+    {[](const Death& d) { return crashed_by(d, "SIGFPE"); },
+     "Native code divided an integer by zero, or the division overflowed."},
     {is_heap_abort, "The allocator found the heap damaged, and aborted."},
     {[](const Death& d) { return crashed(d) && !d.location.empty() && !is_heap_abort(d); },
      "Native code found one of its own assumptions broken, and stopped the process."},
-    {[](const Death& d) { return crashed(d) && d.dialects.contains("C++") && !d.event.exception.empty(); }, "Nothing caught a C++ exception."},
+    {[](const Death& d) { return crashed(d) && d.dialects.contains("C++") && !d.event.exception.empty(); },
+     "Nothing caught a C++ exception."},
     {[](const Death& d) { return crashed(d) && d.event.exception == "std::bad_alloc"; },
      "std::bad_alloc means that memory ran out, or that a damaged size asked for too much."},
-    {[](const Death& d) { return crashed(d) && d.dialects.contains("sanitizer"); }, "A sanitizer caught the access as it happened."},
+    {[](const Death& d) { return crashed(d) && d.dialects.contains("sanitizer"); },
+     "A sanitizer caught the access as it happened."},
     {[](const Death& d) { return !crashed(d) && d.event.exception == "panic"; },
      "A Rust panic unwinds like an exception, and the log shows no abort after it."},
-    {[](const Death& d) { return d.event.kind == Outcome::killed; }, "This is no crash: the process was told to stop."},
+    {[](const Death& d) { return d.event.kind == Outcome::killed; },
+     "This is no crash: the process was told to stop."},
     {[](const Death& d) { return killed_by(d, "SIGTERM") && d.dialects.contains("absl"); },
-     "The trace is a failure handler's answer to the signal. Workers print one when their pool or launcher ends "
+     "The trace is a failure handler's answer to the signal. Workers print one when their pool or launcher "
+     "ends "
      "them; closing and joining the pool, or spawning its workers, avoids it."},
     {[](const Death& d) { return d.event.kind == Outcome::oom; }, "Memory ran out."},
     {[](const Death& d) { return d.event.kind == Outcome::hang; }, "A watchdog's time ran out."},
@@ -63,9 +72,13 @@ constexpr Advice meaning_table[] = {
 };
 
 constexpr Advice unknown_table[] = {
-    {[](const Death& d) { return d.mixed; }, "Which thread faulted: two processes dumped at once, and their lines are mixed."},
-    {[](const Death& d) { return crashed(d) && !d.mixed && d.cut && d.event.faulting_thread == FaultingThread::unknown; },
-     "Which thread faulted: the dump is cut short, and no thread in it is marked \"Current\". None of those shown is to blame."},
+    {[](const Death& d) { return d.mixed; },
+     "Which thread faulted: two processes dumped at once, and their lines are mixed."},
+    {[](const Death& d) {
+       return crashed(d) && !d.mixed && d.cut && d.event.faulting_thread == FaultingThread::unknown;
+     },
+     "Which thread faulted: the dump is cut short, and no thread in it is marked \"Current\". None of those "
+     "shown is to blame."},
     {[](const Death& d) { return crashed(d) && d.event.threads.empty() && !d.dumped; },
      "What Python was doing: there is no dump. PYTHONFAULTHANDLER=1 prints one."},
     {[](const Death& d) { return crashed(d) && d.event.native_frames.empty() && d.location.empty(); },
@@ -78,9 +91,13 @@ constexpr Advice unknown_table[] = {
     {[](const Death& d) { return d.vanished; },
      "How the process died. This text is the same for a crash and for a kill for memory, and proves neither; "
      "the process's own log may say."},
-    {is_cuda_error, "Which kernel failed: CUDA reports an error at some later call, so the stack may be a bystander's."},
+    {is_cuda_error,
+     "Which kernel failed: CUDA reports an error at some later call, so the stack may be a bystander's."},
     {[](const Death& d) { return d.event.kind == Outcome::hang; }, "Whether the job was stuck or only slow."},
-    {[](const Death& d) { return d.event.kind == Outcome::error && !d.vanished && d.location.empty() && d.event.python_frames.empty(); },
+    {[](const Death& d) {
+       return d.event.kind == Outcome::error && !d.vanished && d.location.empty() &&
+              d.event.python_frames.empty();
+     },
      "Where the error was raised: its traceback is missing."},
 };
 
@@ -94,7 +111,8 @@ void add_advice(std::vector<std::string>& sentences, const Advice (&table)[size]
 
 // The death worth hunting. A SIGTERM may come first, but the job didn't cause it.
 const Death& hunted(const LogReading& log) {
-  const auto found = std::find_if(log.deaths.begin(), log.deaths.end(), [](const Death& death) { return !killed_by(death, "SIGTERM"); });
+  const auto found = std::find_if(log.deaths.begin(), log.deaths.end(),
+                                  [](const Death& death) { return !killed_by(death, "SIGTERM"); });
   return found == log.deaths.end() ? log.deaths.front() : *found;
 }
 
@@ -112,8 +130,10 @@ std::vector<std::string> meanings_of(const Death& death) {
   std::vector<std::string> sentences;
   add_advice(sentences, meaning_table, death);
   if (death.event.kind == Outcome::killed && !death.sender.empty()) {
-    sentences.insert(sentences.begin() + 1, death.sender == death.pid
-        ? std::string("It sent the signal itself.") : fmt::format("Another process ({}) sent the signal.", death.sender));
+    sentences.insert(sentences.begin() + 1,
+                     death.sender == death.pid
+                         ? std::string("It sent the signal itself.")
+                         : fmt::format("Another process ({}) sent the signal.", death.sender));
   }
   return sentences;
 }
@@ -121,13 +141,17 @@ std::vector<std::string> meanings_of(const Death& death) {
 std::vector<std::string> unknowns_of(const LogReading& log) {
   std::vector<std::string> sentences;
   if (log.deaths.empty()) {
-    sentences.emplace_back("Whether the job ended well: a crash during interpreter exit, or SIGKILL, can leave no trace in a log.");
+    sentences.emplace_back(
+        "Whether the job ended well: a crash during interpreter exit, or SIGKILL, can leave no trace in a "
+        "log.");
   } else {
     add_advice(sentences, unknown_table, hunted(log));
     if (crashed(hunted(log))) sentences.emplace_back("How often it happens, and since which release.");
   }
   if (log.thinned) {
-    sentences.emplace_back("How many failures there were: the log repeats itself, and only the first and last of each kind were read.");
+    sentences.emplace_back(
+        "How many failures there were: the log repeats itself, and only the first and last of each kind were "
+        "read.");
   }
   return sentences;
 }
@@ -135,7 +159,8 @@ std::vector<std::string> unknowns_of(const LogReading& log) {
 std::string suspect_package(const Event& event) {
   std::string module = top_level_module(event.module);
   if (module.empty()) {
-    const auto own = std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
+    const auto own =
+        std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
     if (own != event.python_frames.end()) module = top_level_module(own->file);
   }
   // jax itself is pure Python.
@@ -145,16 +170,20 @@ std::string suspect_package(const Event& event) {
 std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_name) {
   constexpr std::string_view job = "-- python YOUR_SCRIPT.py";
   if (log.deaths.empty()) {
-    return {{"Run the job under watch, which sees a death that prints nothing", fmt::format("crashbisect run --until-hit {}", job)}};
+    return {{"Run the job under watch, which sees a death that prints nothing",
+             fmt::format("crashbisect run --until-hit {}", job)}};
   }
   const Death& death = hunted(log);
   std::vector<NextStep> steps;
   if (killed_by(death, "SIGKILL") || death.vanished) {
-    steps.push_back({"On the machine where it ran, ask the kernel", "dmesg -T | grep -iE 'out of memory|segfault'"});
+    steps.push_back(
+        {"On the machine where it ran, ask the kernel", "dmesg -T | grep -iE 'out of memory|segfault'"});
   }
   const std::string flags = run_flags(death);
-  steps.push_back({crashed(death) ? "Catch it again, with every thread's native stack" : "Run it again under watch",
-                   fmt::format("{}crashbisect run --until-hit{} {}", is_cuda_error(death) ? "CUDA_LAUNCH_BLOCKING=1 " : "", flags, job)});
+  steps.push_back(
+      {crashed(death) ? "Catch it again, with every thread's native stack" : "Run it again under watch",
+       fmt::format("{}crashbisect run --until-hit{} {}",
+                   is_cuda_error(death) ? "CUDA_LAUNCH_BLOCKING=1 " : "", flags, job)});
   if (death.event.kind == Outcome::killed || death.vanished) return steps;
   std::string package = suspect_package(death.event);
   if (package.empty()) package = "PACKAGE";
@@ -165,7 +194,8 @@ std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_n
                                  version == log.versions.end() ? "YOURS" : version->second, flags, job)});
   }
   if (log_name != "-") {
-    steps.push_back({"Or start a recipe from this log", fmt::format("crashbisect init {} -o recipe.yaml", shell_quote(log_name))});
+    steps.push_back({"Or start a recipe from this log",
+                     fmt::format("crashbisect init {} -o recipe.yaml", shell_quote(log_name))});
   }
   return steps;
 }

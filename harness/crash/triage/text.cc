@@ -18,9 +18,11 @@ constexpr size_t frames_shown = 8;
 constexpr size_t other_deaths_shown = 8;
 constexpr size_t waiting_places_shown = 5;
 
-constexpr std::pair<Outcome, std::string_view> death_titles[] = {
-    {Outcome::crash, "Crash"}, {Outcome::hang, "Hang"}, {Outcome::error, "Error"},
-    {Outcome::oom, "Out of memory"}, {Outcome::killed, "Killed"}};
+constexpr std::pair<Outcome, std::string_view> death_titles[] = {{Outcome::crash, "Crash"},
+                                                                 {Outcome::hang, "Hang"},
+                                                                 {Outcome::error, "Error"},
+                                                                 {Outcome::oom, "Out of memory"},
+                                                                 {Outcome::killed, "Killed"}};
 
 constexpr std::pair<Mark, std::string_view> note_titles[] = {
     {Mark::aftermath, "Aftermath, not the cause"}, {Mark::noise, "Noise"}, {Mark::context, "Context"}};
@@ -48,12 +50,14 @@ std::string python_frame_text(const PythonFrame& frame) {
   constexpr std::string_view installed = "-packages/";
   const size_t at = frame.file.rfind(installed);
   return fmt::format("{} ({}:{})", frame.function.empty() ? "?" : frame.function,
-                     at == std::string::npos ? frame.file : frame.file.substr(at + installed.size()), frame.line);
+                     at == std::string::npos ? frame.file : frame.file.substr(at + installed.size()),
+                     frame.line);
 }
 
 std::string native_frame_text(const NativeFrame& frame) {
   const std::string library = frame.module.substr(frame.module.rfind('/') + 1);
-  if (frame.function.empty()) return frame.offset == 0 ? library : fmt::format("{}+{:#x}", library, frame.offset);
+  if (frame.function.empty())
+    return frame.offset == 0 ? library : fmt::format("{}+{:#x}", library, frame.offset);
   return library.empty() ? frame.function : fmt::format("{} ({})", frame.function, library);
 }
 
@@ -80,14 +84,18 @@ TextLines waiting_places(const Event& event) {
   std::vector<std::pair<std::string, int>> places;
   for (const Thread& thread : event.threads) {
     if (thread.faulting || thread.python_frames.empty()) continue;
-    const auto own = std::find_if_not(thread.python_frames.begin(), thread.python_frames.end(), is_standard_library);
-    const std::string text = python_frame_text(own == thread.python_frames.end() ? thread.python_frames.front() : *own);
-    auto place = std::find_if(places.begin(), places.end(), [&](const auto& known) { return known.first == text; });
+    const auto own =
+        std::find_if_not(thread.python_frames.begin(), thread.python_frames.end(), is_standard_library);
+    const std::string text =
+        python_frame_text(own == thread.python_frames.end() ? thread.python_frames.front() : *own);
+    auto place =
+        std::find_if(places.begin(), places.end(), [&](const auto& known) { return known.first == text; });
     if (place == places.end()) place = places.insert(places.end(), {text, 0});
     ++place->second;
   }
   TextLines texts;
-  for (const auto& [text, count] : places) texts.push_back(fmt::format("{} in {}", count_of(count, "thread"), text));
+  for (const auto& [text, count] : places)
+    texts.push_back(fmt::format("{} in {}", count_of(count, "thread"), text));
   return texts;
 }
 
@@ -105,26 +113,30 @@ std::string death_title(const Death& death) {
 
 std::string death_whereabouts(const Death& death) {
   std::vector<std::string> parts{fmt::format("Line {}", death.line)};
-  if (!death.source.empty()) parts.push_back("from " + death.source.substr(0, death.source.find_last_not_of(":| ") + 1));
+  if (!death.source.empty())
+    parts.push_back("from " + death.source.substr(0, death.source.find_last_not_of(":| ") + 1));
   if (!death.pid.empty()) parts.push_back("process " + death.pid);
   if (!death.location.empty()) parts.push_back("at " + death.location);
-  if (death.event.fault && death.event.fault->address) parts.push_back(fmt::format("address {:#x}", *death.event.fault->address));
+  if (death.event.fault && death.event.fault->address)
+    parts.push_back(fmt::format("address {:#x}", *death.event.fault->address));
   if (death.count > 1) parts.push_back(fmt::format("{} times in all", death.count));
-  return fmt::format("{}. Reported by: {}.", join(parts, ", "), join({death.dialects.begin(), death.dialects.end()}, ", "));
+  return fmt::format("{}. Reported by: {}.", join(parts, ", "),
+                     join({death.dialects.begin(), death.dialects.end()}, ", "));
 }
 
 void add_death(TextLines& lines, const Death& death, size_t frames) {
   const Event& event = death.event;
   lines.push_back(death_title(death));
   add_paragraph(lines, "  ", death_whereabouts(death));
-  if (const auto meanings = meanings_of(death); !meanings.empty()) add_paragraph(lines, "  ", join(meanings, " "));
+  if (const auto meanings = meanings_of(death); !meanings.empty())
+    add_paragraph(lines, "  ", join(meanings, " "));
   add_list(lines, "Native stack, innermost first", native_stack_text(event.native_frames), frames);
   TextLines python;
   for (const PythonFrame& frame : event.python_frames) python.push_back(python_frame_text(frame));
   add_list(lines, "Python stack, innermost first", python, frames);
   if (frames < frames_shown) return;
-  add_list(lines, event.kind == Outcome::crash ? "Bystanders, not to be blamed" : "Threads", waiting_places(event),
-           waiting_places_shown);
+  add_list(lines, event.kind == Outcome::crash ? "Bystanders, not to be blamed" : "Threads",
+           waiting_places(event), waiting_places_shown);
 }
 
 }  // namespace
@@ -137,7 +149,8 @@ std::string triage_text(const LogReading& log, const std::string& log_name) {
     add_death(lines, log.deaths[at], at == 0 ? frames_shown : 2);
   }
   if (log.deaths.size() > other_deaths_shown + 1) {
-    lines.insert(lines.end(), {"", fmt::format("And {} more; --json lists them all.", log.deaths.size() - other_deaths_shown - 1)});
+    lines.insert(lines.end(), {"", fmt::format("And {} more; --json lists them all.",
+                                               log.deaths.size() - other_deaths_shown - 1)});
   }
   for (const auto& [kind, title] : note_titles) {
     std::vector<std::string> items;
