@@ -48,7 +48,8 @@ void add_python_stacks(std::vector<Thread>& threads, const std::vector<Thread>& 
 }
 
 // What the log says of a death by `signal`, which is known to have happened.
-Event logged_crash(const LogReading& log, const std::string& signal) {
+Event logged_crash(LogReading log, const std::string& signal) {
+  log.deaths.insert(log.deaths.end(), log.aftershocks.begin(), log.aftershocks.end());
   const auto matches = [&](const Death& death) {
     return death.event.kind == Outcome::crash &&
            (death.event.signal == signal || (signal == "SIGABRT" && death.dialects.contains("sanitizer")));

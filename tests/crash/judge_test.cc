@@ -83,6 +83,15 @@ TEST(Judge, AnAbortTakesTheCheckBeforeItForItsMessage) {
   EXPECT_EQ(event.message, "CHECK failed: ok");
 }
 
+TEST(Judge, AWatchdogsAbortKeepsItsMessage) {
+  const std::string timeout = "Watchdog caught collective operation timeout";
+  const std::string errors =
+      timeout +
+      "\nterminate called after throwing an instance of 'c10::DistBackendError'\n  what():  " + timeout +
+      "\n";
+  EXPECT_EQ(headline(judge(traced_fault(SIGABRT, {}, errors))), "SIGABRT: " + timeout);
+}
+
 TEST(Judge, UntracedTheLogShowsCrashesBehindAnExitCode) {
   EXPECT_EQ(judge(exit_with(139, sample_log("native-thread"))).signal, "SIGSEGV");
   EXPECT_EQ(judge(exit_with(139, "Segmentation fault\n")).kind, Outcome::crash);

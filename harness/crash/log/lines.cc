@@ -145,6 +145,8 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
     batch.clear();
   };
   PrefixStripper stripper;
+  // Lines are numbered as an editor would: a progress bar's returns begin none, unless there is nothing else.
+  const char line_end = contains(text, "\n") ? '\n' : '\r';
   size_t number = first_line;
   const auto add = [&](std::string_view raw) {
     if (raw.empty()) return;
@@ -162,7 +164,7 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
     } else {
       for (const std::string& line : split_lines(record)) add(line);
     }
-    if (end < text.size() && text[end] == '\n') ++number;
+    if (end < text.size() && text[end] == line_end) ++number;
     start = end + 1;
   }
   flush();

@@ -103,6 +103,7 @@ void set_aftermath_apart(LogReading& reading, bool launcher_stopped_ranks) {
     } else if (failed && is_peers_complaint(death)) {
       add_note(reading, {Mark::aftermath, "A process lost its peer after the failure: " + headline(event),
                          death.line});
+      if (event.kind == Outcome::crash) reading.aftershocks.push_back(std::move(death));
     } else if (stopped && failed && (by_launcher || (died && event.signal == "SIGTERM")) &&
                (event.signal == "SIGTERM" || died)) {
       add_note(reading,

@@ -20,6 +20,8 @@ struct LogNote {
 struct LogReading {
   // Signed, with repeats counted and aftermath left out. The one that matters most comes first.
   std::vector<Death> deaths{};
+  // Aborts that followed an earlier failure. Unsigned; `notes` tells of them.
+  std::vector<Death> aftershocks{};
   // The threads in the dumps that end the log, whatever caused them. Each process has its own dump.
   std::vector<Thread> last_dumps{};
   std::vector<LogNote> notes{};

@@ -99,7 +99,7 @@ class Unwrapper {
     if (at + 1 >= lines_.size()) return false;
     const LogLine& next = lines_[at + 1];
     if (!next.source.empty() && next.source != lines_[at].source) return false;
-    if ((next.stamped && !all_stamped_) || next.indent > 1 + usual_indent_ || opens(next)) return false;
+    if ((next.stamped && !all_stamped_) || next.indent > 1 || opens(next)) return false;
     if (dangles(lines_[at])) return true;
     const auto match = scan_line(next.text).winner;
     if (!match || match->start > 0) return true;
@@ -152,7 +152,7 @@ class Unwrapper {
     static const BytePattern hyphenated(R"(\w-$)");
     static const BytePattern frame(R"(^(?:File "|Binary file|@ |PC: |\[ ?\d+\] ))");
     const LogLine &left = lines_[at], &right = lines_[at + 1];
-    if (left.ends_in_space || right.indent > usual_indent_) return true;
+    if (left.ends_in_space || right.indent > 0) return true;
     if (wrapping.at_words && hyphenated.found_in(left.text)) return false;
     // A space would split a name, and the rules for frames do without spaces.
     if (reaches(at, wrapping.width) && frame.found_in(so_far)) return false;
@@ -190,11 +190,12 @@ class Unwrapper {
   std::optional<Wrapping> detect() {
     if (lines_.size() < 2) return std::nullopt;
     std::map<size_t, size_t> widths;
-    usual_indent_ = lines_[0].indent;
+    size_t margin = lines_[0].indent;
     for (const LogLine& line : lines_) {
       ++widths[line.width];
-      usual_indent_ = std::min(usual_indent_, line.indent);
+      margin = std::min(margin, line.indent);
     }
+    for (LogLine& line : lines_) line.indent -= margin;
     const size_t widest = widths.rbegin()->first;
     if (auto wrapping = try_width(widest)) {
       // If only frames were long enough to wrap, and then lost their indentation, the width was greater.
@@ -215,7 +216,6 @@ class Unwrapper {
 
   std::vector<LogLine> lines_;
   bool all_stamped_ = false;  // the times were added after any wrapping
-  size_t usual_indent_ = 0;
 };
 
 // A log may have been wrapped twice, and the first width is then lost. But a lone word inside a dump, under
