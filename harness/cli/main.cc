@@ -27,7 +27,8 @@ std::vector<Command> all_commands() {
 
   commands.push_back(list_command());
 
-  // clean, doctor
+  commands.push_back(clean_command());
+  commands.push_back(doctor_command());
 
   return commands;
 }

@@ -75,7 +75,8 @@ std::optional<std::string> find_shadowed_module(const std::string& root,
     if (fields.size() != 3 || fields[0] != "located" || fields[2].empty()) continue;
     const std::string& package = package_of[fields[1]];
     if (fields[2].starts_with(installed[package]["site"].text() + "/")) continue;
-    const bool is_beside = fields[2].starts_with(fs::weakly_canonical(python.first_folder).string() + "/");
+    const bool is_beside = !python.first_folder.empty() &&
+                           fields[2].starts_with(fs::weakly_canonical(python.first_folder).string() + "/");
     return fmt::format("{} would be imported from {}, not from the environment under test. {}", package,
                        printable(fields[2]),
                        is_beside
