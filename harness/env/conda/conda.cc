@@ -1,8 +1,10 @@
 #include "env/conda/conda.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -12,6 +14,8 @@
 namespace crashbisect {
 namespace {
 
+bool is_micromamba(const fs::path& program) { return contains(program.filename().string(), "micromamba"); }
+
 bool says_any(const std::string& text, std::initializer_list<std::string_view> signs) {
   return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(text, sign); });
 }
@@ -19,19 +23,39 @@ bool says_any(const std::string& text, std::initializer_list<std::string_view> s
 // Everything that the tool complained of, wherever its kind and version put that.
 std::string conda_complaints(const JsonView& answer, const std::string& errors) {
   std::vector<std::string> lines;
-  for (const auto& record : answer["log_history"].items()) lines.push_back(record["message"].text());
+  for (const auto& record : answer["log_history"].items()) {
+    const std::string message = record["message"].text();
+    if (record["level"].text() != "info" && !message.starts_with("Retrying in")) lines.push_back(message);
+  }
   if (answer.has("exception_name"))
     lines.push_back(answer["exception_name"].text() + ": " + answer["message"].text());
   if (lines.empty()) lines = answer["solver_problems"].texts();
-  lines.emplace_back(trim(errors));
+  for (const auto& line : split_lines(errors)) {
+    if (!line.starts_with("info ")) lines.push_back(line);
+  }
   return std::string(trim(fit_to_show(join(lines, "\n"))));
 }
 
-// A channel that didn't load is at times only warned of, and its packages then seem not to exist.
 bool is_channel_trouble(const std::string& complaints) {
   return says_any(complaints,
                   {"Unable to retrieve repodata", "not loaded", "Download error", "Transfer finalized",
                    "Failed to load", "Could not load", "HTTPError", "UnavailableInvalidChannel"});
+}
+
+// When only a channel's folder for this platform fails, micromamba goes on without it, and its packages seem
+// not to exist. The only trace is in the log: a bad status or retries, and fewer such folders read than
+// looked for.
+bool lost_platform_folder(const std::string& log) {
+  static const RE2 faltered(R"(Retrying in|/linux-\w+/repodata\S* \[(401|403|408|429|5\d\d)\])");
+  const auto folders = [&](const RE2& pattern) {
+    std::set<std::string> found;
+    re2::StringPiece rest(log);
+    for (std::string folder; RE2::FindAndConsume(&rest, pattern, &folder);) found.insert(folder);
+    return found.size();
+  };
+  static const RE2 sought(R"(cache file for repo '(\S*/linux-\w+))");
+  static const RE2 read(R"(" for repo (\S*/linux-\w+))");
+  return RE2::PartialMatch(log, faltered) && folders(read) < folders(sought);
 }
 
 ToolCall conda_call(const std::vector<std::string>& arguments, const std::vector<std::string>& channels,
@@ -60,11 +84,11 @@ ToolCall conda_call(const std::vector<std::string>& arguments, const std::vector
            item.first.starts_with("PYTHON");
   });
   call.variables["CONDA_PKGS_DIRS"] = downloads / "pkgs";
-  if (contains(fs::path(*program).filename().string(), "micromamba"))
+  if (is_micromamba(*program)) {
     call.variables["MAMBA_ROOT_PREFIX"] = downloads;
+    call.argv.emplace_back("--log-level=info");
+  }
   call.variables["CONDA_REGISTER_ENVS"] = call.variables["MAMBA_REGISTER_ENVS"] = "false";
-  call.variables["CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY"] =
-      call.variables["MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY"] = "false";
   return call;
 }
 
@@ -109,16 +133,20 @@ std::variant<JsonView, Unbuildable> Conda::run(const std::vector<std::string>& a
   const ToolResult result = run_tool(call);
   const JsonView answer = JsonView::parse(result.output);
   const std::string complaints = conda_complaints(answer, result.errors);
-  if (result.ok() && !is_channel_trouble(complaints)) return answer;
+  const bool may_be_partial = !result.ok() || arguments[0] == "search";
+  const bool lost_folder = may_be_partial && lost_platform_folder(result.output + result.errors);
+  if (result.ok() && !lost_folder) return answer;
   if (says_any(complaints, {"No space left", "Disk quota"})) {
     throw Error(doing +
                 ": the disk is full. Free some space (`crashbisect clean`), or give another --cache.");
   }
-  if (is_channel_trouble(complaints)) {
+  if (lost_folder || is_channel_trouble(complaints)) {
     throw Error(
         fmt::format("{}: {}\nThe channel couldn't be reached or isn't well: check its address and the "
                     "network, or try again later.",
-                    doing, last_lines(complaints, 6)));
+                    doing,
+                    lost_folder ? "the list of packages for this platform didn't load"
+                                : complaints.substr(0, complaints.find("If you run into"))));
   }
   if (result.exit_code > 0 &&
       says_any(complaints, {"Could not solve", "UnsatisfiableError", "PackagesNotFound",
@@ -165,8 +193,7 @@ std::optional<Unbuildable> Conda::create(const fs::path& prefix, const std::vect
                                          const std::vector<std::string>& channels, Use use) {
   std::vector<std::string> arguments{"create", "--yes", "--no-deps", "--prefix", prefix};
   if (use == Use::run) arguments.emplace_back("--copy");
-  if (use == Use::look && contains(find_conda().value_or(""), "micromamba"))
-    arguments.emplace_back("--no-pyc");
+  if (use == Use::look && is_micromamba(find_conda().value_or(""))) arguments.emplace_back("--no-pyc");
   for (const auto& entry : entries) {
     if (entry.name.starts_with('-'))
       throw UserError(fmt::format("'{}' isn't a conda package", printable(entry.name)));
