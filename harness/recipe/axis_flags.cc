@@ -108,7 +108,9 @@ bool asks_another_question(Recipe& recipe, const Point& good, const Point& bad) 
 void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
   // The recipe's bad end is where the crash is known to happen, so another question is asked there.
   if (asks_another_question(recipe, good, bad)) {
-    for (const auto& [axis, value] : recipe.bad) recipe.good[axis] = value;
+    for (const auto& [axis, value] : Point(recipe.bad)) {
+      replace_axis(recipe, {.name = axis, .values = {value}, .origin = "the recipe's bad end"});
+    }
   }
   for (const auto& [axis, value] : bad) {
     if (recipe.good.contains(axis) && recipe.bad.contains(axis)) {

@@ -25,8 +25,9 @@ TEST_F(Ends, AreReplacedAxisByAxis) {
 }
 
 TEST_F(Ends, OnAnotherAxisHoldTheRecipesAtItsBadEnd) {
-  EXPECT_EQ(ends({.good = {"np=1"}, .bad = {"np=2"}}), "np=1 ts=1.18 -> np=2 ts=1.18");
-  EXPECT_EQ(ends({.bad = {"np=2"}}), "ts=1.18 -> np=2 ts=1.18");
+  EXPECT_EQ(ends({.good = {"np=1"}, .bad = {"np=2"}}), "np=1 -> np=2");
+  EXPECT_EQ(ends({.bad = {"np=2"}}), "as it is -> np=2");
+  EXPECT_EQ(load(bisecting_recipe, {.bad = {"np=2"}}).matrix.at(0).values, Texts{"1.18"});
 }
 
 TEST_F(Ends, ThatAgreeOnlyFixAnAxis) {
