@@ -8,8 +8,8 @@
 namespace crashbisect {
 namespace {
 
-// Clean points between two hits are looked at again if a bad point would be this unlikely to stay clean so
-// long.
+// Clean points between two hits are looked at again if no other trial has missed, or if a bad point would be
+// this unlikely to stay clean so long.
 constexpr double suspect_lull_chance = 0.05;
 // Nobody has vouched for the far end of a stride, or for the newest release.
 constexpr double unvouched_end_is_bad = 0.4;
@@ -40,7 +40,11 @@ std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, 
     for (std::size_t i = hits[h - 1] + 1; i < hits[h]; ++i) {
       if (stretches[i].confirming > clean) clean = stretches[lull.stretch = i].confirming;
     }
-    if (clean == 0 || chance(all - HitCount{0, clean}, clean) > suspect_lull_chance) continue;
+    if (clean == 0) continue;
+    int misses = 0;
+    for (std::size_t i = hits[h - 1] + 1; i < hits[h]; ++i) misses += stretches[i].count.misses;
+    const HitCount others = all - HitCount{0, misses};
+    if (others.misses > 0 && chance(others, clean) > suspect_lull_chance) continue;
     // The earlier hits may be the rarer ones, so the lull must be unlikely at their own rate too.
     HitCount earlier;
     for (std::size_t i = hits.front(); i <= hits[h - 1]; ++i) earlier += stretches[i].count;

@@ -130,32 +130,42 @@ void join_edge(Finding& whole, const Finding& edge, bool may_pin) {
   if (may_pin) whole.safe.push_back(*edge.last_good);
 }
 
-// Lowers each culprit provisionally, then confirms that none can go one step further back.
+// Lowers each culprit provisionally, then confirms that none can go one step further back. The least certain
+// one is tried first: if it gives way, trials spent on confirming the others are lost.
 SearchStep seek_earliest_values(const SearchEvidence& evidence, const SearchBox& box, const CulpritSet& set,
                                 double confidence) {
   const Position hit = earliest_hit(evidence, box, set.dimensions);
   const std::vector<int> culprits = dimensions_apart(box.good, hit);
   const int count = static_cast<int>(culprits.size());
+  std::vector<Line> lines;
+  for (const int culprit : culprits) {
+    lines.push_back(culprit_line(evidence, box, hit, culprit));
+    SearchStep step =
+        seek_start(evidence, lines.back(), {.confidence = 1 - provisional_doubt, .provisional = true});
+    if (step.settled()) continue;
+    step.finding = {.culprits = culprits};
+    step.edges_after = count - static_cast<int>(lines.size());
+    return step;
+  }
+
   SearchStep step;
+  std::optional<SearchStep> weakest;
   Finding whole{
       .status = Status::found, .confidence = set.confidence, .culprits = culprits, .first_bad = hit};
-  for (const bool provisional : {true, false}) {
-    for (int i = 0; i < count; ++i) {
-      const Line line = culprit_line(evidence, box, hit, culprits[i]);
-      const double goal = provisional ? 1 - provisional_doubt : std::pow(confidence, 1.0 / count);
-      step = seek_start(evidence, line, {.confidence = goal, .provisional = provisional});
-      if (step.settled() && !provisional) add_later_rises(evidence, line, step);
-      if (!step.settled()) {
-        step.finding = {.culprits = culprits};
-        step.edges_after = count - 1 - i;
-        return step;
-      }
-      const bool bypassed = std::count(set.bypassed.begin(), set.bypassed.end(), culprits[i]) > 0;
-      if (!provisional) join_edge(whole, step.finding, !bypassed);
-    }
+  for (int i = 0; i < count; ++i) {
+    step = seek_start(evidence, lines[i], {std::pow(confidence, 1.0 / count)});
+    if (step.settled()) add_later_rises(evidence, lines[i], step);
+    join_edge(whole, step.finding, std::count(set.bypassed.begin(), set.bypassed.end(), culprits[i]) == 0);
+    if (!step.settled() && (!weakest || step.belief.back().mass < weakest->belief.back().mass))
+      weakest = step;
   }
   if (whole.status == Status::range) whole.candidates.push_back(hit);
   whole.other_cause = !set.bypassed.empty();
+  if (weakest || set.last_check) {
+    step = weakest ? *std::move(weakest) : *set.last_check;
+    whole = {.confidence = whole.confidence, .culprits = culprits};
+    if (!weakest) whole.candidates = {hit};
+  }
   step.finding = std::move(whole);
   return step;
 }
@@ -175,7 +185,7 @@ SearchStep seek_combination(const SearchEvidence& evidence, const Position& hit,
     return std::move(*step);
   }
   const CulpritSet& set = std::get<CulpritSet>(culprits);
-  return seek_earliest_values(evidence, box, set, confidence / set.confidence);
+  return seek_earliest_values(evidence, box, set, std::pow(confidence, 1 - other_cause_share));
 }
 
 }  // namespace crashbisect

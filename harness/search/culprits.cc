@@ -12,7 +12,7 @@ namespace {
 // Most crashes have one culprit or two, so once one is known it is as likely as not that no other is needed.
 constexpr double no_more_culprits_chance = 0.5;
 // The prior chance that a smaller cause stands beside the one that was found.
-constexpr double smaller_cause_chance = 0.1;
+constexpr double smaller_cause_chance = 0.2;
 // How many separate causes are followed up in search of the smallest.
 constexpr int most_causes = 3;
 // Of members that refusals hold together, every subset is tried up to the first size, every pair up to the
@@ -39,11 +39,12 @@ std::vector<int> members_of(const Mix& mix) {
   return members;
 }
 
-// Ways to take some, but not all, of a knot's members out.
+// Ways to take members of a knot out.
 std::vector<std::vector<int>> cuts_of(const std::vector<int>& knot) {
   std::vector<std::vector<int>> cuts;
+  if (knot.size() < 2) return cuts;
   if (knot.size() <= knot_size_for_subsets) {
-    for (unsigned bits = 1; bits + 1 < 1U << knot.size(); ++bits) {
+    for (unsigned bits = 1; bits < 1U << knot.size(); ++bits) {
       std::vector<int>& cut = cuts.emplace_back();
       for (std::size_t i = 0; i < knot.size(); ++i) {
         if ((bits >> i & 1U) != 0) cut.push_back(knot[i]);
@@ -51,6 +52,7 @@ std::vector<std::vector<int>> cuts_of(const std::vector<int>& knot) {
     }
     return cuts;
   }
+  cuts.push_back(knot);
   for (std::size_t i = 0; i < knot.size(); ++i) {
     cuts.push_back({knot[i]});
     for (std::size_t j = 0; j < i && knot.size() <= knot_size_for_pairs; ++j)
@@ -70,9 +72,9 @@ class CulpritSearch {
   std::variant<CulpritSet, SearchStep> run() {
     const Mix all = *mix_of(box_.bad);
     const Mix smallest = *smallest_hit_within(all);
-    if (auto step = shrink(smallest)) return *std::move(step);
+    if (auto step = shrink(smallest, provisional_doubt)) return *std::move(step);
     CulpritSet set{members_of(smallest)};
-    if (auto step = seek_other_causes(all, smallest, 1, set)) return *std::move(step);
+    set.last_check = seek_other_causes(all, smallest, 1, set);
     for (const int member : set.dimensions) {
       if (smallest_hit_within(without(all, {member}))) set.bypassed.push_back(member);
     }
@@ -153,27 +155,38 @@ class CulpritSearch {
   }
 
   // No step once every member is needed or can't be taken out.
-  [[nodiscard]] std::optional<SearchStep> shrink(const Mix& hit) const {
+  [[nodiscard]] std::optional<SearchStep> shrink(const Mix& hit, double doubt) const {
     const RateBelief rate = rate_at(hit);
     const auto seems_good = [&](const Mix& part) {
-      const int clean = clean_for(part, hit);
-      return clean > 0 && rate.chance_of_no_hit(clean) <= provisional_doubt;
+      // The more members there are, the less likely each is to be needed. A mix that lacks several is not
+      // among those that the last stage confirms.
+      const bool single = size_of(part) + 1 == size_of(hit);
+      const double allowed = single ? doubt / std::max(1, size_of(hit) / 2) : 1 - confidence_;
+      return rate.chance_of_no_hit(clean_for(part, hit)) <= allowed;
     };
     std::vector<int> open = members_of(hit);
     std::erase_if(open, [&](int member) { return seems_good(without(hit, {member})); });
     while (!open.empty()) {
       const std::vector<int> order = refusals_.removal_order(hit, open);
-      SearchStep step = seek_needed_member(hit, order);
+      SearchStep step = seek_needed_member(hit, order, doubt);
       if (!step.settled()) return step;
       const int kept = step.finding.last_good ? *step.route.index_of(*step.finding.last_good) : 0;
       std::vector<int> knot(order.begin(), order.end() - kept);
       if (auto cut = safest_cut(hit, knot, seems_good)) return step_to(*std::move(cut));
       std::erase_if(open, [&](int member) { return std::count(knot.begin(), knot.end(), member) > 0; });
     }
+    // Members that can't go one by one may have fallen into different knots, and still be able to go
+    // together.
+    std::vector<int> stuck = members_of(hit);
+    std::erase_if(stuck, [&](int member) {
+      return !evidence_.set_aside(evidence_.at(position_of(without(hit, {member}))));
+    });
+    if (auto cut = safest_cut(hit, stuck, seems_good)) return step_to(*std::move(cut));
     return std::nullopt;
   }
 
-  [[nodiscard]] SearchStep seek_needed_member(const Mix& hit, const std::vector<int>& order) const {
+  [[nodiscard]] SearchStep seek_needed_member(const Mix& hit, const std::vector<int>& order,
+                                              double doubt) const {
     const int size = static_cast<int>(order.size());
     std::vector<Position> stops(size + 1);
     std::map<int, int> hints;
@@ -191,7 +204,7 @@ class CulpritSearch {
     // The order changes with each refusal, so a stretch of refusals is soon left to the next one.
     Line line = draw_line(evidence_, {Route(std::move(stops)), std::move(hints), 3});
     line.beyond = count_above(hit);
-    StartGoal goal{.confidence = 1 - provisional_doubt, .provisional = true};
+    StartGoal goal{.confidence = 1 - doubt, .provisional = true};
     if (size < size_of(hit)) goal.bad_throughout = no_more_culprits_chance;
     return seek_start(evidence_, line, goal);
   }
@@ -225,17 +238,17 @@ class CulpritSearch {
       const Mix rest = without(allowed, {member});
       if (const std::optional<Mix> other = smallest_hit_within(rest)) {
         if (!may_be_smaller) continue;
-        if (auto step = shrink(*other)) return step;
+        if (auto step = shrink(*other, std::min(provisional_doubt, (1 - confidence_) / smaller_cause_chance)))
+          return step;
         if (causes == most_causes) continue;
         if (auto step = seek_other_causes(rest, *other, causes + 1, set)) return step;
         continue;
       }
       const Tally& tally = evidence_.at(position_of(rest));
       if (evidence_.set_aside(tally)) continue;
-      const double unseen = rate.chance_of_no_hit(tally.clean);
-      const double doubt = may_be_smaller ? smaller_cause_chance * unseen : 0;
-      if (unseen > provisional_doubt || doubt > 1 - confidence_) return step_to(position_of(rest));
-      set.confidence = std::min(set.confidence, 1 - doubt);
+      const double doubt = smaller_cause_chance * rate.chance_of_no_hit(tally.clean);
+      if (tally.clean == 0 || doubt > 1 - confidence_) return step_to(position_of(rest));
+      if (may_be_smaller) set.confidence = std::min(set.confidence, 1 - doubt);
     }
     return std::nullopt;
   }

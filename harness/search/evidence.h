@@ -7,7 +7,7 @@
 namespace crashbisect {
 
 // A point that hides an answer gets this many trials that say nothing before it is given up.
-inline constexpr int last_chance_trials = 8;
+inline constexpr int last_chance_trials = 10;
 
 // Where a point has hit, every finished trial counts: errors may stand where hits would have been. Elsewhere
 // only clean trials do.

@@ -7,14 +7,17 @@
 namespace crashbisect {
 namespace {
 
+// The first heat times the entrants. Later ones give each about the same time, within a limit.
+constexpr int first_heat_trials = 2;
+constexpr double most_trials_per_turn = 16;
 // With this many hits the leader knocks out those that have none, and with this many, the slower half.
 constexpr int hits_to_drop_idle = 2;
-constexpr int hits_to_halve = 4;
+constexpr int hits_to_halve = 3;
 // The final is a sequential test of "this many times the original's hits per second" against "no more". It
-// breaks even at about twice, crowns one equal entrant in twenty at most, and drops a good one about as
+// breaks even at about twice, crowns one equal entrant in twelve at most, and drops a good one about as
 // seldom.
 constexpr double hoped_gain = 5;
-constexpr double odds_to_win = 20;
+constexpr double odds_to_win = 12;
 constexpr double odds_to_lose = 0.1;
 
 struct Score {
@@ -37,17 +40,42 @@ int started_trials(const Entrant& entrant) {
   return static_cast<int>(entrant.trials.size()) + entrant.running;
 }
 
-// Brings the field up to the quota, those with the fewest trials first.
-RaceState fill_heat(const std::vector<Entrant>& entrants, const std::vector<int>& field, int quota,
-                    int slots) {
+// Brings the field up to its quotas, those with the fewest trials first.
+RaceState fill_heat(const std::vector<Entrant>& entrants, const std::vector<int>& field,
+                    const std::vector<int>& quotas, int slots) {
   RaceState state;
-  for (int level = 0; level < quota; ++level) {
+  const int highest = *std::max_element(quotas.begin(), quotas.end());
+  for (int level = 0; level < highest; ++level) {
     for (const int entrant : field) {
       if (std::cmp_greater_equal(state.next.size(), slots)) return state;
-      if (started_trials(entrants[entrant]) <= level) state.next.push_back(entrant);
+      if (started_trials(entrants[entrant]) <= level && level < quotas[entrant])
+        state.next.push_back(entrant);
     }
   }
   return state;
+}
+
+// Whether every entrant of the field has had its quota.
+bool score_heat(const std::vector<Entrant>& entrants, const std::vector<int>& field,
+                const std::vector<int>& quotas, std::vector<Score>& scores) {
+  for (const int entrant : field) {
+    while (scores[entrant].trials < quotas[entrant]) {
+      if (!scores[entrant].advance(entrants[entrant])) return false;
+    }
+  }
+  return true;
+}
+
+// For each entrant, how many of its trials take as long as a typical one of the field.
+std::vector<double> trials_per_turn(const std::vector<int>& field, const std::vector<Score>& scores) {
+  double log_typical = 0;
+  for (const int entrant : field)
+    log_typical += std::log(scores[entrant].seconds) / static_cast<double>(field.size());
+  std::vector<double> trials(scores.size());
+  for (const int entrant : field) {
+    trials[entrant] = std::min(std::exp(log_typical) / scores[entrant].seconds, most_trials_per_turn);
+  }
+  return trials;
 }
 
 void thin_field(std::vector<int>& field, const std::vector<Score>& scores) {
@@ -117,20 +145,20 @@ RaceState assess_race(const std::vector<Entrant>& entrants, double min_rate, int
   // trials.
   const int most_trials = static_cast<int>(std::clamp(0.32 / min_rate, 16.0, 1e6));
   std::vector<Score> scores(entrants.size());
-  int spent = 0;
-  for (int quota = 2; field.size() > 1; quota += quota / 2) {
-    for (const int entrant : field) {
-      while (scores[entrant].trials < quota) {
-        if (!scores[entrant].advance(entrants[entrant])) return fill_heat(entrants, field, quota, slots);
-      }
-    }
-    spent = quota;
+  std::vector<int> quotas(entrants.size(), first_heat_trials);
+  if (field.size() == 1) return run_final(entrants, field.front(), 0, 3 * most_trials, slots);
+  if (!score_heat(entrants, field, quotas, scores)) return fill_heat(entrants, field, quotas, slots);
+  const std::vector<double> per_turn = trials_per_turn(field, scores);
+  for (int turns = first_heat_trials; field.size() > 1; turns += turns / 2) {
+    for (const int entrant : field)
+      quotas[entrant] = static_cast<int>(std::lround(turns * per_turn[entrant]));
+    if (!score_heat(entrants, field, quotas, scores)) return fill_heat(entrants, field, quotas, slots);
     thin_field(field, scores);
-    if (quota < most_trials * 3 / 4) continue;
+    if (turns < most_trials * 3 / 4) continue;
     if (scores[field.front()].hits < hits_to_drop_idle) return {true, 0};
     field.resize(1);
   }
-  return run_final(entrants, field.front(), spent, 3 * most_trials, slots);
+  return run_final(entrants, field.front(), scores[field.front()].trials, 3 * most_trials, slots);
 }
 
 }  // namespace crashbisect

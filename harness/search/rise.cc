@@ -14,11 +14,18 @@ using Stretches = std::span<const Stretch>;
 
 // The ends must favour a rise over one rate by this factor before trials go to the points between them.
 constexpr double ends_differ_factor = 5;
+// A mere doubling is missed or misplaced about three times as often as the evidence says: it is the hardest
+// rise, and the good end's count starts with a hit. So only this share of the allowed doubt is used.
+constexpr double rise_doubt_share = 0.3;
 // A rise beside the answer is followed up if it is this likely, placed to this confidence, and reported where
 // it most likely is once a point has taken this many trials.
 constexpr double later_rise_chance = 0.9;
 constexpr double later_rise_confidence = 0.95;
 constexpr int later_rise_trials = 200;
+// The search leaves the bad end at its first hit, which is too little to show a rise. While it may hit this
+// many times as often as the rest, it gets up to this many trials.
+constexpr double hinted_rise_factor = 2.5;
+constexpr int hinted_rise_trials = 24;
 
 // The logarithm of the chance of these trials under Jeffreys's prior for their rate.
 double log_marginal(HitCount count) {
@@ -105,7 +112,16 @@ void collect_rises(const SearchEvidence& evidence, const Route& route, Stretches
   if (stretches.size() < 2 || !step.settled()) return;
   const EdgeBelief belief = rise_belief(stretches);
   const std::size_t at = likeliest_rise(belief);
-  if (1 - belief[0].mass < later_rise_chance) return;
+  if (1 - belief[0].mass < later_rise_chance) {
+    const HitCount top = stretches.back().count;
+    const double rest = pooled(stretches.first(stretches.size() - 1)).rate();
+    const double hopeful = (top.hits + 1.0) / (top.trials() + 1);
+    if (rest > 0 && top.hits > 0 && hopeful >= hinted_rise_factor * rest &&
+        top.trials() < hinted_rise_trials) {
+      step.probe = route.at(stretches.back().first);
+    }
+    return;
+  }
   if (const auto index = probe_for_rise(evidence, route, stretches, belief, later_rise_confidence)) {
     Position position = route.at(*index);
     if (finished_trials(evidence.at(position)) < later_rise_trials) {
@@ -127,7 +143,8 @@ SearchStep seek_rise(const SearchEvidence& evidence, const Line& line, double co
   const Stretch& good = stretches.front();
   const Stretch& bad = stretches.back();
   const double level = stretches.size() == 1 ? 1 : confidence_against_doubling(good.count, bad.count);
-  if (level >= confidence) {
+  const double strict = 1 - (1 - confidence) * rise_doubt_share;
+  if (level >= strict) {
     step.finding = {.status = Status::no_boundary, .confidence = level};
     return step;
   }
@@ -142,7 +159,7 @@ SearchStep seek_rise(const SearchEvidence& evidence, const Line& line, double co
   const double factor = log_marginal_of_rise(good.count, bad.count) - log_marginal(ends);
   if (factor < std::log(ends_differ_factor)) {
     step.probe = line.route.at(good.count.trials() <= bad.count.trials() ? good.first : bad.first);
-  } else if (const auto index = probe_for_rise(evidence, line.route, stretches, step.belief, confidence)) {
+  } else if (const auto index = probe_for_rise(evidence, line.route, stretches, step.belief, strict)) {
     step.probe = line.route.at(*index);
   } else {
     step.finding.rises = {rise_at(line.route, stretches, at)};

@@ -25,6 +25,9 @@ struct Question {
   double confidence = 0.99;
   double min_rate = 0.01;  // the rarest crash worth looking for
   bool window = false;     // go on to the last bad and the first fixed
+  // The point below a flaky edge is tried until it would have shown this rate, however often the bad side
+  // hits.
+  double faint_rate = 0.05;
 };
 
 struct Tally {

@@ -10,16 +10,16 @@ namespace crashbisect {
 namespace {
 
 // A race often starts faintly and becomes frequent some releases later. The rate of the bad side says nothing
-// about that, so the point below the edge is also tested against a start at this rate, which is given this
-// prior chance.
-constexpr double faint_rate = 0.05;
-constexpr double faint_start_chance = 0.3;
+// about that, so the point below the edge is also tested against a faint start, which has this prior chance.
+constexpr double faint_start_chance = 0.5;
 // A crash that has never missed is no race, unless luck hides one. Such a race is taken to hit this often.
 constexpr double lucky_race_rate = 0.5;
 // From this belief in the first hit on, trials go to proving it, which costs less than lowering the entropy.
 constexpr double endgame_mass = 0.6;
 
-double faint_rate_for(const Question& question) { return std::clamp(question.min_rate, faint_rate, 0.999); }
+double faint_rate_for(const Question& question) {
+  return std::min(std::max(question.min_rate, question.faint_rate), 0.999);
+}
 
 // What the line says from its first hit upwards.
 struct BadSide {
@@ -74,7 +74,7 @@ double faint_doubt(const SearchEvidence& evidence, const BadSide& side, const St
 
 // Whether, if the first hit is the start, a trial there removes more doubt than one just below. It does when
 // the doubt is that the crash is too rare to have shown below.
-bool rate_is_the_doubt(const EdgeBelief& belief, double faint, bool flaky) {
+bool rate_is_the_doubt(const EdgeBelief& belief, double faint, double faint_rate, bool flaky) {
   const EdgeOdds& leader = belief.back();
   const double doubt = 1 - leader.mass;
   const double rate = leader.after;
@@ -137,7 +137,8 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
     index = most_telling_index(evidence, line.route, step.belief);
     // Near certainty no gain stands out from rounding, and the broken stretch still has to be narrowed.
     if (mass >= endgame_mass && index >= hit.first) index = (good.first + good.last) / 2;
-  } else if (clean > 0 && (!flaky || faint < 1 - goal.confidence) && rate_is_the_doubt(proof, faint, flaky)) {
+  } else if (clean > 0 && (!flaky || faint < 1 - goal.confidence) &&
+             rate_is_the_doubt(proof, faint, faint_rate_for(evidence.question()), flaky)) {
     index = hit.first;
   }
   step.probe = line.route.at(index);

@@ -56,10 +56,20 @@ bool is_exhausted(const Question& question, const Tally& tally) {
   return finished_trials(tally) / 10 >= enough;
 }
 
+// A point whose trials have all said nothing is cleared up before a new one is opened, since only a point
+// that is set aside warns of its neighbours.
+void finish_doubtful_point(const SearchEvidence& evidence, Position& probe) {
+  if (finished_trials(evidence.at(probe)) > 0) return;
+  for (const auto& [position, tally] : evidence.tallies()) {
+    if (tally.silent > 0 && tally.hits + tally.clean == 0 && !evidence.set_aside(tally)) probe = position;
+  }
+}
+
 }  // namespace
 
 SearchStep next_search_step(const SearchEvidence& evidence) {
   SearchStep step = run_stages(evidence);
+  if (step.probe) finish_doubtful_point(evidence, *step.probe);
   if (step.probe && is_exhausted(evidence.question(), evidence.at(*step.probe))) step.probe.reset();
   return step;
 }
