@@ -112,10 +112,14 @@ void ProgressDisplay::print_plainly(const Progress& progress) {
   const double now = monotonic_seconds();
   const double gap = std::clamp((now - started_) / 10, 2.0, 300.0);
   if (progress.stage == printed_stage_ && now - printed_at_ < gap) return;
+  const bool has_belief = !progress.posterior.empty() && progress.total_trials > 0;
+  const std::string line =
+      status_line(progress) + (has_belief ? "; " + likeliest_edge(progress.posterior) : "");
+  if (line == printed_line_) return;
+  to_stderr(line + "\n");
   printed_at_ = now;
   printed_stage_ = progress.stage;
-  const bool has_belief = !progress.posterior.empty() && progress.total_trials > 0;
-  to_stderr(status_line(progress) + (has_belief ? "; " + likeliest_edge(progress.posterior) : "") + "\n");
+  printed_line_ = line;
 }
 
 }  // namespace crashbisect

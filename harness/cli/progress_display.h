@@ -26,6 +26,7 @@ class ProgressDisplay : public Watcher {
   int lines_drawn_ = 0;
   double printed_at_ = 0;
   std::string printed_stage_;
+  std::string printed_line_;
 };
 
 }  // namespace crashbisect

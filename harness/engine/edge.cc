@@ -167,7 +167,8 @@ class EdgeSearch {
 void widen_to(Finding& strict, const Finding& lenient) {
   strict.status = Status::range;
   strict.confidence = std::min(strict.confidence, lenient.confidence);
-  strict.candidates = lenient.status == Status::range ? lenient.candidates : std::vector<Position>{*lenient.first_bad};
+  strict.candidates =
+      lenient.status == Status::range ? lenient.candidates : std::vector<Position>{*lenient.first_bad};
   Position step = *lenient.first_bad;
   for (size_t d = 0; d < step.size(); ++d) {
     while (step[d] != (*strict.first_bad)[d]) {

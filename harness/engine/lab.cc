@@ -86,6 +86,7 @@ int Lab::free_slots(int width) const {
 }
 
 bool Lab::pursue(const std::string& stage, const Aim& aim, int width, const Strategy& strategy) {
+  latest_.reset();
   while (!closed_) {
     check_interrupt();
     const bool spent = budget_used() >= 1;
@@ -247,7 +248,13 @@ void Lab::keep_owner(const Point& point, const Event& event) {
   if (!owned_libraries_.insert(event.module).second) return;
   const Environment* environment = workshop_.environment(point);
   const std::optional<std::string> root = environment != nullptr ? environment->root : active_environment();
-  if (root) store_.set_value(owner_key(event), package_owning(*root, event.module));
+  std::string owner;
+  try {
+    if (root) owner = package_owning(*root, event.module);
+  } catch (const Error&) {
+    // A crash is worth keeping without its owner.
+  }
+  store_.set_value(owner_key(event), owner);
 }
 
 void Lab::show_progress(const std::string& stage, const Aim& aim, int width, const Demand& demand) {

@@ -106,7 +106,10 @@ bool RunStore::claim() {
     if (attempt > 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
     claim_ = FileLock::try_acquire(folder_ / claim_file_name, FileLock::Mode::exclusive);
   }
-  return claim_.has_value();
+  if (!claim_) return false;
+  // A write-ahead log survives our own death without a flush to disk for every trial.
+  guarded([&] { database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"); });
+  return true;
 }
 
 bool RunStore::claimed_elsewhere() const {
@@ -134,8 +137,6 @@ std::map<std::string, std::string> RunStore::files() const {
 void RunStore::add_trial(const StoredTrial& trial) {
   guarded([&] {
     if (!insert_trial_) {
-      // A write-ahead log survives our own death without a flush to disk for every trial.
-      database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
       insert_trial_ = std::make_unique<SQLite::Statement>(
           *database_, "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
     }

@@ -1,0 +1,144 @@
+"""Wall time to an answer, beside git_bayesect driving a script that keeps one venv for each version.
+
+Usage: wall_bench.py releases|tensorstore|amplify [ROUNDS]
+"""
+
+import json
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from rig import PYTHON, ROOT, SEGFAULT, build_wheel, crashbisect, timed
+
+# It notes how long each build took, so that one search gives the time with and without them.
+PEER_SCRIPT = """
+version=$(cat version)
+venv=../venv-$version
+if [ ! -d "$venv" ]; then
+  start=$(date +%s.%N)
+  {python} -m venv "$venv" && "$venv/bin/pip" install -q {install}=="$version" || exit
+  echo "$start $(date +%s.%N)" >>../builds
+fi
+echo >>../trials
+exec env -i HOME="$(mktemp -d -p ..)" "$venv/bin/python" {workload}
+"""
+
+
+def peer_search(folder, versions, **script):
+    """Returns git_bayesect's seconds, those of its builds among them, its trials and the version it blames."""
+    repository = folder / "repository"
+    repository.mkdir(parents=True)
+    git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+    timed([*git, "init"], cwd=repository)
+    for version in versions:
+        (repository / "version").write_text(version)
+        timed([*git, "add", "version"], cwd=repository)
+        timed([*git, "commit", "-m", f"release {version}"], cwd=repository)
+    (folder / "trial.sh").write_text(PEER_SCRIPT.format(**script))
+    timed(["git-bayesect", "start", "--old", f"HEAD~{len(versions) - 1}"], cwd=repository)
+    seconds, output = timed(
+        ["git-bayesect", "run", "--confidence", "0.99", "sh", "../trial.sh"], cwd=repository
+    )
+    spans = [line.split() for line in (folder / "builds").read_text().splitlines()]
+    building = sum(float(end) - float(start) for start, end in spans)
+    return (
+        seconds,
+        building,
+        len((folder / "trials").read_text()),
+        output.rsplit("release ", 1)[-1].split()[0],
+    )
+
+
+def our_searches(folder, *arguments):
+    """A search that builds its environments, then one that finds them all there."""
+    cache = ["--cache", folder / "cache"]
+    cold = crashbisect(folder, "bisect", *arguments, *cache)
+    crashbisect(folder, "run", arguments[0], "--trials", "1", "--timeout", "0.01s", *cache)
+    return cold, crashbisect(folder, "bisect", *arguments, *cache)
+
+
+def compare(peers, ours):
+    for peer, (cold, warm) in zip(peers, ours):
+        print("git_bayesect: {:.0f}s, {:.0f}s of them builds, {} trials, {}".format(*peer), end="; ours: ")
+        print(
+            ", ".join(f"{s:.0f}s, {r['trials']} trials, {r['answer']['first_bad']}" for s, r in (cold, warm))
+        )
+    peer_seconds = statistics.mean(peer[0] for peer in peers)
+    for label, theirs, index in (
+        ("with builds", peer_seconds, 0),
+        ("prebuilt", peer_seconds - statistics.mean(peer[1] for peer in peers), 1),
+    ):
+        mine = statistics.mean(searches[index][0] for searches in ours)
+        print(
+            f"{label}: git_bayesect {theirs:.0f}s, crashbisect {mine:.0f}s, {theirs / mine:.1f} times faster"
+        )
+
+
+def releases(scratch, rounds):
+    """64 releases that need numpy; the bad ones crash in a tenth of their trials, which sleep for 0.5 s."""
+    versions = [f"1.{minor}" for minor in range(64)]
+    folders = [scratch / str(number) for number in range(rounds)]
+    for number, folder in enumerate(folders):
+        edge = 64 * (2 * number + 1) // (2 * rounds)
+        for minor, version in enumerate(versions):
+            crash = f"if random.random() < 0.1: {SEGFAULT}" if minor >= edge else ""
+            code = f"import random, time\ntime.sleep(0.5)\n{crash}"
+            build_wheel(folder / "wheels", "benchlib", version, code, requires=["numpy"])
+        recipe = {
+            "format": 1,
+            "name": "releases",
+            "workload": {"code": "import benchlib"},
+            "environment": {"python": PYTHON, "find_links": ["wheels"]},
+            "matrix": {"benchlib": "1.0..1.63"},
+        }
+        (folder / "recipe.yaml").write_text(json.dumps(recipe))
+    script = {"python": PYTHON, "install": "-f ../wheels benchlib", "workload": "-c 'import benchlib'"}
+    # Two searches at a time, since trials that sleep leave the cores to the builds.
+    with ThreadPoolExecutor(2) as pool:
+        peers = list(pool.map(lambda folder: peer_search(folder, versions, **script), folders))
+        ours = list(pool.map(lambda folder: our_searches(folder, "recipe.yaml"), folders))
+    compare(peers, ours)
+
+
+def tensorstore(scratch, rounds):
+    python = subprocess.check_output(["uv", "python", "find", "--system", "3.9"], text=True).strip()
+    script = shlex.quote(str(ROOT / "recipes" / "checkpoint-save-loop" / "save_loop.py"))
+    versions = [f"0.1.{patch}" for patch in range(14, 19)]
+    peers, ours = [], []
+    for number in range(rounds):
+        folder = scratch / str(number)
+        workload = f"{script} --arrays 32 --saves 2 --scopes 1000"
+        peers.append(
+            peer_search(folder, versions, python=python, install="'numpy<2' tensorstore", workload=workload)
+        )
+        ours.append(our_searches(folder, "checkpoint-save-loop"))
+    compare(peers, ours)
+
+
+def amplify(scratch, rounds):
+    rare = ["--set", "param.arrays=8", "--set", "param.saves=1", "--set", "param.scopes=24,1000"]
+    medians = []
+    for flags in (["--amplify"], []):
+        searches = [
+            crashbisect(scratch, "bisect", "checkpoint-save-loop", *rare, *flags) for _ in range(rounds)
+        ]
+        for seconds, result in searches:
+            print(
+                flags,
+                f"{seconds:.0f}s, {result['trials']} trials, {result['answer']['first_bad']}",
+                flush=True,
+            )
+        medians.append(statistics.median(seconds for seconds, _ in searches))
+    print(
+        f"median: amplified {medians[0]:.0f}s, plain {medians[1]:.0f}s, {medians[1] / medians[0]:.1f} times sooner"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        benchmark = {"releases": releases, "tensorstore": tensorstore, "amplify": amplify}[sys.argv[1]]
+        benchmark(Path(temporary), int(sys.argv[2]) if len(sys.argv) > 2 else 4)

@@ -1,0 +1,137 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "scripted.h"
+
+namespace crashbisect {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+Point lib_at(int minor) { return {{"lib", "1." + std::to_string(minor)}}; }
+
+Observation sure_from_nine(int minor, const TrialRequest&) {
+  return minor >= 9 ? segfault_in("bug") : passing();
+}
+
+// How many of 40 seeded searches answer 1.9, and how many confidently name anything else.
+std::pair<int, int> right_and_wrong(const std::function<Observation(Bench&, int minor)>& script) {
+  std::pair<int, int> counts;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Bench bench;
+    bench.random.seed(seed);
+    const Answer answer =
+        *bench.run([&](int minor, const TrialRequest&) { return script(bench, minor); }).answer;
+    const bool has_truth = std::ranges::count(answer.candidates, lib_at(9)) > 0;
+    if (answer.status == Status::found)
+      ++(answer.first_bad == lib_at(9) && answer.last_good ? counts.first : counts.second);
+    if (answer.status == Status::no_boundary || (answer.status == Status::range && !has_truth))
+      ++counts.second;
+  }
+  return counts;
+}
+
+TEST(Bisect, ManyEndingsOfOneCorruptedHeapAreOneBug) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    const std::array endings{segfault_in("a"),
+                             segfault_in("b"),
+                             segfault_in("c"),
+                             segfault_in("d"),
+                             heap_abort("double free or corruption (out)"),
+                             heap_abort("free(): invalid pointer"),
+                             heap_abort("malloc(): corrupted top size"),
+                             heap_abort("corrupted double-linked list")};
+    return minor >= 9 && bench.chance(0.4) ? endings.at(bench.random() % endings.size()) : passing();
+  });
+  EXPECT_GE(right, 38);
+  EXPECT_LE(wrong, 1);
+}
+
+TEST(Bisect, AStraySureSegfaultDoesNotCaptureTheSearch) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    if (minor >= 5 && minor <= 7) return segfault_in("stray");
+    return minor >= 9 && bench.chance(0.3) ? segfault_in("bug") : passing();
+  });
+  EXPECT_GE(right, 38);
+  EXPECT_LE(wrong, 1);
+}
+
+TEST(Bisect, ARareCrashOnEveryReleaseLeavesTheAnswerRight) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    if (bench.chance(0.02)) return segfault_in("background");
+    return minor >= 9 && bench.chance(0.4) ? segfault_in("bug") : passing();
+  });
+  EXPECT_GE(right, 38);
+  EXPECT_LE(wrong, 1);
+}
+
+TEST(Bisect, ABugWhoseSignatureChangedOnTheWayIsNeverCalledGood) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    return minor >= 9 && bench.chance(0.4) ? segfault_in(minor < 12 ? "old_name" : "new_name") : passing();
+  });
+  EXPECT_LE(wrong, 1) << right;
+}
+
+TEST(Bisect, BothAnswersAreShownWhenAProvisionalSignatureMovesTheEdge) {
+  const Summary summary = Bench().run([](int minor, const TrialRequest&) {
+    return minor >= 9 ? segfault_in("bug") : minor >= 4 && minor <= 7 ? segfault_in("stray") : passing();
+  });
+  EXPECT_EQ(summary.answer->first_bad, lib_at(9));
+  EXPECT_TRUE(summary.answer->alternative);
+  ASSERT_EQ(summary.signatures.size(), 2U);
+  EXPECT_EQ(summary.signatures[1].match, Match::other);
+}
+
+TEST(Bisect, AFinishedRunResumesWithoutATrial) {
+  Bench bench;
+  const Summary first = bench.run(sure_from_nine);
+  const size_t launched = bench.executor.requests.size();
+  EXPECT_EQ(bench.run(sure_from_nine).answer->confidence, first.answer->confidence);
+  EXPECT_EQ(bench.executor.requests.size(), launched);
+}
+
+TEST(Bisect, ATimeBudgetEndsInconclusive) {
+  Bench bench;
+  bench.plan.settings.budget_seconds = 1.5;
+  const Summary summary = bench.run(sure_from_nine);
+  EXPECT_EQ(summary.answer->status, Status::inconclusive);
+  EXPECT_THAT(summary.answer->candidates, Contains(lib_at(9)));
+}
+
+TEST(Bisect, WhereTracingIsDeniedItSaysSoAndGoesOn) {
+  Bench bench;
+  bench.executor.can_trace = false;
+  const Summary summary = bench.run(sure_from_nine);
+  EXPECT_EQ(summary.answer->first_bad, lib_at(9));
+  EXPECT_THAT(summary.notes, Contains(HasSubstr("untraced")));
+  EXPECT_FALSE(bench.store->plan().settings.trace);
+}
+
+TEST(Bisect, AReleaseThatLostItsAcceleratorIsNotClean) {
+  const Summary summary = Bench().run([](int minor, const TrialRequest& request) {
+    if (minor == 9 || minor == 10)
+      return Observation{.seconds = 1, .errors = "No GPU/TPU found, falling back to CPU."};
+    return sure_from_nine(minor, request);
+  });
+  EXPECT_EQ(summary.answer->status, Status::range);
+  EXPECT_THAT(summary.answer->candidates, testing::ElementsAre(lib_at(9), lib_at(10), lib_at(11)));
+}
+
+TEST(Bisect, AFailureOfOurOwnIsNoVerdict) {
+  Bench bench;
+  int trials = 0;
+  EXPECT_THROW(bench.run([&](int minor, const TrialRequest& request) {
+    return ++trials == 4 ? Observation{.ending = Ending::failed, .reason = "disk full"}
+                         : sure_from_nine(minor, request);
+  }),
+               Error);
+  EXPECT_EQ(bench.store->summary()->state, RunState::unfinished);
+  EXPECT_NE(bench.store->summary()->answer->status, Status::found);
+}
+
+}  // namespace
+}  // namespace crashbisect

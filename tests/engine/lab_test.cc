@@ -1,0 +1,87 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "scripted.h"
+
+namespace crashbisect {
+namespace {
+
+struct MatrixBench : Bench {
+  MatrixBench() : Bench(Mode::run) { plan.recipe.matrix = {{.name = "lib", .values = {"1.0", "1.1"}}}; }
+};
+
+TEST(Ledger, ATrialCountsOnlyAfterThoseLaunchedBeforeIt) {
+  Ledger ledger({});
+  const Probe probe;
+  const std::int64_t slow = ledger.launch(probe);
+  const std::int64_t quick = ledger.launch(probe);
+  ledger.record({.observation = {.id = quick}}, {.kind = Outcome::crash});
+  EXPECT_TRUE(ledger.find(probe)->marks.empty());
+  ledger.record({.observation = {.id = slow}}, {});
+  EXPECT_EQ(ledger.find(probe)->marks.size(), 2U);
+}
+
+TEST(Lab, AQuickHitDoesNotCancelTheSlowPassBeforeIt) {
+  MatrixBench bench;
+  bench.plan.recipe.matrix[0].values = {"1.0"};
+  bench.plan.settings.until_hit = true;
+  const Summary summary = bench.run(
+      [](int, const TrialRequest& request) { return request.id == 1 ? passing(5) : segfault_in("bug"); });
+  EXPECT_EQ(summary.cells.at(0).outcomes.at(Outcome::pass), 1);
+}
+
+TEST(Lab, AReleaseThatIsMerelySlowIsNoHang) {
+  const Summary summary =
+      MatrixBench().run([](int minor, const TrialRequest&) { return passing(minor == 0 ? 1 : 20); });
+  EXPECT_EQ(summary.cells.at(1).outcomes, (std::map<Outcome, int>{{Outcome::pass, 20}}));
+}
+
+TEST(Lab, AHangIsGivenItsFullTimeOnceAndThenCutShort) {
+  MatrixBench bench;
+  bench.plan.recipe.workload.timeout = 600;
+  bench.plan.settings.jobs = 1;
+  const Summary summary =
+      bench.run([](int minor, const TrialRequest&) { return passing(minor == 0 ? 1 : 1e9); });
+  EXPECT_EQ(summary.cells.at(1).outcomes, (std::map<Outcome, int>{{Outcome::hang, 20}}));
+  EXPECT_GT(summary.seconds, 600);
+  EXPECT_LT(summary.seconds, 800);
+}
+
+TEST(Lab, ALostTrialIsRunAgainButNotForEver) {
+  MatrixBench bench;
+  const Summary summary = bench.run([&](int, const TrialRequest&) {
+    return bench.chance(0.3) ? Observation{.ending = Ending::lost} : passing();
+  });
+  EXPECT_EQ(summary.trials, 40);
+  EXPECT_TRUE(summary.signatures.empty());
+  EXPECT_THROW(
+      MatrixBench().run([](int, const TrialRequest&) { return Observation{.ending = Ending::lost}; }), Error);
+}
+
+TEST(Lab, ErrorsCountInTheRateOfAPointThatHasHit) {
+  MatrixBench bench;
+  const Summary summary = bench.run([](int minor, const TrialRequest& request) {
+    return minor == 1 && request.id % 10 == 0 ? segfault_in("bug")
+                                              : Observation{.exit_code = 1, .seconds = 1};
+  });
+  EXPECT_EQ(summary.cells.at(0).rate.high, 1);
+  EXPECT_LT(summary.cells.at(1).rate.high, 0.5);
+}
+
+TEST(Lab, HitsOnOneNodeOnlyAreFlaggedAsPossiblyHardware) {
+  const auto notes_when = [](bool only_on_one) {
+    return MatrixBench()
+        .run([=](int, const TrialRequest& request) {
+          Observation seen = request.id % (only_on_one ? 2 : 3) == 0 ? segfault_in("bug") : passing();
+          seen.node = request.id % 2 == 0 ? "n1" : "n2";
+          return seen;
+        })
+        .notes;
+  };
+  EXPECT_THAT(notes_when(true), testing::ElementsAre(testing::HasSubstr("node n1")));
+  EXPECT_THAT(notes_when(false), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace crashbisect

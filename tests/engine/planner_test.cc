@@ -1,0 +1,92 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "scripted.h"
+
+namespace crashbisect {
+namespace {
+
+using testing::ElementsAre;
+
+struct MixedBench : Bench {
+  MixedBench() {
+    installer.listed = {{"0.9", false, false},
+                        {"1.0"},
+                        {"1.0+cu1"},
+                        {"1.1", true},
+                        {"1.1+cu1"},
+                        {"1.2", false, false},
+                        {"1.3rc1"},
+                        {"1.3"},
+                        {"1.3+cu1"},
+                        {"1.4"},
+                        {"2.0b1"}};
+  }
+
+  std::vector<std::string> line(const Point& good, const Point& bad) {
+    plan.recipe.good = good;
+    plan.recipe.bad = bad;
+    draw_up();
+    return plan.axes.at(0).values;
+  }
+};
+
+TEST(Planner, ARangeSkipsYankedAndPreReleasesButKeepsWhatCannotInstall) {
+  MixedBench bench;
+  EXPECT_THAT(bench.line({{"lib", "1"}}, {{"lib", "latest"}}), ElementsAre("1.0", "1.2", "1.3", "1.4"));
+  EXPECT_THAT(bench.plan.notes, ElementsAre(testing::HasSubstr("yanked: lib 1.1")));
+}
+
+TEST(Planner, ARangeKeepsToItsLocalTag) {
+  EXPECT_THAT(MixedBench().line({{"lib", "1.0+cu1"}}, {{"lib", "1.3+cu1"}}),
+              ElementsAre("1.0+cu1", "1.1+cu1", "1.3+cu1"));
+  EXPECT_THROW(MixedBench().line({{"lib", "1.0+cu1"}}, {{"lib", "1.4+cu1"}}), UserError);
+}
+
+TEST(Planner, WithoutAGoodEndAWindowSpansAllThatInstalls) {
+  MixedBench bench;
+  bench.plan.settings.window = true;
+  EXPECT_THAT(bench.line({}, {{"lib", "1.3"}}), ElementsAre("1.0", "1.2", "1.3", "1.4"));
+  EXPECT_TRUE(bench.plan.good.empty());
+}
+
+TEST(Planner, PythonsVaryByMinorVersion) {
+  EXPECT_THAT(MixedBench().line({{"python", "3.8"}}, {{"python", "3.11"}}),
+              ElementsAre("3.8", "3.9", "3.10", "3.11"));
+}
+
+TEST(Planner, AnAxisThatNeitherEndNamesIsHeldAtItsFirstValue) {
+  Bench bench;
+  bench.plan.recipe.matrix = {{.name = "env.THREADS", .values = {"8", "1"}}};
+  bench.draw_up();
+  EXPECT_EQ(bench.plan.good.at("env.THREADS"), "8");
+  EXPECT_EQ(bench.plan.bad.at("env.THREADS"), "8");
+}
+
+TEST(Planner, IncludedPointsJoinTheMatrix) {
+  Bench bench(Mode::run);
+  bench.plan.recipe.matrix = {{.name = "lib", .from = "1.9", .to = "1.10"},
+                              {.name = "param.n", .values = {"1"}}};
+  bench.plan.recipe.include = {{{"param.n", "2"}}, {{"lib", "1.10"}}};
+  bench.draw_up();
+  ASSERT_EQ(bench.plan.points.size(), 3U);
+  EXPECT_EQ(describe(bench.plan.points[2]), "lib=1.9 param.n=2");
+}
+
+TEST(Planner, NoTwoTrialsShareAGpuUnlessToldTo) {
+  const auto jobs = [](int required, bool share) {
+    Bench bench;
+    bench.plan.settings = {.mode = Mode::bisect, .share_gpus = share, .jobs = 0};
+    bench.plan.machine = {.cores = 16, .gpus = {"a", "b", "c", "d"}};
+    bench.plan.recipe.required_gpus = required;
+    bench.draw_up();
+    return bench.plan.settings.jobs;
+  };
+  EXPECT_EQ(jobs(2, false), 2);
+  EXPECT_EQ(jobs(0, false), 1);
+  EXPECT_EQ(jobs(2, true), 16);
+}
+
+}  // namespace
+}  // namespace crashbisect

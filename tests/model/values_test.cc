@@ -1,0 +1,54 @@
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "model/codec.h"
+#include "model/placeholders.h"
+#include "model/summary.h"
+
+namespace crashbisect {
+namespace {
+
+TEST(Axis, ItsNameTellsItsKind) {
+  EXPECT_EQ(axis_kind("env.A.B"), AxisKind::env);
+  EXPECT_EQ(axis_subject("env.A.B"), "A.B");
+  EXPECT_EQ(axis_subject("zope.interface"), "zope.interface");
+  EXPECT_TRUE(shapes_environment("commit.jax"));
+  EXPECT_FALSE(shapes_environment("user"));
+}
+
+TEST(Placeholders, ExpandOnceAndLeaveOtherBracesAlone) {
+  const std::map<std::string, std::string> values{{"a", "{b}"}, {"b", "2"}};
+  EXPECT_EQ(expand_placeholders(R"({a} {{a}} {c} {"k": {b}} {)", values), R"({b} {a} {c} {"k": 2} {)");
+  EXPECT_EQ(placeholders_in("{a}{{b}}{1}{c}"), (std::vector<std::string>{"a", "c"}));
+}
+
+TEST(Lock, DifferencesNameWhatCameWentAndMoved) {
+  const Lock before{"3.9.1", {{.name = "gone", .version = "1"}, {.name = "same", .version = "1.0"}}};
+  const Lock after{"3.9.2", {{.name = "new", .version = "2"}, {.name = "same", .version = "1.0.0"}}};
+  std::string text;
+  for (const Move& move : lock_difference(before, after))
+    text += move.package + ":" + move.from + ">" + move.to + " ";
+  EXPECT_EQ(text, "python:3.9.1>3.9.2 gone:1>absent new:absent>2 ");
+}
+
+TEST(Codec, ValuesComeBackAsTheyWent) {
+  const Summary summary{
+      .cells = {{.point = {{"a", "1"}}, .conditions = {false, 3}, .outcomes = {{Outcome::oom, 2}}}},
+      .answer = Answer{.status = Status::no_boundary, .last_good = Point{}}};
+  const auto back = decode<Summary>(encode(summary));
+  EXPECT_EQ(back.cells.at(0).conditions, (Conditions{false, 3}));
+  EXPECT_EQ(back.cells.at(0).outcomes.at(Outcome::oom), 2);
+  EXPECT_EQ(back.answer->status, Status::no_boundary);
+  EXPECT_EQ(back.answer->last_good, Point{});
+  EXPECT_EQ(back.answer->first_bad, std::nullopt);
+}
+
+TEST(Codec, MissingFieldsKeepTheirDefaultsAndDamageIsAnError) {
+  EXPECT_EQ(decode<Plan>(R"({"id": "x", "later": 1})").settings.confidence, 0.99);
+  EXPECT_THROW(decode<Plan>(R"({"id": 1})"), Error);
+  EXPECT_THROW(decode<Plan>("{"), Error);
+  EXPECT_THROW(decode<Event>(R"({"kind": "new"})"), Error);
+}
+
+}  // namespace
+}  // namespace crashbisect

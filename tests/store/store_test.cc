@@ -1,0 +1,67 @@
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "store/results.h"
+#include "store/run_store.h"
+
+namespace crashbisect {
+namespace {
+
+TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
+  const TempDir results;
+  const std::map<std::string, std::string> files{{"data", std::string("a\0b", 3)}, {"empty", ""}};
+  {
+    RunStore store = RunStore::create(results.path(), {.id = "one"}, files);
+    store.add_trial({.point = {{"a", "'; DROP TABLE trials"}}, .crowded = true, .observation = {.id = 2}});
+    store.add_trial({.observation = {.id = 1, .errors = "boom"}});
+    store.save_lock({{"a", "1"}}, {"3.9.1"});
+    store.add_remark("note", "once");
+    store.add_remark("note", "once");
+  }
+  const RunStore store = RunStore::open(results.path() / "one");
+  std::vector<StoredTrial> trials;
+  store.for_each_trial([&](const StoredTrial& trial) { trials.push_back(trial); });
+  ASSERT_EQ(trials.size(), 2U);
+  EXPECT_EQ(trials[0].observation.errors, "boom");
+  EXPECT_TRUE(trials[1].crowded);
+  EXPECT_EQ(trials[1].point.at("a"), "'; DROP TABLE trials");
+  EXPECT_EQ(store.files(), files);
+  EXPECT_EQ(store.locks().at({{"a", "1"}}).python, "3.9.1");
+  EXPECT_EQ(store.remarks("note"), std::vector<std::string>{"once"});
+  EXPECT_FALSE(store.summary());
+}
+
+TEST(RunStore, RefusesATrialTwice) {
+  const TempDir results;
+  RunStore store = RunStore::create(results.path(), {.id = "one"}, {});
+  store.add_trial({.observation = {.id = 1}});
+  EXPECT_THROW(store.add_trial({.observation = {.id = 1}}), Error);
+  store.add_trial({.observation = {.id = 2}});
+  EXPECT_EQ(store.trial_count(), 2);
+}
+
+TEST(RunStore, AClaimShowsToOthers) {
+  const TempDir results;
+  RunStore store = RunStore::create(results.path(), {.id = "one"}, {});
+  EXPECT_FALSE(RunStore::open(store.folder()).claimed_elsewhere());
+  ASSERT_TRUE(store.claim());
+  EXPECT_TRUE(RunStore::open(store.folder()).claimed_elsewhere());
+}
+
+TEST(RunStore, ADamagedFileIsAnError) {
+  const TempDir folder;
+  write_file(folder.path() / store_file_name, std::string(4096, 'x'));
+  EXPECT_THROW(RunStore::open(folder.path()), Error);
+}
+
+TEST(Results, ARunIsFoundByIdPartOrAsTheLatest) {
+  const TempDir results;
+  for (const char* id : {"20240101-aa", "20240102-ab"}) RunStore::create(results.path(), {.id = id}, {});
+  EXPECT_EQ(find_run(results.path(), "").filename(), "20240102-ab");
+  EXPECT_EQ(find_run(results.path(), "aa").filename(), "20240101-aa");
+  EXPECT_THROW(find_run(results.path(), "2024"), UserError);
+  EXPECT_THROW(find_run(results.path(), "zz"), UserError);
+}
+
+}  // namespace
+}  // namespace crashbisect
