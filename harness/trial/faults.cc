@@ -122,8 +122,10 @@ FaultLedger::Entry& FaultLedger::origin_of_latest(History& history, HaltedProces
 }
 
 void FaultLedger::photograph(Entry& entry, HaltedProcess& process) {
-  entry.snapshot = process.snapshot(entry.thread, entry.registers);
+  Snapshot snapshot = process.snapshot(entry.thread, entry.registers);
   entry.chain = process.chain_from(entry.registers);
+  if (!process.is_intact()) return;
+  entry.snapshot = std::move(snapshot);
   if (entry.fault.signal != SIGSEGV || !entry.fault.address) return;
   const std::uint64_t sp = entry.registers.sp;
   const std::uint64_t address = *entry.fault.address;
@@ -133,7 +135,8 @@ void FaultLedger::photograph(Entry& entry, HaltedProcess& process) {
 
 void FaultLedger::convict(Entry& entry, HaltedProcess& process) {
   if (!entry.snapshot) photograph(entry, process);
-  crash_ = {entry.fault, *entry.snapshot};
+  // Else `ended` decides.
+  if (entry.snapshot) crash_ = {entry.fault, *entry.snapshot};
 }
 
 }  // namespace crashbisect

@@ -34,6 +34,8 @@ bool HaltedProcess::is_writable(std::uint64_t address) const {
   return unwinder_ && unwinder_->is_writable(address);
 }
 
+bool HaltedProcess::is_intact() const { return !threads_.empty() && registers_of(threads_.front()); }
+
 Snapshot HaltedProcess::describe(std::vector<pid_t> threads, std::vector<CallChain> chains) {
   for (const pid_t thread : threads_) {
     if (threads.size() == most_threads) break;

@@ -38,6 +38,8 @@ class HaltedProcess {
   // `faulting` comes first, as it was when it had these registers.
   Snapshot snapshot(pid_t faulting, const Registers& registers);
   [[nodiscard]] bool is_writable(std::uint64_t address) const;
+  // False once a signal that was let through earlier has killed it. What was read of it may then be junk.
+  [[nodiscard]] bool is_intact() const;
 
  private:
   Snapshot describe(std::vector<pid_t> threads, std::vector<CallChain> chains);

@@ -151,6 +151,13 @@ TEST(Tracer, AThreadThatFallsDuringAnothersHandlerIsAftermath) {
   expect_wild_write(observe(crasher_trial({"second_thread_falls"})));
 }
 
+TEST(Tracer, ThreadsThatFallTogetherLeaveAWholeStack) {
+  // Which of them kills the process, and when, differs from round to round.
+  const auto executor = local_executor();
+  for (int round = 0; round < 50; ++round)
+    expect_wild_write(observe(crasher_trial({"all_threads_fall"}), *executor));
+}
+
 TEST(Tracer, APythonCrashHasBothKindsOfStack) {
   const Observation seen = observe(python_trial("import ctypes\ndef load(): ctypes.string_at(8, 1)\nload()"));
   EXPECT_EQ(seen.signal, SIGSEGV);

@@ -132,6 +132,24 @@ static void handled_fatally(void) {
   wild_write();
 }
 
+static void reset_and_linger(int number) {
+  signal(number, SIG_DFL);
+  wait_forever();
+}
+
+static void all_threads_fall(void) {
+  handle(SIGSEGV, reset_and_linger, 0);
+  pthread_barrier_init(&both, NULL, 9);
+  for (int i = 0; i < 8; ++i) start_thread(faulting_body, NULL);
+  pthread_barrier_wait(&both);
+  // In case every fault reached the handler before it was reset.
+  for (;; usleep(1000)) {
+    struct sigaction now;
+    sigaction(SIGSEGV, NULL, &now);
+    if (now.sa_handler == SIG_DFL) wild_write();
+  }
+}
+
 static void routine_faults(void) {
   handle(SIGSEGV, recover, 0);
   for (volatile int left = atoi(arguments[0]); left > 0; --left) {
@@ -240,6 +258,7 @@ static const struct {
                  SCENARIO(routine_then_fault),
                  SCENARIO(exit_beside_handler),
                  SCENARIO(second_thread_falls),
+                 SCENARIO(all_threads_fall),
                  SCENARIO(deadlock),
                  SCENARIO(daemons),
                  SCENARIO(deny_ptrace)};
