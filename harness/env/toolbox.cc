@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -21,7 +22,7 @@ constexpr const char* usable_uv = ">=0.10";
 constexpr const char* provided_uv = "uv>=0.10,<0.14";
 
 bool is_usable_uv(const std::string& program) {
-  if (!fs::exists(program)) return false;
+  if (access(program.c_str(), X_OK) != 0) return false;
   const auto words = words_of(run_tool({.argv = {program, "--version"}, .timeout = 60}).output);
   const auto version = words.size() > 1 ? Version::parse(words[1]) : std::nullopt;
   return version && satisfies(*version, usable_uv);
@@ -77,7 +78,10 @@ std::string Toolbox::provide_uv() {
     if (!python || !satisfies(*Version::parse(split(python->version, '+')[0]), ">=3.8")) continue;
     remove_tree(folder);
     const auto failure = install_uv_with(python->path, folder);
-    if (!failure) fs::rename(folder / "uv/bin/uv", options_.tools + "/uv");
+    if (!failure) {
+      fs::permissions(folder / "uv/bin/uv", fs::perms{0755});
+      fs::rename(folder / "uv/bin/uv", options_.tools + "/uv");
+    }
     remove_tree(folder);
     cause = failure.value_or("it doesn't run on this machine");
     if (!cause.ends_with("ensurepip")) break;

@@ -154,6 +154,16 @@ TEST_F(Resolving, AnIndexWithoutDatesIsNotedInEveryRun) {
   }
 }
 
+TEST_F(Resolving, TheDayIsSaidNotToApplyToFindLinksWhereThatMatters) {
+  releases("core", {"1.0", "2.0"});
+  spec.as_of = "2020-05-01";
+  spec.pip = {"core"};
+  resolved({spec, {{"core", "1.0"}}});
+  EXPECT_THAT(installer->take_notes(), IsEmpty());
+  EXPECT_EQ(resolved({spec}).find("core")->version, "2.0");
+  EXPECT_THAT(installer->take_notes(), ElementsAre(HasSubstr("no upload dates")));
+}
+
 TEST_F(Resolving, OnlyAPinTakesAYankedRelease) {
   releases("core", {"1.0", "2.0"});
   use_index(publish("index", "core", {{"2.0", "data-yanked"}}));

@@ -64,7 +64,9 @@ class Distribution:
         return found or ([] if unconditional.startswith("[") else unconditional.split())
 
     def files(self) -> Set[str]:
-        paths = [os.path.join(self.site, row[0]) for row in csv.reader(self.read("RECORD").splitlines()) if row]
+        paths = [
+            os.path.join(self.site, row[0]) for row in csv.reader(self.read("RECORD").splitlines()) if row
+        ]
         paths += [os.path.join(self.info, line) for line in self.read("installed-files.txt").splitlines()]
         paths += [os.path.join(PREFIX, path) for path in self.conda.get("files", [])]
         if not paths:
@@ -81,7 +83,9 @@ class Distribution:
             parts = path.split("/")
             if not path.endswith((".py", ".so")) or not all(part.isidentifier() for part in parts[:-1]):
                 continue
-            depth = next((n for n in range(1, len(parts)) if "/".join([*parts[:n], "__init__.py"]) in paths), 0)
+            depth = next(
+                (n for n in range(1, len(parts)) if "/".join([*parts[:n], "__init__.py"]) in paths), 0
+            )
             modules.add(".".join(parts[:depth] if depth else [*parts[:-1], parts[-1].split(".")[0]]))
         # Many projects ship these by accident, and the user's own would seem to shadow them.
         return sorted(modules - {"test", "tests", "docs", "examples", "benchmarks", "scripts", "tools"})
@@ -227,7 +231,8 @@ def repack(name: str, folder: str) -> Optional[str]:
                 r"/(RECORD|INSTALLER|REQUESTED|direct_url.json|uv_\w+.json)$", path
             )
             is_entry_point = re.search(
-                r"(?m)^{}\s*=".format(re.escape(os.path.basename(path))), distribution.read("entry_points.txt")
+                r"(?m)^{}\s*=".format(re.escape(os.path.basename(path))),
+                distribution.read("entry_points.txt"),
             )
             if os.path.dirname(path) == os.path.join(PREFIX, "bin") and not is_entry_point:
                 with open(path, "rb") as file:
@@ -267,7 +272,13 @@ def modules(*names: str) -> Dict[str, Any]:
 
 
 if __name__ == "__main__":
-    commands: Dict[str, Any] = {"list": listing, "owner": owner, "copy": copy, "repack": repack, "modules": modules}
+    commands: Dict[str, Any] = {
+        "list": listing,
+        "owner": owner,
+        "copy": copy,
+        "repack": repack,
+        "modules": modules,
+    }
     result = commands[sys.argv[1]](*sys.argv[2:])
     # On a line of its own, since a .pth file may have printed something.
     print("\n" + json.dumps(result))

@@ -73,8 +73,17 @@ std::vector<ListedFile> IndexReader::files_of(const std::string& package, const 
   // An index that is served from a bucket says 403 for every package that it lacks, so that alone is no
   // fault.
   if (files.empty() && !forbidden.empty()) throw_turned_away(forbidden, 403);
-  if (has_own) return files;
+  if (!has_own) std::ranges::move(linked_files(settings), std::back_inserter(files));
+  return files;
+}
 
+bool IndexReader::is_linked(const std::string& package, const IndexSettings& settings) {
+  return !releases_among(linked_files(settings), package, wheel_target("3.6"), SourceArchives::ignored)
+              .empty();
+}
+
+std::vector<ListedFile> IndexReader::linked_files(const IndexSettings& settings) {
+  std::vector<ListedFile> files;
   for (const auto& url : settings.find_links) {
     const auto path = local_path_of(url);
     const Page found = path ? Page{.files = local_files(*path, false)} : page(url, settings.network);

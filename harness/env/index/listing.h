@@ -19,6 +19,8 @@ class IndexReader {
 
   // As Installer::releases. Throws Error if a source fails or turns us away.
   std::vector<Release> releases(const std::string& package, const EnvironmentSpec& spec);
+  // Whether a find-links location has files of the package.
+  bool is_linked(const std::string& package, const IndexSettings& settings);
 
  private:
   struct Page {
@@ -26,6 +28,7 @@ class IndexReader {
     bool forbidden = false;
   };
   Page page(const std::string& url, const Variables& network);
+  std::vector<ListedFile> linked_files(const IndexSettings& settings);
   std::vector<ListedFile> files_of(const std::string& package, const IndexSettings& settings);
 
   Toolbox& toolbox_;

@@ -102,13 +102,16 @@ bool is_companion(const std::string& package, const WheelProblem& problem, const
   return false;
 }
 
+bool lacks_wheels(const std::string& refusal) {
+  return contains(refusal, "no usable wheels") || contains(refusal, "no wheels");
+}
+
 // One way of giving way. Returns whether it applied to this package.
 using Concession = bool (*)(const std::string& package, WheelProblem& problem, const std::string& refusal);
 
 bool build_it(const std::string& package, WheelProblem& problem, const std::string& refusal) {
   PackageDemand& demand = problem.demands[package];
-  const bool lacks_wheels = contains(refusal, "no usable wheels") || contains(refusal, "no wheels");
-  if (!demand.may_build || demand.builds || !lacks_wheels) return false;
+  if (!demand.may_build || demand.builds || !lacks_wheels(refusal)) return false;
   return demand.builds = true;
 }
 
@@ -117,8 +120,10 @@ bool keep_what_no_index_has(const std::string& package, WheelProblem& problem, c
   if (!demand.present || demand.stays || !Version::parse(demand.present->distribution.version)) return false;
   const bool is_unknown = contains(refusal, " " + package + " was not found") ||
                           contains(refusal, "no versions of " + package + " ");
-  if (demand.pin.empty() ? !is_unknown : !same_version(demand.pin, demand.present->distribution.version))
-    return false;
+  const bool lacks_the_pin =
+      same_version(demand.pin, demand.present->distribution.version) &&
+      (is_unknown || contains(refusal, "no version of " + package + "=") || lacks_wheels(refusal));
+  if (demand.pin.empty() ? !is_unknown : !lacks_the_pin) return false;
   demand.present->movable = false;
   return demand.stays = true;
 }

@@ -33,12 +33,6 @@ class WheelResolver {
         problem_(pose_wheel_problem(request, present)) {}
 
   std::variant<Resolution, Unbuildable> resolve() {
-    if (!problem_.as_of.empty() && !settings_.find_links.empty()) {
-      problem_.notes.insert(
-          fmt::format("Find-links locations have no upload dates, so the day {} can't apply to them: "
-                      "what they have and isn't pinned is taken at its newest.",
-                      problem_.as_of));
-    }
     for (;;) {
       Compiled compiled = compile(problem_);
       if (pass_over_missing_dates(compiled.errors)) continue;
@@ -173,6 +167,13 @@ class WheelResolver {
     if (!demand.is_fixed() && !demand.preferred.empty() && !same_version(demand.preferred, entry.version)) {
       problem_.notes.insert(fmt::format("{} can't stay at {} at every point; it moves where it must.",
                                         entry.name, demand.preferred));
+    }
+    if (!problem_.as_of.empty() && !demand.is_fixed() && demand.cutoff != "" &&
+        index_.is_linked(entry.name, settings_)) {
+      problem_.notes.insert(
+          fmt::format("Find-links locations have no upload dates, so the day {} can't apply to them: what "
+                      "they have is taken at the newest release that fits.",
+                      problem_.as_of));
     }
     return entry;
   }
