@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 #include <set>
 
 #include "base/process.h"
@@ -93,6 +94,9 @@ void remove_if_abandoned(const fs::path& folder) {
   const Descriptor opened = open_folder(folder);
   struct stat status {};
   if (!opened || fstat(opened.get(), &status) != 0 || status.st_uid != geteuid()) return;
+  // Or that worker has only just made it: it takes the lock before it puts anything in.
+  std::error_code error;
+  if (fs::is_empty(folder, error) && std::time(nullptr) - status.st_mtime < 60) return;
   if (flock(opened.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) remove_tree(folder);
 }
 

@@ -33,16 +33,30 @@ std::string job_name_for(const fs::path& session) {
   return "crashbisect-" + sha256(session.string()).substr(0, 12);
 }
 
+fs::path made_folder(const std::string& path) {
+  make_folders(path);
+  return fs::canonical(path);
+}
+
+// `fresh` has just been written, and so tells the time by the file server's clock.
+bool is_leftover(const fs::path& session, const fs::path& fresh) {
+  if (const auto lives = Spool(session).engine_lives()) return !*lives;
+  // Its engine is on another machine, and each heartbeat touches the folder.
+  std::error_code error;
+  const auto touched = fs::last_write_time(session, error);
+  return !error && fs::last_write_time(fresh) - touched > std::chrono::seconds(2 * heartbeat_patience);
+}
+
 // Cancels the jobs of executors that were killed, and removes what they left.
-fs::path cleared_spool(const ExecutorOptions& options) {
-  make_folders(options.spool);
-  const fs::path spool = fs::canonical(options.spool);
+void clear_leftovers(const fs::path& own_session) {
+  const fs::path spool = own_session.parent_path();
   for (const std::string& name : Spool(spool).list("")) {
-    if (!name.starts_with(session_prefix) || Spool(spool / name).engine_lives() == true) continue;
-    SlurmJobs(options.slurm, job_name_for(spool / name)).cancel_all(5);
-    remove_tree(spool / name);
+    const fs::path session = spool / name;
+    if (!name.starts_with(session_prefix) || session == own_session || !is_leftover(session, own_session))
+      continue;
+    SlurmJobs({}, job_name_for(session)).cancel_all(5);
+    remove_tree(session);
   }
-  return spool;
 }
 
 // Has a thread of its own, since the engine may be away for long: building, or waiting for sbatch.
@@ -82,11 +96,13 @@ class SlurmExecutor : public Executor {
   explicit SlurmExecutor(const ExecutorOptions& options)
       : width_(std::max(options.jobs, 1)),
         program_(options.worker_program),
-        session_(cleared_spool(options), session_prefix),
+        session_(made_folder(options.spool), session_prefix),
         spool_(session_.path()),
         slurm_(options.slurm, job_name_for(session_.path())),
         alive_(spool_.create()),
-        heartbeat_(spool_) {}
+        heartbeat_(spool_) {
+    clear_leftovers(session_.path());
+  }
 
   ~SlurmExecutor() override {
     if (asked_for_jobs_) slurm_.cancel_all(0.8);

@@ -195,6 +195,18 @@ TEST_F(SlurmStandIn, ANewExecutorClearsADeadOnesSpoolButNotALiveOnes) {
   EXPECT_EQ(split_lines(read_file(cluster_.path() / "cancelled")).size(), 1U);
 }
 
+TEST_F(SlurmStandIn, AnotherMachinesSpoolIsClearedOnlyOnceItsHeartHasLongStopped) {
+  const Spool remote(fs::path(options_.spool) / "session-remote");
+  make_folders(remote.folder());
+  remote.create().close();
+  remote.put("engine", "another machine's boot id");
+  make_slurm_executor(options_);
+  ASSERT_TRUE(fs::exists(remote.folder()));
+  fs::last_write_time(remote.folder(), fs::last_write_time(remote.folder()) - std::chrono::hours(1));
+  make_slurm_executor(options_);
+  EXPECT_FALSE(fs::exists(remote.folder()));
+}
+
 TEST_F(SlurmStandIn, AJobEndsItselfAndDropsTheRequestsOnceItsEngineIsDead) {
   const Spool spool(cluster_.path());
   Descriptor alive = spool.create();
