@@ -72,7 +72,7 @@ double seen_rate(const Cell& cell) {
 View heat_tile(const Summary& summary, const Cell* cell) {
   View tile;
   if (cell == nullptr) return tile.set("shade", "untried").set("text", "not tried");
-  tile.set("role", role_of(summary, cell->point)).set("remark", other_outcomes(summary, *cell));
+  tile.set("role", role_of(summary, *cell)).set("remark", other_outcomes(summary, *cell));
   if (!says_something(*cell)) {
     const auto& outcomes = cell->outcomes;
     const auto commonest = std::max_element(outcomes.begin(), outcomes.end(),
@@ -146,13 +146,15 @@ void add_heat_map(View& view, const RunRecord& record) {
     if (line.empty()) first_of_line.push_back(&cell);
     line[value_at(cell.point, axis)] = &cell;
   }
+  const auto usual = usual_conditions(summary);
   View heat;
   heat.set("axis", axis).flag("row_labels", lines.size() > 1);
   for (const auto& value : values) heat.add("columns", View().set("text", value_label(axis, value)));
   for (const Cell* first : first_of_line) {
     auto label =
         others.size() > 3 ? labels.label(first->point) : join(setting_labels(first->point, others), ", ");
-    if (!alike_conditions(summary)) label += " (" + conditions_label(first->conditions) + ")";
+    if (first->conditions != usual)
+      label += (label.empty() ? "" : ", ") + unlike_label(first->conditions, usual);
     View row;
     row.set("label", label);
     auto& line = lines[line_of(*first, axis)];

@@ -42,7 +42,7 @@ void add_key_cells(View& view, const RunRecord& record) {
   const auto add = [&](const Cell* cell, std::string role) {
     if (cell == nullptr) return;
     if (cell == newest) role += role.empty() ? "Newest release tried" : ", newest release tried";
-    const auto conditions = alike_conditions(record.summary) ? "" : conditions_label(cell->conditions);
+    const auto conditions = unlike_label(cell->conditions, usual_conditions(record.summary));
     view.add("key_cells", View()
                               .set("role", role)
                               .set("point", as_literal(labels.label(cell->point)))

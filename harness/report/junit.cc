@@ -29,7 +29,7 @@ void add_endings(View& test, const RunRecord& record, const Point& point) {
 std::string junit_report(const RunRecord& record) {
   const auto& summary = record.summary;
   const PointLabels labels(record);
-  const bool alike = alike_conditions(summary);
+  const auto usual = usual_conditions(summary);
   auto view = overview_of(record);
   int failures = 0;
   int errors = 0;
@@ -39,7 +39,7 @@ std::string junit_report(const RunRecord& record) {
                             cell.outcomes.contains(Outcome::unsupported);
     // CI systems follow a test by its name, so this one is complete and the same in every run.
     auto name = describe(labels.shown(cell.point));
-    if (!alike) name += " (" + conditions_label(cell.conditions) + ")";
+    if (cell.conditions != usual) name += " (" + unlike_label(cell.conditions, usual) + ")";
     View test;
     test.set("point", on_one_line(name))
         .set("time", fmt::format("{:.3f}", cell.mean_seconds * cell.trials))

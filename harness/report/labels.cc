@@ -143,6 +143,17 @@ std::string interval_label(Interval interval) {
 
 std::string hits_label(const Cell& cell) { return fmt::format("{} of {}", cell.hits, cell.trials); }
 
+std::string unlike_label(const Conditions& conditions, const Conditions& usual) {
+  std::vector<std::string> parts;
+  if (conditions.traced != usual.traced) parts.emplace_back(conditions.traced ? "traced" : "not traced");
+  if (conditions.jobs != usual.jobs) parts.push_back(fmt::format("{} at a time", conditions.jobs));
+  if (conditions.amplifier != usual.amplifier) {
+    parts.push_back(conditions.amplifier.empty() ? "without " + usual.amplifier
+                                                 : "with " + conditions.amplifier);
+  }
+  return join(parts, ", ");
+}
+
 std::string conditions_label(const Conditions& conditions) {
   return fmt::format("{}, {} at a time{}{}", conditions.traced ? "traced" : "not traced", conditions.jobs,
                      conditions.amplifier.empty() ? "" : ", with ", conditions.amplifier);

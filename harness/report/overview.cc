@@ -8,7 +8,6 @@
 #include "report/finding.h"
 #include "report/labels.h"
 #include "report/sides.h"
-#include "report/table.h"
 
 namespace crashbisect {
 namespace {
@@ -63,10 +62,7 @@ View overview_of(const RunRecord& record) {
       .list("details", finding.details)
       .list("stand_ins", bounded_sentences(stand_ins_of(record)))
       .list("notes", bounded_sentences(notes_of(record)));
-  const auto telling = std::find_if(summary.cells.begin(), summary.cells.end(), says_something);
-  if (telling != summary.cells.end() && alike_conditions(summary)) {
-    view.set("conditions", conditions_label(telling->conditions));
-  }
+  if (!summary.cells.empty()) view.set("conditions", conditions_label(usual_conditions(summary)));
   const auto endings = std::count_if(summary.signatures.begin(), summary.signatures.end(), counts_as_target);
   // Without a target any crash is a hit, and nothing says that two of them are one bug.
   view.flag("one_bug", plan.settings.mode == Mode::bisect || !plan.recipe.expect.empty())

@@ -11,8 +11,8 @@ namespace crashbisect {
 // lock. It takes from the bundle only what `replay_preview` shows. The workload's files belong in `folder`.
 Recipe replay_recipe(const RunRecord& bundle, const std::string& folder);
 
-// Puts this user's home where the reporter's was, and forgets the reporter's folders that aren't here and
-// can be done without. Throws UserError for those that can't.
+// Puts this user's home and name where the reporter's were, and forgets the reporter's folders that aren't
+// here and can be done without. Throws UserError for those that can't.
 void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::string& folder);
 
 // Writes the workload's files into `folder`.

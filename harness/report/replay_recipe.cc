@@ -1,3 +1,6 @@
+#include <pwd.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
@@ -88,11 +91,15 @@ void pin_environment(Recipe& recipe, const std::vector<Reproduction>& sides, con
   std::erase_if(sources.package_indexes, [](const auto& index) { return has_secret(index.second); });
 }
 
-std::string at_home(const std::string& text) {
-  const auto home = variable("HOME");
-  if (!home) return text;
-  return text == "~" || text.starts_with("~/") ? *home + text.substr(1)
-                                               : replace_all(text, "=~/", "=" + *home + "/");
+// Undoes the scrubbing of a path, with this user's home and name: "~/data", "--out=/scratch/USER".
+std::string localized(const std::string& text) {
+  const size_t path = text.starts_with('/') || text.starts_with('~') ? 0 : text.find('=') + 1;
+  const auto rest = text.substr(path);
+  const bool at_home = rest == "~" || rest.starts_with("~/");
+  if (!at_home && !rest.starts_with('/')) return text;
+  const passwd* account = getpwuid(geteuid());
+  const auto named = account == nullptr ? rest : replace_all(rest, user_stand_in, account->pw_name);
+  return text.substr(0, path) + (at_home ? variable("HOME").value_or("~") + named.substr(1) : named);
 }
 
 bool is_here(const std::string& path) {
@@ -141,20 +148,21 @@ void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::str
   auto& environment = recipe.environment;
   for (auto* words :
        {&work.command, &work.args, &work.setup, &work.reset, &work.inputs, &environment.sources.find_links}) {
-    for (auto& word : *words) word = at_home(word);
+    for (auto& word : *words) word = localized(word);
   }
   for (auto& point : recipe.include) {
-    for (auto& [axis, value] : point) value = at_home(value);
+    for (auto& [axis, value] : point) value = localized(value);
   }
-  for (auto& entry : environment.locals) entry.source = at_home(entry.source);
-  for (auto& [package, repository] : recipe.repos) repository.location = at_home(repository.location);
-  work.cwd = at_home(work.cwd);
+  for (auto& entry : environment.locals) entry.source = localized(entry.source);
+  for (auto& [package, repository] : recipe.repos) repository.location = localized(repository.location);
+  work.cwd = localized(work.cwd);
 
   std::erase_if(environment.sources.find_links,
                 [](const auto& place) { return !contains(place, "://") && !is_here(place); });
   std::erase_if(environment.locals, [](const LockEntry& entry) { return !is_here(entry.source); });
   if (!work.cwd.empty() && !is_here(work.cwd)) {
-    work.cwd = work.wrapped && !bundle.files.empty() ? folder : fs::current_path().string();
+    const auto script = saved_script_name(bundle);
+    work.cwd = work.wrapped && !script.empty() && !is_here(script) ? folder : fs::current_path().string();
   }
   for (auto& input : work.inputs) {
     const auto beside = fs::current_path() / fs::path(input).filename();

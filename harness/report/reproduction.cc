@@ -61,7 +61,10 @@ Reproduction reproduction_of(const RunRecord& record, const std::string& name, c
 }
 
 std::string shell_word(const std::string& word) {
-  for (const auto& [slot, value] : {std::pair{trial_dir_slot, "\"$dir\""}, {port_slot, "\"$port\""}}) {
+  std::vector<std::pair<std::string_view, std::string>> slots{{trial_dir_slot, "\"$dir\""},
+                                                              {port_slot, "\"$port\""}};
+  if (word.starts_with('/') || word.starts_with("~/")) slots.emplace_back(user_stand_in, "\"$(id -un)\"");
+  for (const auto& [slot, value] : slots) {
     const size_t at = word.find(slot);
     if (at == std::string::npos) continue;
     const auto after = word.substr(at + slot.size());

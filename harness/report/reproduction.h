@@ -43,7 +43,7 @@ std::vector<std::string> source_options(const Sources& sources);
 // "-c NAME" for each of the lock's channels.
 std::vector<std::string> channel_options(const Lock& lock);
 
-// Quoted for a shell, which is left to fill in the slots and the home folder.
+// Quoted for a shell, which is left to fill in the slots, and the home folder and user name in a path.
 std::string shell_words(std::vector<std::string> words);
 // Shell commands that install one side and count how its trials end.
 std::string reproduction_commands(const RunRecord& record, const Reproduction& side);

@@ -195,7 +195,7 @@ RunRecord shareable_record(const RunRecord& record) {
   Scrubber scrubber(secrets_of(record), vocabulary_of(record));
   const auto& machine = record.plan.machine;
   scrubber.hide_home(machine.home);
-  scrubber.hide_name(machine.user, "USER");
+  scrubber.hide_name(machine.user, std::string(user_stand_in));
   hide_host(scrubber, machine.host, "HOST");
   std::set<std::string> nodes;
   for (const auto& signature : record.summary.signatures) {

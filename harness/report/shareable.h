@@ -7,6 +7,8 @@
 
 namespace crashbisect {
 
+inline constexpr std::string_view user_stand_in = "USER";
+
 // For the user's own terminal: no secrets, and only printable text. `files` is left empty.
 RunRecord displayable_record(const RunRecord& record);
 

@@ -20,13 +20,21 @@ const Cell* best_cell(const Summary& summary, Fits fits, Score score) {
   return best;
 }
 
-const Cell* bad_side(const Summary& summary, const std::optional<Point>& edge) {
-  return best_cell(
-      summary, [](const Cell& cell) { return cell.hits > 0; },
-      [&](const Cell& cell) { return std::tuple(cell.point == edge, cell.hits, -cell.trials); });
+// It has the answer's own conditions.
+bool first_of_its_point(const Summary& summary, const Cell& cell) {
+  return &cell == summary.cells.data() || (&cell - 1)->point != cell.point;
 }
 
-const Cell* good_side(const RunRecord& record, const Cell* bad, const std::optional<Point>& edge) {
+const Cell* bad_cell(const Summary& summary, const std::optional<Point>& edge) {
+  return best_cell(
+      summary, [](const Cell& cell) { return cell.hits > 0; },
+      [&](const Cell& cell) {
+        const bool at_edge = cell.point == edge;
+        return std::tuple(at_edge, at_edge && first_of_its_point(summary, cell), cell.hits, -cell.trials);
+      });
+}
+
+const Cell* control_cell(const RunRecord& record, const Cell* bad, const std::optional<Point>& edge) {
   const auto& cells = record.summary.cells;
   const auto axes = PointLabels(record).varying();
   const auto is_clean = [&](const Cell& cell) {
@@ -45,8 +53,8 @@ const Cell* good_side(const RunRecord& record, const Cell* bad, const std::optio
 Sides sides_of(const RunRecord& record) {
   const auto answer = record.summary.answer.value_or(Answer{});
   const bool is_fix = !answer.first_bad && (answer.last_bad || answer.first_fixed);
-  const Cell* bad = bad_side(record.summary, is_fix ? answer.last_bad : answer.first_bad);
-  return {bad, good_side(record, bad, is_fix ? answer.first_fixed : answer.last_good)};
+  const Cell* bad = bad_cell(record.summary, is_fix ? answer.last_bad : answer.first_bad);
+  return {bad, control_cell(record, bad, is_fix ? answer.first_fixed : answer.last_good)};
 }
 
 const Lock* lock_of(const Summary& summary, const Cell* cell) {
@@ -62,8 +70,17 @@ int passes_of(const Cell& cell) {
 
 bool says_something(const Cell& cell) { return cell.hits > 0 || passes_of(cell) > 0; }
 
-std::string role_of(const Summary& summary, const Point& point) {
-  if (!summary.answer) return {};
+Conditions usual_conditions(const Summary& summary) {
+  std::map<Conditions, long long> trials;
+  for (const auto& cell : summary.cells) trials[cell.conditions] += cell.trials;
+  const auto most = std::max_element(trials.begin(), trials.end(),
+                                     [](const auto& a, const auto& b) { return a.second < b.second; });
+  return most == trials.end() ? Conditions{} : most->first;
+}
+
+std::string role_of(const Summary& summary, const Cell& cell) {
+  if (!summary.answer || !first_of_its_point(summary, cell)) return {};
+  const auto& point = cell.point;
   const auto& answer = *summary.answer;
   const auto& candidates = answer.candidates;
   if (answer.status != Status::found) {

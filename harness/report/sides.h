@@ -23,8 +23,10 @@ const Lock* lock_of(const Summary& summary, const Cell* cell);
 int passes_of(const Cell& cell);
 // Whether any of its trials was a hit or clean.
 bool says_something(const Cell& cell);
-// "first bad", "last good" and so on, or empty.
-std::string role_of(const Summary& summary, const Point& point);
+// "first bad", "last good" and so on, or empty. Of the cells of one point only the first has a role.
+std::string role_of(const Summary& summary, const Cell& cell);
+// Those of most trials. Reports state them once, and mark the cells that differ.
+Conditions usual_conditions(const Summary& summary);
 
 // Whether its trials count as hits.
 bool counts_as_target(const SignatureSummary& signature);

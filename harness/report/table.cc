@@ -39,7 +39,7 @@ std::vector<bool> cells_to_show(const RunRecord& record, size_t most) {
   for (size_t i = 0; i < cells.size(); ++i) {
     const bool is_end = i == 0 || i + 1 == cells.size();
     weights.emplace_back(&cells[i] == sides.bad || &cells[i] == sides.good,
-                         !role_of(record.summary, cells[i].point).empty(), is_end,
+                         !role_of(record.summary, cells[i]).empty(), is_end,
                          !is_end && (look(i) != look(i - 1) || look(i) != look(i + 1)), cells[i].hits);
   }
   std::vector<size_t> order(cells.size());
@@ -69,20 +69,12 @@ MatrixRow counts_row(const Summary& summary, const Cell& cell) {
   row.cell = &cell;
   row.hits = says_something(cell) ? fmt::format("{}/{}", cell.hits, cell.trials) : "-";
   row.rate = says_something(cell) ? interval_label(cell.rate) : "";
-  row.role = role_of(summary, cell.point);
+  row.role = role_of(summary, cell);
   row.remark = other_outcomes(summary, cell);
   return row;
 }
 
 }  // namespace
-
-bool alike_conditions(const Summary& summary) {
-  std::set<Conditions> seen;
-  for (const auto& cell : summary.cells) {
-    if (says_something(cell)) seen.insert(cell.conditions);
-  }
-  return seen.size() < 2;
-}
 
 std::string other_outcomes(const Summary& summary, const Cell& cell) {
   auto outcomes = cell.outcomes;
@@ -118,10 +110,9 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
   const auto& summary = record.summary;
   const PointLabels labels(record);
   const bool as_columns = axes_fit_as_columns(summary, labels.varying());
-  const bool with_conditions = !alike_conditions(summary);
+  const auto usual = usual_conditions(summary);
   MatrixTable table;
   table.headings = as_columns ? labels.varying() : std::vector<std::string>{"point"};
-  if (with_conditions) table.headings.emplace_back("conditions");
 
   const auto shown = cells_to_show(record, most_rows);
   std::vector<const Cell*> gap;
@@ -141,7 +132,9 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
     } else {
       row.point.push_back(labels.label(cell.point));
     }
-    if (with_conditions) row.point.push_back(conditions_label(cell.conditions));
+    if (const auto unlike = unlike_label(cell.conditions, usual); !unlike.empty()) {
+      row.remark = unlike + (row.remark.empty() ? "" : "; " + row.remark);
+    }
     table.rows.push_back(std::move(row));
   }
   if (!gap.empty()) table.rows.push_back(gap_row(gap));

@@ -14,7 +14,7 @@ struct MatrixRow {
   std::string hits;                // "9/40"; "-" if no trial said anything
   std::string rate;
   std::string role;
-  std::string remark;  // other outcomes and why, or what was left out
+  std::string remark;  // unusual conditions, other outcomes and why, or what was left out
 };
 
 struct MatrixTable {
@@ -27,8 +27,5 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows);
 
 // "2 error, 1 other crash: REASON": the trials of a cell that were neither hits nor clean.
 std::string other_outcomes(const Summary& summary, const Cell& cell);
-
-// Whether all cells ran under the same conditions.
-bool alike_conditions(const Summary& summary);
 
 }  // namespace crashbisect

@@ -74,7 +74,8 @@ void add_terminal_signatures(View& view, const RunRecord& record, const std::str
     item.set("count", fmt::format("{:>4}", signature.count))
         .set("headline", cut_to(on_one_line(headline(signature.event)), terminal_columns - 8))
         .flag("provisional", signature.match == Match::provisional);
-    if (signature.match != Match::target) {
+    if (signature.match == Match::provisional) view.flag("any_provisional", true);
+    if (!targets) {
       item.set("where", cut_to(sightings_label(record, signature, 3), terminal_columns - 24));
     }
     view.add(list, item);

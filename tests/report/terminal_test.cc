@@ -99,7 +99,7 @@ TEST(Terminal, OtherFailuresAreKeptApartFromTheBug) {
   record.summary.signatures.push_back(crash_signature("s2", "SIGABRT", Match::provisional, 2));
   record.summary.signatures.push_back(crash_signature("s3", "SIGILL", Match::other, 1));
   record.summary.cells[2].outcomes = {{Outcome::pass, 28}, {Outcome::crash, 10}, {Outcome::error, 2}};
-  EXPECT_THAT(terminal_words(record), has_all("ends in 2 ways", "provisional, at widget 1.2",
+  EXPECT_THAT(terminal_words(record), has_all("ends in 2 ways", "2* SIGABRT", "* provisional",
                                               "1 other crash, 2 error", "not counted as hits: 1 SIGILL"));
 }
 
@@ -122,12 +122,13 @@ TEST(Terminal, AnUnfinishedRunSaysHowToGoOn) {
   EXPECT_EQ(finding_title(record), "spin: SIGSEGV in 12 of 20 trials with widget 1.4 (unfinished)");
 }
 
-TEST(Terminal, UnlikeConditionsGetAColumn) {
-  auto record = matrix_record();
-  record.summary.cells.push_back(record.summary.cells.back());
-  record.summary.cells.back().conditions.traced = false;
-  EXPECT_THAT(terminal_words(record),
-              has_all("1.4 traced, 2 at a time 12/20", "1.4 not traced, 2 at a time 12/20"));
+TEST(Terminal, ACellUnderOtherConditionsIsMarkedAndIsNoSideOfTheAnswer) {
+  auto record = found_record();
+  auto untraced = counted_cell(at_version("1.2"), 10, 10);
+  untraced.conditions.traced = false;
+  record.summary.cells.insert(record.summary.cells.begin() + 3, untraced);
+  EXPECT_THAT(terminal_words(record), has_all("30% <- first bad 1.2 10/10 50% to 100% not traced 1.4"));
+  EXPECT_THAT(render_report(record, ReportFormat::markdown), has_all("| Fails | `widget 1.2` | 9 of 40 |"));
 }
 
 TEST(Terminal, HundredsOfCellsFoldAroundTheEdge) {

@@ -6,6 +6,7 @@ under logs/. It runs on Python 3.6 and later.
 
 import collections
 import contextlib
+import getpass
 import json
 import os
 import re
@@ -30,6 +31,13 @@ KEPT_VARIABLES = re.compile(
 )
 
 
+def local(word: str) -> str:
+    """Puts this user's home and name into a path that lost the reporter's."""
+    if word.startswith(("/", "~")) and "USER" in word:
+        word = word.replace("USER", getpass.getuser())
+    return os.path.expanduser(word)
+
+
 class Side:
     def __init__(self, name: str, prefix: Optional[str]) -> None:
         self.name = name
@@ -49,17 +57,18 @@ class Side:
 
     def working_folder(self, own: Path) -> str:
         """The reporter's checkout if it is here too, else the best stand-in for it."""
-        checkout = os.path.expanduser(self.spec["cwd"])
-        if not checkout or (self.spec["wrapped"] and WORKLOAD.is_dir() and not os.path.isdir(checkout)):
-            return str(own)
-        return checkout if os.path.isdir(checkout) else os.getcwd()
+        checkout = local(self.spec["cwd"])
+        if os.path.isdir(checkout):
+            return checkout
+        only_packed = self.spec["wrapped"] and self.spec["script"] and not os.path.exists(self.spec["script"])
+        return str(own) if not checkout or only_packed else os.getcwd()
 
     def fill_folder(self, folder: Path) -> None:
         if WORKLOAD.is_dir():
             shutil.copytree(str(WORKLOAD), str(folder))
         folder.mkdir(exist_ok=True)
         for named in self.spec["inputs"]:
-            path = Path(named).expanduser()
+            path = Path(local(named))
             (folder / path.name).symlink_to(path if path.exists() else Path.cwd() / path.name)
 
     def set_limits(self) -> None:
@@ -87,7 +96,7 @@ class Trial:
         side.fill_folder(folder)
 
         def expand(word: str) -> str:
-            return os.path.expanduser(word.replace("@TRIAL_DIR@", str(folder)).replace("@PORT@", port))
+            return local(word).replace("@TRIAL_DIR@", str(folder)).replace("@PORT@", port)
 
         variables = side.variables(self.root)
         variables.update({name: expand(value) for name, value in self.spec["variables"].items()})
