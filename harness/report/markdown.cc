@@ -71,7 +71,8 @@ std::string markdown_in_detail(const RunRecord& record, const MarkdownDetail& de
 
   const auto& signatures = record.summary.signatures;
   if (const auto* leading = leading_signature(record.summary)) {
-    view.add("leading", fenced_signature(record, *leading, {frames_on_first_screen, 0, 0}));
+    view.add("leading",
+             fenced_signature(record, *leading, {.frames = frames_on_first_screen, .from_module = true}));
   }
   const size_t shown = std::min(signatures.size(), detail.signatures);
   for (size_t i = 0; i < shown; ++i)

@@ -31,13 +31,25 @@ std::string frame_text(const PythonFrame& frame) {
 }
 
 template <typename Frame>
-std::string stack_text(const std::vector<Frame>& frames, size_t most) {
+std::string stack_text(const std::vector<Frame>& frames, size_t most, size_t first = 0) {
   std::vector<std::string> lines;
-  for (size_t i = 0; i < std::min(frames.size(), most); ++i) {
+  if (first > 0) lines.push_back("... " + count_of(static_cast<long long>(first), "inner frame"));
+  most += first;
+  for (size_t i = first; i < std::min(frames.size(), most); ++i) {
     lines.push_back(fmt::format("#{:<2} {}", i, on_one_line(frame_text(frames[i]))));
   }
   if (frames.size() > most) lines.push_back(fmt::format("... {} more", frames.size() - most));
   return join(lines, "\n");
+}
+
+// An abort has a screenful of the C library above the code that matters. The last frame of that is kept.
+size_t frame_before_module(const Event& event) {
+  const auto& frames = event.native_frames;
+  const auto inside = std::find_if(frames.begin(), frames.end(), [&](const NativeFrame& frame) {
+    return !event.module.empty() && frame.module.ends_with(event.module);
+  });
+  const auto index = static_cast<size_t>(inside - frames.begin());
+  return inside == frames.end() || index < 3 ? 0 : index - 1;
 }
 
 // A pool's idle threads all have one stack, which is shown once.
@@ -77,10 +89,12 @@ std::string log_tail(const std::string& log, size_t most) {
 
 std::string fault_text(const Fault& fault) {
   std::vector<std::string> parts;
-  if (!fault.code.empty()) parts.push_back(fault.code);
+  // Every abort is a signal that the process sends itself, and every fault comes from the kernel.
+  const bool own = fault.sender == "self";
+  if (!fault.code.empty() && !own) parts.push_back(fault.code);
   if (fault.address) parts.push_back(fmt::format("at address {:#x}", *fault.address));
   if (fault.stack_overflow) parts.emplace_back("a stack overflow");
-  if (!fault.sender.empty()) parts.push_back("sender: " + fault.sender);
+  if (!fault.sender.empty() && !own && fault.sender != "kernel") parts.push_back("sent by " + fault.sender);
   if (fault.in_child) parts.push_back("in the child process " + as_literal(fault.process));
   return join(parts, ", ");
 }
@@ -99,7 +113,8 @@ View signature_view(const RunRecord& record, const SignatureSummary& signature, 
       .set("where", sightings_label(record, signature, 6))
       .set("owner", event.owner)
       .set("fault", event.fault ? fault_text(*event.fault) : "")
-      .set("native", stack_text(event.native_frames, limits.frames))
+      .set("native", stack_text(event.native_frames, limits.frames,
+                                limits.from_module ? frame_before_module(event) : 0))
       .set("python", stack_text(event.python_frames, limits.frames))
       .set("threads", other_threads_text(event.threads, limits))
       .set("errors", log_tail(signature.errors, limits.log_lines))

@@ -9,9 +9,10 @@
 namespace crashbisect {
 
 struct EvidenceLimits {
-  size_t frames = 0;     // of each stack
-  size_t threads = 0;    // besides the faulting one
-  size_t log_lines = 0;  // the last ones of each stream
+  size_t frames = 0;         // of each stack
+  size_t threads = 0;        // besides the faulting one
+  size_t log_lines = 0;      // the last ones of each stream
+  bool from_module = false;  // the native stack starts where it enters the library that failed
 };
 
 // Has `headline`, `count`, `where` and `fault`, and the blocks `native`, `python`, `threads`, `errors` and

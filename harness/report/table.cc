@@ -132,7 +132,7 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
     } else {
       row.point.push_back(labels.label(cell.point));
     }
-    if (const auto unlike = unlike_label(cell.conditions, usual); !unlike.empty()) {
+    if (const auto unlike = unlike_label(cell.conditions, usual); !unlike.empty() && says_something(cell)) {
       row.remark = unlike + (row.remark.empty() ? "" : "; " + row.remark);
     }
     table.rows.push_back(std::move(row));

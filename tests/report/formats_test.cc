@@ -42,6 +42,14 @@ TEST(Markdown, TheFirstScreenHasWhatAMaintainerWants) {
                       "#0  widget::spin (libwidget.so+0x1a2b)", "Last good: `widget 1.1`"));
 }
 
+TEST(Markdown, TheFirstStackSkipsTheFramesOfAnAbort) {
+  auto record = found_record();
+  auto& frames = record.summary.signatures[0].event.native_frames;
+  frames.insert(frames.begin(), 10, {"/lib/libc.so.6", "free", 1, ""});
+  EXPECT_THAT(render_report(record, ReportFormat::markdown),
+              has_all("... 9 inner frames\n#9  free (libc.so.6+0x1)\n#10 widget::spin", "#0  free"));
+}
+
 TEST(Markdown, TheCommandsInstallEachSideAndLoopTheScript) {
   auto record = found_record();
   record.plan.recipe.workload.args.emplace_back("--out={trial_dir}/a b");

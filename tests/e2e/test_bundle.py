@@ -1,0 +1,184 @@
+import os
+import pty
+import re
+import shutil
+import stat
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import PYTHON, Project
+from wheels import SEGFAULT
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SCRIPT = """
+import os, sys
+assert open("data/wörds.txt").read() == "words" and sys.argv[1] == "7" and os.path.isdir(sys.argv[2])
+assert os.environ["MODE"] == "a b" and sys.argv[3].isdigit()
+import widget
+"""
+
+
+@pytest.fixture(scope="module")
+def reporter(tmp_path_factory, tools):
+    """Its crash.zip has widget 1.1, which crashes and needs a helper, and 1.0, which does neither."""
+    project = Project(tmp_path_factory.mktemp("reporter"), tools)
+    project.wheel("helper", "1.0")
+    project.wheel("widget", "1.0", "import importlib.util; assert not importlib.util.find_spec('helper')")
+    project.wheel(
+        "widget", "1.1", f"import helper; assert helper.__version__ == '1.0'; {SEGFAULT}", requires=["helper"]
+    )
+    project.write("data/wörds.txt", "words")
+    workload = {"args": ["{size}", "{trial_dir}", "{port}"], "files": ["data"]}
+    recipe = project.recipe(
+        SCRIPT, workload, matrix={"widget": "1.0..1.1", "param.size": 7, "env.MODE": "a b"}
+    )
+    project.run("run", recipe, "--trials", 3, code=1)
+    project.listing = project.run("report", "--bundle", "crash.zip").stdout
+    # Only the bundle and its locks may decide what a replay runs.
+    shutil.rmtree(project.folder / "data")
+    project.wheel("helper", "2.0")
+    return project
+
+
+@pytest.fixture
+def bundle(reporter, project):
+    return Path(shutil.copy(reporter.folder / "crash.zip", project.folder))
+
+
+def unpacked(bundle):
+    folder = bundle.parent / "un packed"
+    shutil.unpack_archive(bundle, folder)
+    return folder
+
+
+def reproduce(folder, env, *arguments):
+    return subprocess.run(
+        ["sh", folder / "reproduce.sh", *arguments], env=env, capture_output=True, text=True
+    )
+
+
+def assert_untouched(project):
+    assert not project.results.exists()
+    assert not project.cache.exists()
+
+
+def test_it_lists_what_it_packed_and_what_is_missing(reporter, bundle):
+    with zipfile.ZipFile(bundle) as archive:
+        assert all(name in reporter.listing for name in archive.namelist())
+        assert archive.getinfo("reproduce.sh").external_attr >> 16 & stat.S_IXUSR
+    assert "Wheels came from" in reporter.listing
+
+
+def test_replay_brings_the_same_crash_back_with_an_empty_cache(project, bundle):
+    result = project.run("replay", bundle, "--yes", "--trials", 3, code=1)
+    assert "widget=1.1" in result.stderr
+    assert "The bad side (widget 1.1): 3 of 3 hit here" in result.stdout
+    assert "The good side (widget 1.0): 0 of 3 hit here" in result.stdout
+    assert "The same crash came back." in result.stdout
+    assert "instead of" not in result.stdout
+
+
+@pytest.mark.parametrize("installer", ["uv", "pip"])
+def test_reproduce_sh_needs_only_an_installer(project, bundle, installer):
+    programs = project.folder / "bin"
+    programs.mkdir()
+    for name in ("sh", "dirname", "rm", "id", *(["uv"] if installer == "uv" else [])):
+        (programs / name).symlink_to(shutil.which(name, path=project.env["PATH"]))
+    env = {"PATH": str(programs), "HOME": os.environ["HOME"], "UV_NO_CACHE": "1", "PYTHON": PYTHON}
+    result = reproduce(unpacked(bundle), env, "3")
+    assert "bad (widget 1.1): 3 of 3 hit (3 SIGSEGV); the report had 3 of 3" in result.stdout, result.stderr
+    assert "good (widget 1.0): 0 of 3 hit; the report had 0 of 3" in result.stdout
+    assert result.returncode == 1
+
+
+def test_the_bundled_recipe_runs_once_it_is_told_where_the_wheels_are(reporter, project, bundle):
+    recipe = unpacked(bundle) / "recipe.yaml"
+    recipe.write_text(re.sub("find_links: .*", f"find_links: [{reporter.wheels}]", recipe.read_text()))
+    result = project.run("run", recipe, "--trials", 1, "--json", code=1)
+    assert {cell["point"]["widget"]: cell["outcomes"] for cell in result.json["cells"]} == {
+        "1.0": {"pass": 1},
+        "1.1": {"crash": 1},
+    }
+
+
+def test_a_hang_replays_both_ways(project):
+    code = "import sys, time; time.sleep(600)"
+    project.run("run", project.recipe(code, {"timeout": "500ms"}), "--trials", 1, code=1)
+    project.run("report", "--bundle", "hang.zip")
+    assert "came back" in project.run("replay", "hang.zip", "--yes", "--trials", 1, code=1).stdout
+    assert "1 of 1 hit (1 hang)" in reproduce(unpacked(project.folder / "hang.zip"), project.env, "1").stdout
+
+
+def test_a_wrapped_job_says_that_its_code_stays_behind_and_replays_in_place(project):
+    project.write("job.py", "import os; os.path.exists('mended') or os.abort()")
+    project.run("run", "--trials", 2, "--", PYTHON, "job.py", code=1)
+    assert "may not replay on another machine" in project.run("report", "--bundle", "job.zip").stdout
+    assert (
+        "The same crash came back." in project.run("replay", "job.zip", "--yes", "--trials", 2, code=1).stdout
+    )
+    project.write("mended", "")
+    assert "did not come back" in project.run("replay", "job.zip", "--yes", "--trials", 2).stdout
+
+
+def test_replay_refuses_to_run_unasked(project, bundle):
+    result = project.run("replay", bundle, input="y\n", code=2)
+    assert "--yes" in result.stderr
+    assert "import widget" in result.stderr
+    assert_untouched(project)
+
+
+@pytest.mark.parametrize(("reply", "code"), [("n", 2), ("", 2), ("y", 1)])
+def test_replay_asks_on_a_terminal(project, bundle, reply, code):
+    keyboard, terminal = pty.openpty()
+    try:
+        os.write(keyboard, f"{reply}\n".encode())
+        assert "[y/N]" in project.run("replay", bundle, "--trials", 1, stdin=terminal, code=code).stderr
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    assert project.results.exists() == (reply == "y")
+
+
+def add_link(archive, project):
+    link = zipfile.ZipInfo("workload/link")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    archive.writestr(link, str(project.folder))
+
+
+def add_zeros(archive, _):
+    with archive.open("workload/zeros", "w") as entry:
+        for _ in range(257):
+            entry.write(bytes(1 << 20))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda archive, project: archive.writestr(f"{project.folder}/escaped", "x"), "absolute"),
+        (lambda archive, _: archive.writestr("workload/../../escaped", "x"), ".."),
+        (add_link, "is a link"),
+        (add_zeros, "unpacks to more than"),
+        (
+            lambda archive, _: [archive.writestr(f"workload/{n}", "") for n in range(10001)],
+            "more than 10000 files",
+        ),
+    ],
+    ids=["absolute", "parent", "link", "huge", "many"],
+)
+def test_an_unsafe_bundle_is_refused_before_anything_is_written(project, bundle, spoil, message):
+    with zipfile.ZipFile(bundle, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        spoil(archive, project)
+    assert message in project.run("replay", bundle, "--yes", code=2).stderr
+    assert_untouched(project)
+    assert not (project.folder / "escaped").exists()
+
+
+def test_a_bundle_of_format_1_still_replays(project):
+    result = project.run(
+        "replay", FIXTURES / "format-1" / "bundle.zip", "--yes", "--trials", 2, "--python", PYTHON, code=1
+    )
+    assert "The bad side (param.address=0): 2 of 2 hit here" in result.stdout
+    assert "The good side (param.address=valid): 0 of 2 hit here" in result.stdout
+    assert "came back" in result.stdout
