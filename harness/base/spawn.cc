@@ -10,11 +10,9 @@
 #include <boost/version.hpp>
 #include <csignal>
 #if BOOST_VERSION >= 108600
-#include <boost/process/v1/args.hpp>
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/exe.hpp>
 #else
-#include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
 #include <boost/process/exe.hpp>
 #endif
@@ -63,12 +61,21 @@ int prepare_child(const Launch& launch) {
   return launch.in_child ? launch.in_child() : 0;
 }
 
+std::vector<char*> null_terminated(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 struct ChildSetup : bp::detail::handler {
   const Launch* launch = nullptr;
+  char** arguments = nullptr;  // not through bp::args, which takes front() of an empty one
   char** variables = nullptr;
 
   template <typename Executor>
   void on_exec_setup(Executor& executor) const {
+    executor.cmd_line = arguments;
     executor.env = variables;
     if (const int cause = prepare_child(*launch)) {
       executor.set_error(std::error_code(cause, std::generic_category()), "set-up");
@@ -88,16 +95,17 @@ pid_t spawn(const Launch& launch) {
 
   std::vector<std::string> assignments;
   for (const auto& [name, value] : launch.variables) assignments.push_back(name + "=" + value);
-  std::vector<char*> variables;
-  for (std::string& assignment : assignments) variables.push_back(assignment.data());
-  variables.push_back(nullptr);
+  std::vector<char*> variables = null_terminated(assignments);
+  std::vector<std::string> words = launch.argv;
+  words[0] = *program;
+  std::vector<char*> arguments = null_terminated(words);
 
   ChildSetup setup;
   setup.launch = &launch;
+  setup.arguments = arguments.data();
   setup.variables = variables.data();
   try {
-    bp::child child(bp::exe = *program, bp::args = std::vector(launch.argv.begin() + 1, launch.argv.end()),
-                    setup);
+    bp::child child(bp::exe = *program, setup);
     child.detach();
     return child.id();
   } catch (const std::system_error& error) {
