@@ -19,6 +19,7 @@
 namespace crashbisect {
 namespace {
 
+// However often the engine polls, the file server is asked no more often than this.
 constexpr double spool_interval = 0.02;
 // Longer than NFS caches a file's attributes, which is 60 s at most by default.
 constexpr int heartbeat_patience = 90;
@@ -132,7 +133,7 @@ class SlurmExecutor : public Executor {
   std::vector<Observation> poll(double seconds) override {
     const double deadline = monotonic_seconds() + seconds;
     while (true) {
-      collect();
+      if (monotonic_seconds() >= next_collection_) collect();
       if (!jobs_.empty() && monotonic_seconds() >= next_review_) review_jobs();
       // Finished trials are handed over before anything else can go wrong.
       if (ended_.empty()) give_up_if_hopeless();
@@ -150,6 +151,7 @@ class SlurmExecutor : public Executor {
   };
 
   void collect() {
+    next_collection_ = monotonic_seconds() + spool_interval;
     for (const std::string& ticket : spool_.list("done")) {
       auto observation = decode<Observation>(read_file(spool_.path("done/" + ticket)));
       spool_.remove("done/" + ticket);
@@ -269,6 +271,7 @@ class SlurmExecutor : public Executor {
   long tickets_ = 0;
   std::map<std::string, OpenTrial> open_;  // by ticket
   std::vector<Observation> ended_;
+  double next_collection_ = 0;
 
   std::set<std::string> jobs_;
   bool asked_for_jobs_ = false;
