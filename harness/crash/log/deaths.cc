@@ -23,19 +23,20 @@ void note_location(Death& death, const RuleMatch& match) {
   if (!file.empty()) death.location = file.substr(file.rfind('/') + 1) + ":" + match["line"];
 }
 
-void note_address(Death& death, const RuleMatch& match) {
+}  // namespace
+
+void DeathCollector::note_address(Death& death, const RuleMatch& match) {
   const std::string address = match["address"];
   if (address.empty()) return;
   death.event.fault = Fault{.signal = signal_number(death.event.signal).value_or(0),
                             .address = std::strtoull(address.c_str(), nullptr, 16)};
 }
 
-std::string message_of(const RuleMatch& match) {
+std::string DeathCollector::message_of(const RuleMatch& match) {
   return tidy_message(match["message"].empty() ? std::string(match.rule->text) : match["message"]);
 }
 
-// Whether a process that `death` describes can have ended by `signal`.
-bool can_end_by(const Death& death, const std::string& signal) {
+bool DeathCollector::can_end_by(const Death& death, const std::string& signal) {
   if (death.event.signal == signal) return true;
   if (death.dialects.contains("sanitizer")) return signal == "SIGABRT";
   if (death.signal_stated || death.proof == Proof::firm) {
@@ -45,8 +46,6 @@ bool can_end_by(const Death& death, const std::string& signal) {
   }
   return death.proof == Proof::none && death.event.signal.empty() && is_crash_signal(signal);
 }
-
-}  // namespace
 
 bool is_crash_signal(std::string_view signal) {
   constexpr std::string_view signals[] = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE",
@@ -306,57 +305,6 @@ void DeathCollector::on_banner(const RuleMatch& match) {
     if (sender != match["pid"] && death->event.message.empty()) death->event.kind = Outcome::killed;
   }
   stream_->sink = death->event.native_frames.empty() ? Sink::faulting : Sink::none;
-}
-
-// A parent's line has another prefix than the child's, and may come much later.
-void DeathCollector::on_obituary(const RuleMatch& match) {
-  const std::string signal = match.signal();
-  if (signal.empty()) return;
-  const std::string dialect(match.rule->dialect);
-  const Proof proof = match.rule->mark == Mark::obituary ? Proof::firm : Proof::hearsay;
-  const auto is_the_one = [&](const auto& entry) {
-    const Open& death = entry.second;
-    if (death.proof == Proof::none || death.event.kind == Outcome::error || !can_end_by(death, signal))
-      return false;
-    return dialect != "shell" || !death.dialects.contains(dialect);
-  };
-  Open* death = dying_of(signal);
-  if (death == nullptr) {
-    const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(), is_the_one);
-    death = found != deaths_.rend() ? &found->second : &start_death(signal, Proof::none);
-  }
-  confirm(*death, signal, proof);
-  touch(*death, match);
-  // DataLoader's and the kernel's lines can come before the dying process has finished its own.
-  death->buried = death->buried || (dialect != "DataLoader" && dialect != "kernel");
-  if (death->event.message.empty()) death->event.message = match["message"];
-  if (!death->event.fault) note_address(*death, match);
-  if (!match["module"].empty() && death->event.native_frames.empty()) {
-    death->event.native_frames.push_back({.module = match["module"]});
-  }
-  // If this line ends a traceback, that was the parent's.
-  stream_->in_traceback = false;
-}
-
-void DeathCollector::on_out_of_memory(const RuleMatch& match) {
-  const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(),
-                                  [](const auto& entry) { return entry.second.event.signal == "SIGKILL"; });
-  const bool by_kill = match.rule->dialect != "sanitizer";
-  Open& death =
-      by_kill && found != deaths_.rend() ? found->second : start_death(by_kill ? "SIGKILL" : "", Proof::firm);
-  if (death.event.kind != Outcome::oom) death.event.message = message_of(match);
-  death.event.kind = Outcome::oom;
-  death.proof = Proof::firm;
-  touch(death, match);
-  stream_->in_traceback = false;
-}
-
-void DeathCollector::on_statement(const RuleMatch& match, Outcome kind) {
-  Open& death = start(kind, Proof::hearsay);
-  death.event.message = message_of(match);
-  death.vanished = match.rule->mark == Mark::vanished;
-  touch(death, match);
-  if (death.vanished) stream_->in_traceback = false;
 }
 
 std::vector<Death> DeathCollector::finish() {

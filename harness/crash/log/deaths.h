@@ -76,6 +76,10 @@ class DeathCollector {
   };
 
   // deaths.cc
+  static void note_address(Death& death, const RuleMatch& match);
+  static std::string message_of(const RuleMatch& match);
+  // Whether a process that `death` describes can have ended by `signal`.
+  static bool can_end_by(const Death& death, const std::string& signal);
   void dispatch(const RuleMatch& match);
   Open& start(Outcome kind, Proof proof);
   Open& start_death(const std::string& signal, Proof proof);
@@ -90,6 +94,7 @@ class DeathCollector {
   void on_panic(const RuleMatch& match);
   void on_sanitizer(const RuleMatch& match);
   void on_banner(const RuleMatch& match);
+  // obituaries.cc
   void on_obituary(const RuleMatch& match);
   void on_out_of_memory(const RuleMatch& match);
   void on_statement(const RuleMatch& match, Outcome kind);
