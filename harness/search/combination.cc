@@ -162,7 +162,7 @@ SearchStep seek_earliest_values(const SearchEvidence& evidence, const SearchBox&
   if (whole.status == Status::range) whole.candidates.push_back(hit);
   whole.other_cause = !set.bypassed.empty();
   if (weakest || set.last_check) {
-    step = weakest ? *std::move(weakest) : *set.last_check;
+    step = weakest ? *weakest : *set.last_check;
     whole = {.confidence = whole.confidence, .culprits = culprits};
     if (!weakest) whole.candidates = {hit};
   }

@@ -44,7 +44,7 @@ TEST(Calibration, TheNumberOfTrialsStaysWithinItsBudget) {
   EXPECT_LE(step_searches(200, 16, 1).mean_trials, 13);
   EXPECT_LE(step_searches(200, 128, 1).mean_trials, 16);
   EXPECT_LE(step_searches(200, 16, 0.5).mean_trials, 105);
-  EXPECT_LE(step_searches(200, 16, 0.1).mean_trials, 240);
+  EXPECT_LE(step_searches(1000, 16, 0.1).mean_trials, 240);
 }
 
 TEST(Calibration, BatchesAreAsRightAndWasteLittle) {
