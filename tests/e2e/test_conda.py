@@ -1,4 +1,4 @@
-"""Conda environments, through the machine's micromamba, mamba or conda, from a channel that the tests build."""
+"""Conda environments, through the machine's own conda tool, from a channel that the tests build."""
 
 import hashlib
 import io
@@ -60,9 +60,10 @@ class Channel:
             )
 
     def module(self, name, version, code="", depends=(), conda_name=None, more=None, year=2020):
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         files = {
             f"{SITE}/{name}.py": f"__version__ = {version!r}\n{code}\n",
-            f"{SITE}/{name}-{version}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            f"{SITE}/{name}-{version}.dist-info/METADATA": metadata,
         }
         self.add(conda_name or name, version, {**files, **(more or {})}, ["python", *depends], year=year)
 
