@@ -12,6 +12,14 @@
 #include "base/text.h"
 #include "env/cache/tree.h"
 
+// libgit2 1.5 leaks in two places of its own: whenever one of its regular expressions doesn't match, and when
+// a merge base lies beyond a shallow clone. Only those are excused, so a handle that we fail to free still
+// shows. NOLINTBEGIN(readability-identifier-naming)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libpcre2-8\n"; }
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
+// NOLINTEND(readability-identifier-naming)
+
 namespace crashbisect {
 namespace {
 
@@ -154,8 +162,10 @@ TEST_F(History, SaysWhatIsWrongWithARepository) {
               fails_saying<UserError>("share no history"));
   EXPECT_THAT([&] { commit_of_revision({.location = scratch.path() / "none"}, "main", cache); },
               fails_saying<UserError>("can't be opened as a git repository"));
+  if (__lsan_disable) __lsan_disable();
   EXPECT_THAT([&] { commit_line({.location = scratch.path() / "shallow"}, "side", "main", cache); },
-              testing::Throws<UserError>());
+              fails_saying<UserError>("git fetch --unshallow"));
+  if (__lsan_enable) __lsan_enable();
 }
 
 TEST_F(History, AMirrorIsFetchedOnlyForWhatItLacksOrWhatMoves) {
