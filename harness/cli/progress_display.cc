@@ -24,12 +24,14 @@ void to_stderr(const std::string& text) { (void)write_all(STDERR_FILENO, text); 
 std::string brief_point(const Point& point) {
   constexpr size_t most_axes = 3;
   constexpr size_t short_commit = 10;
-  if (point.size() > most_axes) return fmt::format("a mix of {} axes", point.size());
   Point brief = point;
+  while (brief.size() > most_axes) brief.erase(std::prev(brief.end()));
   for (auto& [axis, value] : brief) {
     if (axis_kind(axis) == AxisKind::commit) value.resize(std::min(value.size(), short_commit));
   }
-  return replace_all(printable(describe(brief)), "\n", " ");
+  const std::string rest =
+      brief.size() < point.size() ? fmt::format(" and {} more", point.size() - brief.size()) : "";
+  return replace_all(printable(describe(brief)), "\n", " ") + rest;
 }
 
 std::string status_line(const Progress& progress) {

@@ -48,12 +48,23 @@ std::string recursion_key(const Event& event) {
   return "overflow " + (first == counts.end() ? std::string() : first->first);
 }
 
+// With no library to name, all the crashes of a script's top level would be one. The innermost Python
+// function, of the standard library too, tells some of them apart, and so does a jump to where there is no
+// code.
+std::string runtime_place(const Event& event) {
+  const bool wild_jump = !event.native_frames.empty() && event.native_frames.front().module.empty() &&
+                         event.native_frames.front().function.empty();
+  return python_place(event) +
+         (event.python_frames.empty() ? "" : " " + event.python_frames.front().function) +
+         (wild_jump ? " jump" : "");
+}
+
 std::string place_key(const Event& event) {
   const std::vector<NativeFrame>& frames = event.native_frames;
   if (event.fault && event.fault->stack_overflow) return recursion_key(event);
   if (is_in_allocator(frames)) return "allocator";
   const auto own = first_own_frame(frames);
-  if (own == frames.end()) return python_place(event);
+  if (own == frames.end()) return runtime_place(event);
   std::string key = stable_library_name(own->module);
   // A stripped library gives only its name, so the Python caller has to tell its crashes apart.
   if (own->function.empty()) return key + " " + python_place(event);

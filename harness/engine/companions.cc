@@ -32,6 +32,8 @@ void blame_companions(Lab& lab, Conclusion& conclusion) {
   // A conda environment's libraries can't be held one by one, and a window has two edges.
   if (answer.status != Status::found || !answer.first_bad || plan.settings.window ||
       !plan.recipe.environment.conda.empty()) {
+    if (!moved_across(lab, answer).empty())
+      conclusion.notes.emplace_back("What else changed across the edge was not ruled out.");
     return;
   }
   Point held = *answer.first_bad;

@@ -81,6 +81,11 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
   conclusion.aims.push_back(edge.aim);
   conclusion.conditions = *edge.aim.conditions;
   conclusion.strays.insert(edge.strays.begin(), edge.strays.end());
+  if (finding.other_cause) {
+    conclusion.notes.emplace_back(
+        "The bad end also hits without one of the culprits: it holds a second cause. Bisect again with that "
+        "culprit held at its good value.");
+  }
   conclusion.safe.clear();
   for (const Position& position : finding.safe) conclusion.safe.push_back(space.point_at(position));
 }

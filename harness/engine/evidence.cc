@@ -31,6 +31,10 @@ bool fell_back_to_cpu(const Observation& observation) {
                              [&](const char* phrase) { return contains(observation.errors, phrase); });
 }
 
+bool still_importing(const Observation& observation) {
+  return contains(observation.errors, "importlib._bootstrap");
+}
+
 void mask_observation(Observation& observation, const SecretMask& secrets) {
   for (std::string* text : {&observation.output, &observation.errors, &observation.reason}) {
     if (!text->empty()) *text = secrets.mask(*text);

@@ -15,6 +15,9 @@ std::vector<std::string> stand_ins_in(const Observation& observation);
 // Whether JAX, TensorFlow or PyTorch said that it found no accelerator and went on without one.
 bool fell_back_to_cpu(const Observation& observation);
 
+// Whether the stacks taken at a hang show an import under way.
+bool still_importing(const Observation& observation);
+
 void mask_observation(Observation& observation, const SecretMask& secrets);
 
 // Drops what a passing trial printed, unless that is little.

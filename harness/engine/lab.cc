@@ -31,11 +31,18 @@ void refuse_full_disk() {
   }
 }
 
-Point varying_axes(const Plan& plan, Point point) {
+// Among many axes, those that have left the good end.
+Point telling_axes(const Plan& plan, Point point) {
   for (const Axis& axis : plan.axes) {
     if (axis.values.size() == 1) point.erase(axis.name);
   }
-  return point;
+  constexpr size_t few_axes = 3;
+  if (point.size() <= few_axes) return point;
+  Point changed = point;
+  std::erase_if(changed, [&](const auto& entry) {
+    return plan.good.contains(entry.first) && plan.good.at(entry.first) == entry.second;
+  });
+  return changed.empty() ? point : changed;
 }
 
 }  // namespace
@@ -149,7 +156,8 @@ void Lab::submit(const Probe& probe) {
   const bool crowded = plan_.settings.executor == ExecutorKind::local && workshop_.noisy();
   const bool needs_gpus =
       request.gpus > 0 && (plan_.recipe.required_gpus > 0 || probe.point.contains("gpus"));
-  running_.emplace(request.id, Running{probe, limit.tentative, crowded, needs_gpus});
+  running_.emplace(request.id,
+                   Running{probe, limit.tentative, workshop_.cold(probe.point), crowded, needs_gpus});
   equipment_.executor.submit(request);
 }
 
@@ -213,12 +221,17 @@ void Lab::take_in(Observation observation) {
   StoredTrial stored{.point = trial.probe.point,
                      .conditions = trial.probe.conditions,
                      .crowded = trial.crowded,
-                     .tentative = trial.tentative && ending == Ending::timed_out && !observation.fault,
+                     .tentative = trial.tentative && ending == Ending::timed_out,
                      .fell_back = fell_back_to_cpu(observation),
                      .observation = std::move(observation)};
   if (stored.fell_back && trial.needs_gpus && event_of(stored).kind == Outcome::pass) {
     stored.observation.ending = Ending::unsupported;
     stored.observation.reason = "it was given a GPU, but its framework fell back to the CPU";
+  }
+  // A first import compiles its modules, which a limit that suits later trials may not leave time for.
+  if (trial.cold && (ending == Ending::timed_out || ending == Ending::stalled) &&
+      still_importing(stored.observation)) {
+    stored.tentative = true;
   }
   keep(std::move(stored));
 }
@@ -263,15 +276,15 @@ void Lab::show_progress(const std::string& stage, const Aim& aim, int width, con
   Progress progress{.stage = stage, .total_trials = ledger_.finished()};
   if (latest_) {
     const RowCount count = count_probe(ledger_, *latest_, judge_faces(ledger_, aim));
-    progress.point = varying_axes(plan_, latest_->point);
+    progress.point = telling_axes(plan_, latest_->point);
     progress.hits = count.hits();
     progress.trials = count.trials;
   }
   if (workshop_.noisy()) {
-    for (const Point& point : workshop_.building()) progress.building.push_back(varying_axes(plan_, point));
+    for (const Point& point : workshop_.building()) progress.building.push_back(telling_axes(plan_, point));
   }
   for (const Belief& belief : demand.posterior) {
-    progress.posterior.push_back({varying_axes(plan_, belief.point), belief.probability});
+    progress.posterior.push_back({telling_axes(plan_, belief.point), belief.probability});
   }
   if (const auto each = ledger_.mean_seconds()) progress.seconds_left = demand.trials_left * *each / width;
   equipment_.watcher.update(progress);

@@ -75,6 +75,7 @@ class Lab {
   struct Running {
     Probe probe;
     bool tentative;
+    bool cold;
     bool crowded;
     bool needs_gpus;
     bool cancelled = false;

@@ -11,7 +11,7 @@ namespace crashbisect {
 
 struct Progress {
   std::string stage{};  // "searching"
-  Point point{};        // of the latest trial; only the axes that vary
+  Point point{};        // of the latest trial; only the axes that tell it apart
   int hits = 0;         // at that point
   int trials = 0;
   int total_trials = 0;

@@ -94,6 +94,20 @@ Cell cell_of(const Ledger& ledger, const Row& row, const Verdicts& verdicts) {
   return cell;
 }
 
+// The face under which a trial is listed. An untraced hit joins the traced one that it confirms, which has
+// the stacks.
+const Face& listed_face(const Ledger& ledger, const Row& row, int index, const Verdicts& verdicts) {
+  const Face& face = ledger.faces()[index];
+  if (row.probe.conditions.traced || verdicts.matches[index] != Match::target) return face;
+  for (size_t i = 0; i < ledger.faces().size(); ++i) {
+    const Event& other = ledger.faces()[i].event;
+    const bool alike = other.kind == face.event.kind && other.signal == face.event.signal &&
+                       other.message == face.event.message;
+    if (alike && verdicts.matches[i] == Match::target) return ledger.faces()[i];
+  }
+  return face;
+}
+
 std::vector<SignatureSummary> signatures_of(Lab& lab, const std::vector<const Row*>& rows,
                                             const Verdicts& verdicts) {
   struct Group {
@@ -105,9 +119,11 @@ std::vector<SignatureSummary> signatures_of(Lab& lab, const std::vector<const Ro
     for (const auto& [index, seen] : row->faces) {
       const Face& face = lab.ledger().faces()[index];
       if (face.event.signature.empty() || seen.trials == 0 || !outcome_at(*row, face, verdicts)) continue;
-      Group& group = groups[{face.event.signature, verdicts.matches[index]}];
+      const Face& listed =
+          lab.plan().settings.trace ? listed_face(lab.ledger(), *row, index, verdicts) : face;
+      Group& group = groups[{listed.event.signature, verdicts.matches[index]}];
       SignatureSummary& summary = group.summary;
-      if (summary.count == 0) group.example = face.example;
+      if (summary.count == 0) group.example = listed.example;
       summary.match = verdicts.matches[index];
       summary.count += seen.trials;
       if (summary.sightings.empty() || summary.sightings.back().point != row->probe.point) {

@@ -48,6 +48,12 @@ const std::string& Workshop::refusal(const Point& point) const {
   return std::get<Unbuildable>(entries_.at(environment_axes(point)).built.result).reason;
 }
 
+bool Workshop::cold(const Point& point) const {
+  if (!needed_) return false;
+  const Entry& entry = entries_.at(environment_axes(point));
+  return !entry.used && !*entry.cached;
+}
+
 std::vector<Point> Workshop::building() const {
   std::vector<Point> points;
   for (const Job& job : jobs_) points.push_back(job.axes);
@@ -107,6 +113,7 @@ void Workshop::collect(double seconds) {
 bool Workshop::discard_if_changed(const Point& point, double trial_seconds) {
   if (!needed_) return false;
   Entry& entry = entries_[environment_axes(point)];
+  if (entry.state == State::ready && trial_seconds > 0) entry.used = true;
   if (entry.state != State::ready || entry.built.changed_by_setup) return false;
   entry.check_credit += check_share * trial_seconds;
   if (entry.check_credit < 0) return false;

@@ -21,6 +21,8 @@ class Workshop {
   // Of a ready point; null if it needs none.
   [[nodiscard]] const Environment* environment(const Point& point) const;
   [[nodiscard]] const std::string& refusal(const Point& point) const;
+  // Whether it was built just now and no trial has ended in it, so that imports are slower than they will be.
+  [[nodiscard]] bool cold(const Point& point) const;
   [[nodiscard]] std::vector<Point> building() const;
   [[nodiscard]] bool busy() const { return !jobs_.empty(); }
   // Whether a build under way does real work, and so disturbs trials.
@@ -42,6 +44,7 @@ class Workshop {
     State state = State::missing;
     std::optional<bool> cached{};
     Built built{};
+    bool used = false;
     double check_credit = 0;  // seconds that checks for changes may still take
   };
   struct Job {

@@ -15,6 +15,22 @@
 namespace crashbisect {
 namespace {
 
+// Where a run kept its results and its cache is no part of the experiment.
+std::vector<std::string> without_local_folders(const std::vector<std::string>& words) {
+  std::vector<std::string> kept;
+  auto word = words.begin();
+  for (; word != words.end() && *word != "--"; ++word) {
+    const std::string flag = word->substr(0, word->find('='));
+    if (flag != "--results" && flag != "--cache") {
+      kept.push_back(*word);
+    } else if (flag == *word && word + 1 != words.end()) {
+      ++word;
+    }
+  }
+  kept.insert(kept.end(), word, words.end());
+  return kept;
+}
+
 // The bad side's point with the newest release that was tried of the package in question.
 const Cell* newest_release_tried(const RunRecord& record, const Cell& bad) {
   const auto varying = PointLabels(record).varying();
@@ -152,7 +168,7 @@ View facts_of(const RunRecord& record, size_t most_rows) {
   auto view = overview_of(record);
   view.set("about", cut_to(record.plan.recipe.about, 600))
       .set("source", cut_to(record.plan.recipe.source, 300))
-      .set("invocation", cut_to(shell_join(record.plan.command_line), 2000));
+      .set("invocation", cut_to(shell_join(without_local_folders(record.plan.command_line)), 2000));
   add_key_cells(view, record);
   add_difference(view, record, most_rows);
   if (record.summary.answer) add_commits(view, *record.summary.answer, most_rows);

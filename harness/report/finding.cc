@@ -58,6 +58,9 @@ class AnswerLabels {
     if (std::set(names.begin(), names.end()).size() < names.size()) {
       for (size_t i = 0; i < points.size(); ++i) names[i] = labels_.label(points[i]);
     }
+    for (auto& name : names) {
+      if (names.size() > 1 && contains(name, ", ")) name = "(" + name + ")";
+    }
     return literals_in_words(names, conjunction);
   }
 

@@ -25,7 +25,7 @@ struct StoredTrial {
   Point point{};
   Conditions conditions{};
   bool crowded = false;       // it overlapped a build
-  bool tentative = false;     // it ran into a timeout that we chose and hadn't yet put to the test
+  bool tentative = false;     // it ran out of time, but may only have been slow
   bool unbuildable = false;   // nothing ran; the observation has only the reason
   bool fell_back = false;     // its framework said that it found no accelerator
   Observation observation{};  // ids count up in launch order

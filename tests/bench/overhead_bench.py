@@ -26,7 +26,8 @@ def beside_xargs(folder):
         3, lambda: timed(["xargs", "-P2", "-n1", *EMPTY_TRIAL], input="x\n" * 1000)[0], ours(2), ours(1)
     )
     print(
-        f"1,000 trials: xargs -P2 {xargs:.2f}s, 2 jobs {two:.2f}s ({two / xargs:.2f} times), 1 job {one:.2f}s ({one / two:.2f} times 2 jobs)"
+        f"1,000 trials: xargs -P2 {xargs:.2f}s, 2 jobs {two:.2f}s ({two / xargs:.2f} times), "
+        f"1 job {one:.2f}s ({one / two:.2f} times 2 jobs)"
     )
 
 
@@ -105,7 +106,8 @@ def long_history(folder, commits):
     result, seconds, peak = watched(folder, "bisect", "history.yaml", "--json", "--cache", f"cache-{commits}")
     per_point = seconds / len(result["cells"])
     print(
-        f"{commits} commits: {result['answer']['status']} in {result['trials']} trials, {per_point:.2f}s a point, {peak:.0f} MB"
+        f"{commits} commits: {result['answer']['status']} in {result['trials']} trials, "
+        f"{per_point:.2f}s a point, {peak:.0f} MB"
     )
 
 

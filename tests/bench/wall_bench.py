@@ -29,7 +29,7 @@ exec env -i HOME="$(mktemp -d -p ..)" "$venv/bin/python" {workload}
 
 
 def peer_search(folder, versions, **script):
-    """Returns git_bayesect's seconds, those of its builds among them, its trials and the version it blames."""
+    """Returns git_bayesect's seconds, those of its builds among them, its trials and its answer."""
     repository = folder / "repository"
     repository.mkdir(parents=True)
     git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
@@ -134,7 +134,8 @@ def amplify(scratch, rounds):
             )
         medians.append(statistics.median(seconds for seconds, _ in searches))
     print(
-        f"median: amplified {medians[0]:.0f}s, plain {medians[1]:.0f}s, {medians[1] / medians[0]:.1f} times sooner"
+        f"median: amplified {medians[0]:.0f}s, plain {medians[1]:.0f}s, "
+        f"{medians[1] / medians[0]:.1f} times sooner"
     )
 
 

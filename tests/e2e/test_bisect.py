@@ -4,7 +4,7 @@ import pytest
 from wheels import SEGFAULT, every_nth
 
 ENDS = ["--good", "lib=1.0", "--bad", "lib=1.7"]
-CHECK = "import os, sys; print('F0101 00:00:00.000000 1 x.cc:1] Check failed: n > 0', file=sys.stderr); os.abort()"
+CHECK = "import os; os.write(2, b'F0101 00:00:00.000000 1 x.cc:1] Check failed: n > 0\\n'); os.abort()"
 OTHER_SEGFAULT = "import ctypes; ctypes.CFUNCTYPE(None)(8)()"
 
 

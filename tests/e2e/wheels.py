@@ -41,7 +41,8 @@ def every_nth(n, action=SEGFAULT):
     """
     return f"""
 import os
-_counter = os.open(os.path.join(os.environ["COUNTERS"], __name__ + __version__), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+_path = os.path.join(os.environ["COUNTERS"], __name__ + __version__)
+_counter = os.open(_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 os.write(_counter, b".")
 if os.lseek(_counter, 0, os.SEEK_CUR) % {n} == {n // 2}:
     {action}

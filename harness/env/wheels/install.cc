@@ -77,13 +77,16 @@ std::optional<Unbuildable> install_wheels(const fs::path& root, const Lock& whee
         install_line(entry, spec);
   }
   const std::string python = root / "bin/python";
+  // The first trial writes bytecode for what it imports, in a fraction of the time that compiling everything
+  // takes. A trial of another user can't.
+  const bool precompile = toolbox.options().audience == Audience::everyone;
   const bool uv_can_compile = !wheels.python.starts_with("3.6.");
   for (const auto& [batch, lines] : batches) {
     IndexSettings own = settings;
     if (!batch.index.empty()) own = {.index = batch.index, .network = settings.network};
     ToolCall call = toolbox.uv_call_with({"pip", "install", "--python", python, "--no-deps", "-r", "-"}, own);
     if (!batch.may_build) call.argv.emplace_back("--only-binary=:all:");
-    if (uv_can_compile) call.argv.emplace_back("--compile-bytecode");
+    if (precompile && uv_can_compile) call.argv.emplace_back("--compile-bytecode");
     call.variables["UV_LINK_MODE"] =
         can_clone_between(call.variables["UV_CACHE_DIR"], root) ? "clone" : "copy";
     call.input = lines;
@@ -91,7 +94,7 @@ std::optional<Unbuildable> install_wheels(const fs::path& root, const Lock& whee
     if (!result.ok()) return Unbuildable{last_lines(uv_reason(result.errors), 20)};
   }
   // It fails on the Python 2 files that old wheels carry, which is no matter.
-  if (!uv_can_compile)
+  if (precompile && !uv_can_compile)
     run_tool({.argv = {python, "-I", "-m", "compileall", "-qq", root / "lib/python3.6/site-packages"}});
   return std::nullopt;
 }
