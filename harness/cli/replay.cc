@@ -9,12 +9,12 @@
 #include <memory>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/result.h"
 #include "cli/session.h"
+#include "env/cache/layout.h"
 #include "report/bundle.h"
 #include "report/reproduction.h"
 #include "report/sides.h"
@@ -79,7 +79,8 @@ int replay_bundle(const ReplayFlags& flags) {
   const Settings settings = replay_settings(flags, bundle);
   // Not a temporary folder: `resume` needs the workload too.
   const std::string folder =
-      fs::path(settings.cache) / "bundles" / sha256(read_file(flags.bundle)).substr(0, 16);
+      fs::path(settings.cache) / cache_folder::bundles / cache_key(read_file(flags.bundle));
+  const CacheWork spared_by_clean(settings.cache);
   Recipe recipe = replay_recipe(bundle, folder);
   fit_to_this_machine(recipe, bundle, folder);
   apply_replay_flags(recipe, flags.shared.recipe);

@@ -64,14 +64,18 @@ void enter_merges(Lab& lab, Conclusion& conclusion, const std::string& package,
                   const Repository& repository) {
   const std::string& cache = lab.plan().settings.cache;
   for (std::string entered;;) {
-    const std::string guilty = sides_in_order(*conclusion.answer).second.at("commit." + package);
+    const auto [earlier, later] = sides_in_order(*conclusion.answer);
+    const std::string guilty = later.at("commit." + package);
     conclusion.answer->guilty_commit = commit_of_revision(repository, guilty, cache);
-    const std::vector<Commit> branch = merged_line(repository, guilty, cache);
+
     if (guilty == entered) {
       conclusion.notes.emplace_back(
           "The merge itself makes the difference: neither of its parents does alone.");
+      return;
     }
-    if (branch.empty() || guilty == entered || !search_line(lab, conclusion, package, branch)) return;
+    const std::vector<Commit> branch =
+        merged_line(repository, guilty, cache, earlier.at("commit." + package));
+    if (branch.empty() || !search_line(lab, conclusion, package, branch)) return;
     entered = guilty;
   }
 }

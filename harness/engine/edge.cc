@@ -120,7 +120,8 @@ class EdgeSearch {
     const Counts now = counts();
     const double trial_seconds = lab_.ledger().mean_seconds().value_or(1);
     const Costs costs = [&](const Position& position) {
-      return Cost{trial_seconds, lab_.workshop().seconds_to_ready(space_.point_at(position))};
+      return Cost{trial_seconds,
+                  lab_.closed() ? 0 : lab_.workshop().seconds_to_ready(space_.point_at(position))};
     };
     const std::optional<Position> doubt = reading == Reading::doubted_hit ? doubted(now) : std::nullopt;
     result = assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);

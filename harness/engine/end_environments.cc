@@ -21,6 +21,12 @@ void append_all(std::vector<Item>& to, const std::vector<Item>& more) {
   }
 }
 
+bool has_url_for(const std::vector<std::string>& requirements, const std::string& package) {
+  return std::ranges::any_of(requirements, [&](const std::string& line) {
+    return requirement_name(line) == package && contains(line, "://");
+  });
+}
+
 std::string minor_of(const std::string& python) {
   const std::optional<Version> version = Version::parse(python);
   if (!version || version->release().size() < 2) return python;
@@ -38,7 +44,11 @@ Lock resolve_end(const EnvironmentSpec& spec, const Recipe& recipe, const std::s
 
 // The list's sources join the recipe's. Its `python` is empty unless the list names one.
 Lock read_end(const std::string& path, Recipe& recipe, Installer& installer) {
-  if (fs::is_directory(path)) return inspect_environment(fs::absolute(path));
+  if (fs::is_directory(path)) {
+    Lock installed = inspect_environment(fs::absolute(path));
+    std::erase_if(installed.entries, [](const LockEntry& entry) { return entry.name == "crashbisect"; });
+    return installed;
+  }
   const PackageList list = read_package_list(path);
   Sources& sources = recipe.environment.sources;
   if (sources.index.empty()) sources.index = list.sources.index;
@@ -46,12 +56,14 @@ Lock read_end(const std::string& path, Recipe& recipe, Installer& installer) {
   append_all(sources.extra_indexes, list.sources.extra_indexes);
   append_all(sources.find_links, list.sources.find_links);
   append_all(sources.channels, list.sources.channels);
+  append_all(recipe.environment.build_from_source, list.build_from_source);
   if (list.loose_pip.empty() && list.loose_conda.empty()) return {list.python, list.entries};
 
   EnvironmentSpec spec{.python = list.python.empty() ? recipe.environment.python : list.python,
                        .as_of = recipe.environment.as_of,
                        .pip = list.loose_pip,
                        .conda = list.loose_conda,
+                       .locked = list.constraints,
                        .build_from_source = recipe.environment.build_from_source,
                        .sources = sources};
   for (const LockEntry& entry : list.entries) {
@@ -60,8 +72,17 @@ Lock read_end(const std::string& path, Recipe& recipe, Installer& installer) {
     if (entry.kind == EntryKind::conda) spec.conda.push_back(entry.name + "==" + entry.version);
   }
   // What only a URL provides can't be asked for by name later, so the requirement itself comes along.
-  std::ranges::copy_if(list.loose_pip, std::back_inserter(recipe.environment.pip),
-                       [](const std::string& line) { return contains(line, "://"); });
+  for (const std::string& line : list.loose_pip) {
+    std::vector<std::string>& pip = recipe.environment.pip;
+    if (!contains(line, "://") || std::ranges::count(pip, line) > 0) continue;
+    if (has_url_for(pip, requirement_name(line))) {
+      throw UserError(fmt::format(
+          "{}: {} comes from another URL than at the other end, and there are no releases between two URLs; "
+          "give both ends the same one, or search its commits with --repo",
+          path, requirement_name(line)));
+    }
+    pip.push_back(line);
+  }
   return {list.python, resolve_end(spec, recipe, path, installer).entries};
 }
 
@@ -90,18 +111,21 @@ enum class OneSided {
   free,  // it comes and goes with whatever requires it
 };
 
-void differences_become_axes(Recipe& recipe, const Lock& good, const Lock& bad, OneSided one_sided) {
+void differences_become_axes(Plan& plan, const Lock& good, const Lock& bad, OneSided one_sided) {
+  Recipe& recipe = plan.recipe;
   for (const Move& move : lock_difference({"", good.entries}, {"", bad.entries})) {
     const std::string name = normalize_name(move.package);
     const LockEntry* before = good.find(name);
     const LockEntry* after = bad.find(name);
     const bool is_local = (before != nullptr && before->kind == EntryKind::local) ||
                           (after != nullptr && after->kind == EntryKind::local);
-    const auto by_url = [&](const std::string& line) {
-      return requirement_name(line) == name && contains(line, "://");
-    };
-    if (is_local || recipe.follow.contains(name) || std::ranges::any_of(recipe.environment.pip, by_url))
+
+    if (is_local || has_url_for(recipe.environment.pip, name)) {
+      plan.notes.push_back(fmt::format(
+          "{} differs between the ends, but comes from a folder or a URL, so it is held as it is.", name));
       continue;
+    }
+    if (recipe.follow.contains(name)) continue;
     if ((before == nullptr || after == nullptr) && one_sided == OneSided::free) continue;
     const bool from_conda = (after != nullptr ? after : before)->kind == EntryKind::conda;
     const auto names_it = [&](const std::string& line) { return requirement_name(line) == name; };
@@ -119,7 +143,8 @@ void adopt_pythons(Recipe& recipe, const std::string& good, const std::string& b
   }
 }
 
-void adopt_lists(Recipe& recipe, const EndSources& ends, Installer& installer) {
+void adopt_lists(Plan& plan, const EndSources& ends, Installer& installer) {
+  Recipe& recipe = plan.recipe;
   const std::string bad_path = !ends.bad_env.empty() ? ends.bad_env : active_environment().value_or("");
   if (bad_path.empty()) throw UserError("--good-env needs --bad-env, since no environment is active");
   const Lock bad = read_end(bad_path, recipe, installer);
@@ -128,7 +153,7 @@ void adopt_lists(Recipe& recipe, const EndSources& ends, Installer& installer) {
   adopt_packages(recipe.environment, bad);
   adopt_pythons(recipe, good ? good->python : "", bad.python);
   if (good) {
-    differences_become_axes(recipe, *good, bad, OneSided::axis);
+    differences_become_axes(plan, *good, bad, OneSided::axis);
     if (recipe.bad.empty()) {
       throw UserError(fmt::format("{} and {} have the same packages, so there is nothing to search",
                                   ends.good_env, bad_path));
@@ -140,7 +165,8 @@ void adopt_lists(Recipe& recipe, const EndSources& ends, Installer& installer) {
   }
 }
 
-void adopt_dates(Recipe& recipe, const EndSources& ends, Installer& installer) {
+void adopt_dates(Plan& plan, const EndSources& ends, Installer& installer) {
+  Recipe& recipe = plan.recipe;
   EnvironmentSpec& spec = recipe.environment;
   if (ends.good_date.empty()) throw UserError("--bad-date needs --good-date");
   if (spec.pip.empty() && spec.conda.empty()) {
@@ -155,7 +181,7 @@ void adopt_dates(Recipe& recipe, const EndSources& ends, Installer& installer) {
   // Each side's packages must be allowed at every point.
   if (!spec.as_of.empty()) spec.as_of = std::max(ends.good_date, ends.bad_date);
   spec.locked = bad.entries;
-  differences_become_axes(recipe, good, bad, OneSided::free);
+  differences_become_axes(plan, good, bad, OneSided::free);
   if (recipe.bad.empty()) {
     throw UserError(fmt::format(
         "the requirements resolve to the same packages on both days, so there is nothing to search. {}",
@@ -165,12 +191,12 @@ void adopt_dates(Recipe& recipe, const EndSources& ends, Installer& installer) {
 
 }  // namespace
 
-void adopt_end_environments(Recipe& recipe, const EndSources& ends, Installer& installer) {
+void adopt_end_environments(Plan& plan, const EndSources& ends, Installer& installer) {
   const bool lists = !ends.good_env.empty() || !ends.bad_env.empty();
   const bool dates = !ends.good_date.empty() || !ends.bad_date.empty();
   if (lists && dates) throw UserError("give the ends as environments or as dates, not as both");
-  if (lists) adopt_lists(recipe, ends, installer);
-  if (dates) adopt_dates(recipe, ends, installer);
+  if (lists) adopt_lists(plan, ends, installer);
+  if (dates) adopt_dates(plan, ends, installer);
 }
 
 }  // namespace crashbisect

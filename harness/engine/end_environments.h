@@ -7,6 +7,6 @@ namespace crashbisect {
 
 // Makes each package that differs between the two environments an axis of the recipe's ends, and the bad
 // one's other packages its environment. Does nothing if `ends` names neither.
-void adopt_end_environments(Recipe& recipe, const EndSources& ends, Installer& installer);
+void adopt_end_environments(Plan& plan, const EndSources& ends, Installer& installer);
 
 }  // namespace crashbisect

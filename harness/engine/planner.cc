@@ -108,7 +108,7 @@ void check_wrapped_command(Plan& plan) {
 }  // namespace
 
 void complete_plan(Plan& plan, const EndSources& ends, Installer& installer) {
-  if (plan.settings.mode == Mode::bisect) adopt_end_environments(plan.recipe, ends, installer);
+  if (plan.settings.mode == Mode::bisect) adopt_end_environments(plan, ends, installer);
   choose_base_environment(plan.recipe);
   AxisValues values(plan, installer);
   if (plan.settings.mode == Mode::run) plan_matrix(plan, values);

@@ -58,11 +58,10 @@ std::vector<CacheItem> survey_cache(const std::vector<fs::path>& caches, bool is
   }
   // A run comes back to its wheels, repositories and interpreters without holding them meanwhile.
   const bool is_running = is_working || std::ranges::any_of(items, &CacheItem::in_use);
-  static const std::pair<const char*, const char*> kinds[] = {{cache_folder::resolutions, "locks"},
-                                                              {cache_folder::local_wheels, "built wheels"},
-                                                              {cache_folder::commit_wheels, "built wheels"},
-                                                              {cache_folder::repositories, "repositories"},
-                                                              {cache_folder::shared_pythons, "interpreters"}};
+  static const std::pair<const char*, const char*> kinds[] = {
+      {cache_folder::resolutions, "locks"},          {cache_folder::local_wheels, "built wheels"},
+      {cache_folder::commit_wheels, "built wheels"}, {cache_folder::bundles, "replayed bundles"},
+      {cache_folder::repositories, "repositories"},  {cache_folder::shared_pythons, "interpreters"}};
   for (const auto& cache : caches) {
     for (const auto& [folder, kind] : kinds) {
       for (const auto& path : keyed_items(cache / folder))

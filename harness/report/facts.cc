@@ -69,7 +69,9 @@ void add_key_cells(View& view, const RunRecord& record) {
   add(sides.bad, "Fails");
   add(sides.good, sides.bad == nullptr ? "Passes" : "Control");
   if (newest != sides.bad && newest != sides.good) add(newest, "");
-  view.flag("no_control", sides.bad != nullptr && sides.good == nullptr);
+  const auto& answer = record.summary.answer;
+  view.flag("no_control", sides.bad != nullptr && sides.good == nullptr)
+      .flag("stops_at_end", newest != nullptr && answer && answer->first_bad && !record.plan.settings.window);
 }
 
 void add_difference(View& view, const RunRecord& record, size_t most) {

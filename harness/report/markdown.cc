@@ -14,7 +14,7 @@ namespace {
 // GitHub takes 65,536 characters. Counting bytes, and a few less, leaves room for the reporter's own words.
 constexpr size_t most_markdown_bytes = 62000;
 // So that the answer, which follows the stack, is still on the first screen.
-constexpr size_t frames_on_first_screen = 12;
+constexpr size_t frames_on_first_screen = 8;
 
 struct MarkdownDetail {
   size_t rows;

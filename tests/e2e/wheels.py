@@ -35,7 +35,7 @@ def build_wheel(folder, name, version, code="", requires=(), files=None, tag="py
 
 
 def every_nth(n, action=SEGFAULT):
-    """Module code that does `action` in every nth trial of its release: flaky, yet the same in every test run.
+    """Module code that does `action` in every nth trial of its release: flaky, yet repeatable.
 
     It counts in the folder that the variable COUNTERS names.
     """

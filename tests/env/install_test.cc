@@ -27,11 +27,11 @@ class Installing : public Wheelhouse {
   }
 };
 
-TEST_F(Installing, AnEnvironmentIsBuiltOnceWithBytecodeAndScripts) {
+TEST_F(Installing, AnEnvironmentIsBuiltOnceWithScriptsAndKeepsTheBytecodeOfItsTrials) {
   EXPECT_FALSE(installer->cached({spec}));
   const Environment first = installed({spec});
-  EXPECT_EQ(output_of({"find", first.root, "-path", "*/core/*.pyc", "-printf", "found"}), "found");
   EXPECT_EQ(output_of({first.root + "/bin/core-cli"}), "1.0");
+  EXPECT_EQ(output_of({"find", first.root, "-path", "*/core/*.pyc", "-printf", "found"}), "found");
   restart();
   EXPECT_TRUE(installer->cached({spec}));
   EXPECT_EQ(installed({spec}).root, first.root);
@@ -117,6 +117,7 @@ TEST_F(Installing, OtherUsersCanReachWhatIsBuiltForEveryone) {
   const mode_t mask = umask(077);
   const Environment environment = installed({spec});
   umask(mask);
+  EXPECT_EQ(output_of({"find", environment.root, "-path", "*/core/*.pyc", "-printf", "found"}), "found");
   EXPECT_FALSE(everyone_can_reach(cache));
   EXPECT_TRUE(everyone_can_reach(environment.python));
   EXPECT_TRUE(everyone_can_reach(module_file(environment)));

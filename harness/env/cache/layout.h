@@ -18,6 +18,7 @@ inline constexpr const char* uv_downloads = "uv-downloads";
 inline constexpr const char* conda_downloads = "conda-downloads";
 inline constexpr const char* repositories = "repositories";
 inline constexpr const char* commit_wheels = "commits";
+inline constexpr const char* bundles = "bundles";
 }  // namespace cache_folder
 
 // Every item in those folders begins with such a key, which is how `clean` knows that it is ours.
