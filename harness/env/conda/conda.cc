@@ -29,6 +29,9 @@ std::string conda_complaints(const JsonView& answer, const std::string& errors) 
   }
   if (answer.has("exception_name"))
     lines.push_back(answer["exception_name"].text() + ": " + answer["message"].text());
+  for (const auto& error : answer["errors"].items()) {
+    lines.push_back(error["exception_name"].text() + ": " + error["message"].text());
+  }
   if (lines.empty()) lines = answer["solver_problems"].texts();
   for (const auto& line : split_lines(errors)) {
     if (!line.starts_with("info ")) lines.push_back(line);

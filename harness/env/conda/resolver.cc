@@ -147,24 +147,21 @@ class CondaResolver {
 
   void hold_to_the_day() {
     const std::string& day = request_.spec.as_of;
-    if (std::ranges::all_of(records_, [](auto& record) { return record.date.empty(); })) {
-      notes_.push_back(
-          fmt::format("conda gives no dates for these channels, so the day {} can't apply: whatever isn't "
-                      "pinned or locked is taken at the newest release that fits.",
-                      day));
-      return;
-    }
+    // conda itself, unlike the mambas, gives dates only when asked for one package at a time, which is slow.
+    const bool is_undated = std::ranges::all_of(records_, [](auto& record) { return record.date.empty(); });
     notes_.push_back(
-        fmt::format("In conda, the day {} holds back Python packages as far as the solver allows; native "
-                    "libraries are the newest builds that fit them.",
-                    day));
+        fmt::format("In conda, the day {} holds back {}; the others are the newest builds that fit.", day,
+                    is_undated ? "only the packages that are named, and only if their channel has dates"
+                               : "Python packages, as far as the solver allows"));
     // The packages that were asked for go first, since their versions decide which others are needed.
     std::set<std::string> tried = pinned_;
     for (bool asked_only = true;; asked_only = false) {
       MatchSpecs caps;
       for (const auto& record : records_) {
         const std::string& name = record.entry.name;
-        if (record.date <= day || !record.needs_python() || is_as_before(record)) continue;
+        const bool may_be_late =
+            is_undated ? asked_only && name != "python" : record.date > day && record.needs_python();
+        if (!may_be_late || is_as_before(record)) continue;
         if ((asked_only && conda_name_of(name, request_.spec).empty()) || !tried.insert(name).second)
           continue;
         if (const auto version = version_on_the_day(record); !version.empty())
