@@ -128,7 +128,9 @@ def test_a_wheel_replaces_a_package_that_conda_only_brought_along(project, chann
         assert [base.__version__] == [d.version for d in metadata.distributions(name="base")] == ["3.0"]
     """
     conda_recipe(project, channel, code, ["app"], matrix={"base": "3.0"})
-    project.run("run", "recipe.yaml", "--trials", 1)
+    users_list = project.write("home/.conda/environments.txt", "/my/own\n")
+    project.run("run", "recipe.yaml", "--trials", 1, env={"HOME": str(project.folder / "home")})
+    assert users_list.read_text() == "/my/own\n"
 
 
 @needs_conda

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "base/error.h"
@@ -91,8 +93,20 @@ ToolCall conda_call(const std::vector<std::string>& arguments, const std::vector
     call.variables["MAMBA_ROOT_PREFIX"] = downloads;
     call.argv.emplace_back("--log-level=info");
   }
-  call.variables["CONDA_REGISTER_ENVS"] = call.variables["MAMBA_REGISTER_ENVS"] = "false";
+  call.variables["CONDA_REGISTER_ENVS"] = "false";
   return call;
+}
+
+// micromamba adds each environment to the user's own list, and has no setting against that.
+void take_off_users_list(const fs::path& prefix) {
+  std::error_code missing;
+  const fs::path list = fs::canonical(variable("HOME").value_or("") + "/.conda/environments.txt", missing);
+  if (missing || access(list.parent_path().c_str(), W_OK) != 0) return;
+  const std::vector<std::string> lines = split_lines(try_read_file(list).value_or(""));
+  const fs::path real = fs::weakly_canonical(prefix);
+  std::string kept;
+  for (const auto& line : lines) kept += line == prefix.string() || line == real.string() ? "" : line + "\n";
+  if (split_lines(kept).size() < lines.size()) write_file(list, kept);
 }
 
 void check_conda_hashes(const fs::path& prefix, const std::vector<LockEntry>& entries) {
@@ -133,7 +147,14 @@ std::variant<JsonView, Unbuildable> Conda::run(const std::vector<std::string>& a
   // These tools' own locks give up after a while, and don't cover unpacking.
   const auto alone = FileLock::acquire(cache_lock_file(cache_, "conda"), FileLock::Mode::exclusive);
   make_folders(downloads / "pkgs");
-  const ToolResult result = run_tool(call);
+  const auto prefix = std::ranges::find(arguments, "--prefix");
+  ToolResult result = run_tool(call);
+  // micromamba itself crashes now and then after a failed download, before it has said what failed.
+  for (int retry = 0; retry < 3 && (result.signal == SIGSEGV || result.signal == SIGABRT); ++retry) {
+    if (prefix != arguments.end()) remove_tree(*std::next(prefix));
+    result = run_tool(call);
+  }
+  if (prefix != arguments.end()) take_off_users_list(*std::next(prefix));
   const JsonView answer = JsonView::parse(result.output);
   const std::string complaints = conda_complaints(answer, result.errors);
   const bool may_be_partial = !result.ok() || arguments[0] == "search";
