@@ -110,7 +110,9 @@ PackageVersions Wheelhouse::versions_in(const Lock& lock) {
 }
 
 std::string Wheelhouse::output_of(const std::vector<std::string>& argv) {
-  const ToolResult result = run_tool({.argv = argv, .cwd = "/"});
+  ToolCall call{.argv = argv, .cwd = "/"};
+  call.variables.erase("PYTHONDONTWRITEBYTECODE");  // as in a recipe's trials
+  const ToolResult result = run_tool(call);
   return std::string(trim(result.output + result.errors));
 }
 
