@@ -84,6 +84,16 @@ const std::optional<Lock>& Builder::reference_lock() {
   return *reference_lock_;
 }
 
+std::optional<Lock> Builder::preferred_lock() {
+  std::optional<Lock> lock = reference_lock();
+  // The last point of a matrix is no better a reference than any other, so the recipe's own lock comes first.
+  if (lock && plan_.settings.mode == Mode::run) {
+    const Lock own{.entries = plan_.recipe.environment.locked};
+    std::erase_if(lock->entries, [&](const LockEntry& entry) { return own.find(entry.name) != nullptr; });
+  }
+  return lock;
+}
+
 std::variant<Lock, Unbuildable> Builder::resolve(const Point& point) {
   const Point axes = environment_axes(point);
   ResolveRequest request = request_for(axes);
@@ -98,7 +108,7 @@ std::variant<Lock, Unbuildable> Builder::resolve(const Point& point) {
     request.pins.erase(package);
   }
   if (const auto known = locks_.find(axes); known != locks_.end()) return known->second;
-  if (axes != reference_) request.preferred = reference_lock();
+  if (axes != reference_) request.preferred = preferred_lock();
   return installer_.resolve(request);
 }
 
@@ -110,7 +120,7 @@ bool Builder::cached(const Point& point) {
   ResolveRequest request = request_for(axes);
   if (axes != reference_) {
     if (!cached(reference_)) return false;
-    request.preferred = reference_lock();
+    request.preferred = preferred_lock();
   }
   return installer_.cached(request);
 }

@@ -36,6 +36,7 @@ class Builder {
   std::variant<Lock, Unbuildable> resolve(const Point& point);
   [[nodiscard]] ResolveRequest request_for(const Point& point) const;
   const std::optional<Lock>& reference_lock();
+  std::optional<Lock> preferred_lock();
   [[nodiscard]] std::optional<Unbuildable> prepare(const Point& point, const Environment& environment) const;
 
   const Plan& plan_;

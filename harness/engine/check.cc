@@ -9,6 +9,7 @@ namespace crashbisect {
 Check check_point(Lab& lab, const std::string& stage, const Probe& probe, const Aim& aim, int enough) {
   // As many trials that say nothing, with few clean ones among them, mean that the point is broken.
   constexpr int silent_limit = 5;
+  constexpr int few_trials = 10;
   Check check;
   check.complete = lab.pursue(stage, aim, probe.conditions.jobs, [&](int slots) {
     check.count = count_probe(lab.ledger(), probe, judge_faces(lab.ledger(), aim));
@@ -16,7 +17,9 @@ Check check_point(Lab& lab, const std::string& stage, const Probe& probe, const 
     check.clean = !check.hit() && count.clean >= enough;
     const bool broken = count.untestable || count.trials - count.clean >= silent_limit * (count.clean + 1);
     Demand demand{.done = check.hit() || check.clean || broken, .trials_left = (enough - count.clean) / 2.0};
-    demand.probes.assign(std::clamp(enough - count.clean - lab.outstanding(probe), 0, slots), probe);
+    // Where few trials are enough, the first one most likely settles it.
+    const int wanted = count.trials == 0 && enough <= few_trials ? 1 : enough - count.clean;
+    demand.probes.assign(std::clamp(wanted - lab.outstanding(probe), 0, slots), probe);
     return demand;
   });
   return check;

@@ -126,6 +126,7 @@ class EdgeSearch {
     const std::optional<Position> doubt = reading == Reading::doubted_hit ? doubted(now) : std::nullopt;
     result = assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);
     Demand demand = demand_for(*result);
+    spare_repeats_during_builds(demand, now);
     if (doubt) {
       // More trials there show a known signature, or that the crash is another one.
       const RowCount& count = now.at(*doubt);
@@ -137,6 +138,24 @@ class EdgeSearch {
     const bool any_hit = std::ranges::any_of(now, [](const auto& entry) { return entry.second.hits() > 0; });
     if (!any_hit && lab_.budget_used() >= patience_) demand.done = true;
     return demand;
+  }
+
+  // Of a crash that has never missed, a second trial at a point serves only to confirm it, which a trial
+  // that overlaps a build can't.
+  void spare_repeats_during_builds(Demand& demand, const Counts& counts) const {
+    const auto has_missed = [](const auto& entry) {
+      return entry.second.hits() > 0 && entry.second.clean > 0;
+    };
+    const auto has_hit = [](const auto& entry) { return entry.second.hits() > 0; };
+    if (std::ranges::any_of(counts, has_missed) || std::ranges::none_of(counts, has_hit)) return;
+    const auto ready = [&](const Probe& probe) {
+      return lab_.workshop().state(probe.point) == Workshop::State::ready;
+    };
+    if (!lab_.workshop().noisy() && std::ranges::all_of(demand.probes, ready)) return;
+    std::erase_if(demand.probes, [&](const Probe& probe) {
+      const Row* row = lab_.ledger().find(probe);
+      return ready(probe) && row != nullptr && row->marks.size() + row->pending.size() > 0;
+    });
   }
 
   [[nodiscard]] Demand demand_for(const Assessment& assessment) const {

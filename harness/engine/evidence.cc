@@ -35,6 +35,10 @@ bool still_importing(const Observation& observation) {
   return contains(observation.errors, "importlib._bootstrap");
 }
 
+bool shows_terminated_worker(const Observation& observation) {
+  return contains(observation.errors, "*** SIGTERM ");
+}
+
 void mask_observation(Observation& observation, const SecretMask& secrets) {
   for (std::string* text : {&observation.output, &observation.errors, &observation.reason}) {
     if (!text->empty()) *text = secrets.mask(*text);

@@ -18,6 +18,9 @@ bool fell_back_to_cpu(const Observation& observation);
 // Whether the stacks taken at a hang show an import under way.
 bool still_importing(const Observation& observation);
 
+// Whether a process printed the alarming trace that absl's and glog's handlers give for a SIGTERM.
+bool shows_terminated_worker(const Observation& observation);
+
 void mask_observation(Observation& observation, const SecretMask& secrets);
 
 // Drops what a passing trial printed, unless that is little.

@@ -242,6 +242,12 @@ void Lab::keep(StoredTrial trial) {
     if (remarks_.insert(text).second) store_.add_remark("stand-in", text);
   }
   Event event = event_of(trial);
+  if (event.kind == Outcome::pass && shows_terminated_worker(trial.observation)) {
+    remark(
+        fmt::format("At {}, passing trials printed a failure handler's trace of a SIGTERM, as when a pool "
+                    "ends its workers. That is harmless.",
+                    describe(telling_axes(plan_, trial.point))));
+  }
   if (event.kind == Outcome::pass) shorten_pass(trial.observation);
   if (event.kind != Outcome::pass) refuse_full_disk();
   trial.tentative = trial.tentative && event.kind == Outcome::hang;
@@ -286,7 +292,10 @@ void Lab::show_progress(const std::string& stage, const Aim& aim, int width, con
   for (const Belief& belief : demand.posterior) {
     progress.posterior.push_back({telling_axes(plan_, belief.point), belief.probability});
   }
-  if (const auto each = ledger_.mean_seconds()) progress.seconds_left = demand.trials_left * *each / width;
+  // The first trials are cold, and say little about the rate.
+  constexpr int trials_before_estimate = 3;
+  if (const auto each = ledger_.mean_seconds(); each && ledger_.finished() >= trials_before_estimate)
+    progress.seconds_left = demand.trials_left * *each / width;
   equipment_.watcher.update(progress);
 }
 

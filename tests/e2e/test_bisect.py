@@ -101,11 +101,12 @@ def test_a_spent_budget_is_inconclusive_and_resume_goes_on(project):
 
 @pytest.mark.parametrize("stray", [CHECK, OTHER_SEGFAULT], ids=["check", "segfault"])
 def test_another_sure_crash_in_the_middle_is_reported_apart(project, stray):
-    result = bisect(project, ["", "", stray, stray, stray, "", SEGFAULT, SEGFAULT])
-    assert (result.answer["status"], result.answer["first_bad"]) == ("found", {"lib": "1.6"})
+    codes = [""] + [stray] * 7 + ["", SEGFAULT]
+    result = bisect(project, codes, ends=["--good", "lib=1.0", "--bad", "lib=1.9"])
+    assert (result.answer["status"], result.answer["first_bad"]) == ("found", {"lib": "1.9"})
     others = [signature for signature in result.json["signatures"] if not signature["target"]]
     assert others
-    assert all(cell["hits"] == 0 for cell in result.json["cells"] if cell["point"]["lib"] < "1.6")
+    assert all(cell["hits"] == 0 for cell in result.json["cells"] if cell["point"]["lib"] != "1.9")
 
 
 def test_a_rare_crash_on_every_release_leaves_the_answer_right(project):

@@ -48,6 +48,15 @@ TEST(Lab, AHangIsGivenItsFullTimeOnceAndThenCutShort) {
   EXPECT_LT(summary.seconds, 800);
 }
 
+TEST(Lab, ATraceOfASigtermInAPassIsCalledHarmless) {
+  const Summary summary = MatrixBench().run([](int minor, const TrialRequest&) {
+    return Observation{.seconds = 1,
+                       .errors = minor == 1 ? "*** SIGTERM received at time=1 on cpu 0 ***\n" : ""};
+  });
+  EXPECT_EQ(summary.cells.at(1).outcomes.at(Outcome::pass), 20);
+  EXPECT_THAT(summary.notes, testing::ElementsAre(testing::ContainsRegex("lib=1.1.*harmless")));
+}
+
 TEST(Lab, ALostTrialIsRunAgainButNotForEver) {
   MatrixBench bench;
   const Summary summary = bench.run([&](int, const TrialRequest&) {
