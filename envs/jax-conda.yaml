@@ -1,6 +1,7 @@
 # jaxlib before 0.4 is gone from the Python index, so it comes from conda-forge. jax is left to the solver:
 # the two packages' own bounds keep them together.
 python: "3.10"
+as_of: 2026-12-01
 channels: [conda-forge]
 conda:
   - jaxlib
