@@ -18,6 +18,17 @@ using Counts = std::map<Position, RowCount>;
 
 double hit_rate(const RowCount& count) { return count.trials > 0 ? 1.0 * count.hits() / count.trials : 0; }
 
+bool has_hits(const Counts& counts) {
+  return std::ranges::any_of(counts, [](const auto& entry) { return entry.second.hits() > 0; });
+}
+
+// Whether the crash has shown, and no point that hits has had a clean trial.
+bool never_missed(const Counts& counts) {
+  return has_hits(counts) && std::ranges::none_of(counts, [](const auto& entry) {
+           return entry.second.hits() > 0 && entry.second.clean > 0;
+         });
+}
+
 bool nowhere_above(const Position& a, const Position& b) {
   return std::ranges::equal(a, b, std::less_equal());
 }
@@ -119,9 +130,12 @@ class EdgeSearch {
   Demand step(Reading reading, int slots, std::optional<Assessment>& result) {
     const Counts now = counts();
     const double trial_seconds = lab_.ledger().mean_seconds().value_or(1);
+    // Among combinations every step needs a new environment, so for a sure crash repeats only put the build
+    // off.
+    const bool builds_are_free = lab_.closed() || (bad_end_.size() > 1 && never_missed(now));
     const Costs costs = [&](const Position& position) {
       return Cost{trial_seconds,
-                  lab_.closed() ? 0 : lab_.workshop().seconds_to_ready(space_.point_at(position))};
+                  builds_are_free ? 0 : lab_.workshop().seconds_to_ready(space_.point_at(position))};
     };
     const std::optional<Position> doubt = reading == Reading::doubted_hit ? doubted(now) : std::nullopt;
     result = assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);
@@ -135,19 +149,14 @@ class EdgeSearch {
       demand.probes.assign(slots, {space_.point_at(*doubt), conditions_});
       result.reset();
     }
-    const bool any_hit = std::ranges::any_of(now, [](const auto& entry) { return entry.second.hits() > 0; });
-    if (!any_hit && lab_.budget_used() >= patience_) demand.done = true;
+    if (!has_hits(now) && lab_.budget_used() >= patience_) demand.done = true;
     return demand;
   }
 
   // Of a crash that has never missed, a second trial at a point serves only to confirm it, which a trial
   // that overlaps a build can't.
   void spare_repeats_during_builds(Demand& demand, const Counts& counts) const {
-    const auto has_missed = [](const auto& entry) {
-      return entry.second.hits() > 0 && entry.second.clean > 0;
-    };
-    const auto has_hit = [](const auto& entry) { return entry.second.hits() > 0; };
-    if (std::ranges::any_of(counts, has_missed) || std::ranges::none_of(counts, has_hit)) return;
+    if (!never_missed(counts)) return;
     const auto ready = [&](const Probe& probe) {
       return lab_.workshop().state(probe.point) == Workshop::State::ready;
     };
