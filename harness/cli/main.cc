@@ -15,22 +15,10 @@
 namespace crashbisect {
 namespace {
 
+// In the order of --help.
 std::vector<Command> all_commands() {
-  // In the order of --help.
-  std::vector<Command> commands;
-  for (const auto make : {run_command, bisect_command, resume_command}) commands.push_back(make());
-
-  for (const auto make : {report_command, replay_command}) commands.push_back(make());
-
-  commands.push_back(triage_command());
-  commands.push_back(init_command());
-
-  commands.push_back(list_command());
-
-  commands.push_back(clean_command());
-  commands.push_back(doctor_command());
-
-  return commands;
+  return {run_command(),    bisect_command(), resume_command(), report_command(), replay_command(),
+          triage_command(), init_command(),   list_command(),   clean_command(),  doctor_command()};
 }
 
 void print_failure(std::string_view message, const std::vector<std::string>& arguments) {

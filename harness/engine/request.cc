@@ -35,6 +35,9 @@ Variables trial_variables(const Recipe& recipe, const Environment* environment) 
   if (environment == nullptr) return variables;
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME"}) variables.erase(name);
   for (const auto& [name, value] : environment->variables) variables[name] = value;
+  // Every trial would compile all that it imports again. The user's own tree still gets no bytecode.
+  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0)
+    variables["PYTHONPYCACHEPREFIX"] = environment->root + "/__pycache__";
   const std::string path = variables.contains("PATH") ? variables["PATH"] : "/usr/bin:/bin";
   variables["PATH"] = environment->root + "/bin:" + path;
   return variables;

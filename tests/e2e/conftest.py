@@ -77,7 +77,12 @@ class Project:
         return self.write("recipe.yaml", json.dumps(recipe, indent=1))
 
     def start(self, *arguments, env=None, **options):
-        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            **options,
+        }
         return subprocess.Popen(
             [BINARY, *map(str, arguments)],
             cwd=options.pop("cwd", self.folder),
