@@ -7,7 +7,7 @@ workload:
   args: [scipy.signal, torch]
   timeout: 1m
 environment: ../../envs/import-order.yaml
-# torch is a list, since each of its wheels is a download of over half a gigabyte.
+# Each torch wheel is a download of over half a gigabyte, and the search builds about ten environments.
 matrix:
   scipy: 1.3.2..1.4.1
   torch: [1.0.1, 1.1.0, 1.3.1]
