@@ -75,6 +75,19 @@ void check_untraced(Lab& lab, Conclusion& conclusion) {
   }
 }
 
+// Without this, the table's clean trials would seem to exclude more than the answer says.
+void explain_crowded_trials(const Lab& lab, Conclusion& conclusion) {
+  const Verdicts verdicts = judge_faces(lab.ledger(), conclusion.aims.front());
+  for (const std::optional<Point>& point : {conclusion.answer->last_good, conclusion.answer->first_fixed}) {
+    const RowCount count =
+        point ? count_probe(lab.ledger(), {*point, conclusion.conditions}, verdicts) : RowCount{};
+    if (count.crowded <= count.clean / 2) continue;
+    conclusion.notes.emplace_back(
+        "Clean trials that overlapped a build don't count towards the rate that is excluded.");
+    return;
+  }
+}
+
 }  // namespace
 
 Conclusion bisect(Lab& lab) {
@@ -87,6 +100,7 @@ Conclusion bisect(Lab& lab) {
   find_pins(lab, conclusion);
   trace_to_commits(lab, conclusion);
   check_untraced(lab, conclusion);
+  explain_crowded_trials(lab, conclusion);
   conclusion.answer->moved = moved_across(lab, *conclusion.answer);
   return conclusion;
 }

@@ -74,6 +74,15 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
   if (fix) {
     std::ranges::reverse(answer.candidates);
     std::ranges::reverse(answer.posterior);
+    answer.candidates.erase(std::unique(answer.candidates.begin(), answer.candidates.end()),
+                            answer.candidates.end());
+  }
+  if (answer.status == Status::range && !finding.last_good && finding.rises.empty()) {
+    // A release that fails in another way is no fix.
+    if (fix) answer.status = Status::inconclusive;
+    if (fix) answer.confidence = 0;
+    conclusion.notes.emplace_back(fix ? "No fix was seen: no point after the last bad one passed."
+                                      : "No point before the range passed, so the crash may be older still.");
   }
 
   conclusion.complete = edge.assessment.settled;

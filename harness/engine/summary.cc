@@ -182,7 +182,8 @@ std::optional<std::string> lone_node_note(const Ledger& ledger, const Verdicts& 
 Summary summarize(Lab& lab, const Conclusion& conclusion) {
   const Ledger& ledger = lab.ledger();
   const Verdicts verdicts = final_verdicts(ledger, conclusion);
-  Summary summary{.seconds = lab.seconds(),
+  Summary summary{.budget_spent = !conclusion.complete,
+                  .seconds = lab.seconds(),
                   .axes = all_axes(lab.plan(), conclusion),
                   .answer = conclusion.answer,
                   .stand_ins = lab.store().remarks("stand-in"),

@@ -66,7 +66,7 @@ STORED_FIELDS(Conditions, traced, jobs, amplifier)
 STORED_FIELDS(Cell, point, conditions, trials, hits, outcomes, rate, mean_seconds, reason, lock)
 STORED_FIELDS(Sighting, point, count)
 STORED_FIELDS(SignatureSummary, event, match, count, sightings, output, errors, libraries, nodes)
-STORED_FIELDS(Summary, state, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
+STORED_FIELDS(Summary, state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
 // clang-format on
 
 template <typename T>

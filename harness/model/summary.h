@@ -55,6 +55,7 @@ enum class RunState { unfinished, finished };
 
 struct Summary {
   RunState state = RunState::unfinished;
+  bool budget_spent = true;  // false if more trials would change nothing
   int trials = 0;
   double seconds = 0;
   std::vector<Axis> axes{};                    // the plan's, and those that the search added

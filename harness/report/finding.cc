@@ -85,7 +85,8 @@ void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
   if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(answer.culprits, "and"));
   if (answer.excluded_rate) {
     view.set("excluded_rate", bound_label(*answer.excluded_rate))
-        .set("excluded_at", labels.one(answer.last_good ? answer.last_good : answer.first_fixed));
+        .set("excluded_at", labels.one(answer.last_good ? answer.last_good : answer.first_fixed))
+        .set("excluded_also_at", answer.last_good ? labels.one(answer.first_fixed) : "");
   }
 }
 
@@ -152,6 +153,7 @@ FindingText finding_of(const RunRecord& record) {
       .set("run", record.plan.id)
       .set("crash", short_crash_name(summary))
       .flag("unfinished", summary.state == RunState::unfinished)
+      .flag("budget_left", summary.state == RunState::finished && !summary.budget_spent)
       .flag("stand_in", !summary.stand_ins.empty() || !record.plan.recipe.stand_in.empty());
   add_counts(view, record);
   // Where no trial said anything, a status would only dress that up.

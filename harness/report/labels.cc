@@ -53,7 +53,10 @@ PointLabels::PointLabels(const RunRecord& record) {
   }
   if (!record.plan.good.empty()) landmarks_.emplace_back("good end", record.plan.good);
   if (!record.plan.bad.empty()) landmarks_.emplace_back("bad end", record.plan.bad);
-  if (landmarks_.empty() && !cells.empty()) landmarks_.emplace_back("first point", cells.front().point);
+  // Nothing else says what the first point is, so it is a last resort.
+  constexpr size_t most_axes_spelled_out = 6;
+  if (landmarks_.empty() && varying_.size() > most_axes_spelled_out)
+    landmarks_.emplace_back("first point", cells.front().point);
 }
 
 Point PointLabels::shown(const Point& point) const {
@@ -67,7 +70,8 @@ std::string PointLabels::label(const Point& point) const {
   if (varying_.size() <= most_settings_in_label || landmarks_.empty()) {
     auto settings = setting_labels(point, varying_);
     if (settings.empty()) settings = setting_labels(point);
-    return settings.empty() ? "the workload as it is" : in_words(settings, "", most_settings_in_label);
+    return settings.empty() ? "the workload as it is"
+                            : in_words(settings, "", std::max(most_settings_in_label, varying_.size()));
   }
   const auto changes = [&](const auto& landmark) { return differing_axes(landmark.second, point, varying_); };
   const auto& nearest =

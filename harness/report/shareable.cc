@@ -22,7 +22,7 @@ class RecordCleaner {
   // Printable first: an escape sequence may sit in the middle of a secret.
   void clean(std::string& text) const {
     // A trial's folder is gone, and what it held is known by its own name.
-    static const RE2 trial_folder(R"(/[\w./-]*crashbisect-\d+-\d+-\w{6}/work/)");
+    static const RE2 trial_folder(R"(/[\w./-]*crashbisect-\d+-\d+-\w{6}/(?:work/)?)");
     text = scrubber_.scrub(printable(text));
     if (contains(text, "crashbisect-")) RE2::GlobalReplace(&text, trial_folder, "");
   }

@@ -127,8 +127,9 @@ def test_a_crash_that_tracing_hides_is_found_untraced(project):
 def test_an_error_that_changes_its_wording_is_no_fix(project):
     codes = [""] + ["raise TypeError('not a valid type')"] * 3 + ["raise ValueError('ragged')"] * 4
     ends = ["--good", "lib=1.7", "--bad", "lib=1.1"]
-    answer = bisect(project, codes, ends=ends, code=None, expect={"message": "not a valid"}).answer
-    assert answer["status"] != "found"
+    answer = bisect(project, codes, ends=ends, code=1, expect={"message": "not a valid"}).answer
+    assert answer["status"] == "inconclusive"
+    assert "No fix was seen" in project.run("report").stdout
     assert (answer["first_fixed"], answer["pins"]) == (None, [])
 
 

@@ -123,6 +123,7 @@ def test_a_user_axis_is_searched_by_root_and_unsupported_for_others(project):
     project.wheel("lib", "1.0")
     recipe = project.recipe(f"import lib, os\nif os.getuid() != 0: {SEGFAULT}", environment={"pip": ["lib"]})
     result = project.run("bisect", recipe, "--good", "user=root", "--bad", "user=nobody", "--json", code=None)
+    project.run("clean", "--all")  # other users' environments are outside the project's folder
     if os.getuid() == 0:
         assert (result.answer["status"], result.answer["first_bad"]) == ("found", {"user": "nobody"})
     else:
