@@ -6,8 +6,12 @@
 #include <vector>
 
 #include "model/answer.h"
+#include "model/plan.h"
 
 namespace crashbisect {
+
+// The axes of `point` that vary; among many, those that have left the good end.
+Point telling_axes(const Plan& plan, Point point);
 
 struct Progress {
   std::string stage{};  // "searching"
