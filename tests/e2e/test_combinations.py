@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from conftest import PYTHON
+from mock_index import MockIndex
 from wheels import SEGFAULT, every_nth
 
 NAMES = [f"p{number:02}" for number in range(40)]
@@ -75,6 +76,25 @@ def test_a_dependency_that_a_release_only_lets_in_gets_the_blame(project):
     ).answer
     assert (answer["culprits"], answer["first_bad"]) == (["dep"], {"lib": "1.2", "dep": "1.2"})
     assert answer["pins"] == ["dep<1.2"]
+
+
+def test_two_days_find_a_culprit_that_is_only_a_dependency(project):
+    project.releases("dep", ["", "", SEGFAULT, SEGFAULT, ""])
+    for minor in range(5):
+        project.wheel("lib", f"1.{minor}", "import dep", requires=["dep"])
+    with MockIndex(project.wheels) as index:
+        index.dates = {wheel.name: f"2020-0{int(wheel.name[6]) + 1}-15" for wheel in project.wheels.iterdir()}
+        sources = {"index": f"{index.url}/simple", "find_links": [], "no_index": False}
+        recipe = project.recipe("import lib", environment={"pip": ["lib"], **sources})
+        project.env = {
+            name: value for name, value in project.env.items() if not name.startswith(("UV_", "PIP_"))
+        }
+        project.env.update(UV_NO_CONFIG="1", PIP_CONFIG_FILE=os.devnull, NO_PROXY="127.0.0.1")
+        days = ["--good-date", "2020-01-20", "--bad-date", "2020-04-20"]
+        answer = project.run("bisect", recipe, *days, "--json").answer
+        same = project.run("bisect", recipe, "--good-date", "2020-04-16", "--bad-date", "2020-04-20", code=2)
+    assert (answer["culprits"], answer["first_bad"]) == (["dep"], {"dep": "1.2", "lib": "1.0"})
+    assert "the same packages on both days" in same.stderr
 
 
 def test_what_had_to_move_is_listed_and_all_else_is_held(project):
@@ -171,6 +191,13 @@ def test_a_real_job_is_bisected_in_copies_of_its_environment(project, job):
     assert result.answer["first_bad"] == {"lib": "1.3"}
     assert "in place" in result.stderr
     assert files_of(job) == before
+
+
+def test_the_active_environment_is_the_bad_end_unless_another_is_named(project, job):
+    project.write("good.txt", "lib==1.0\n")
+    sources = ["--no-index", "--find-links", "wheels"]
+    result = project.run("bisect", *sources, "--good-env", "good.txt", "--json", "--", "train")
+    assert result.answer["first_bad"] == {"lib": "1.3"}
 
 
 def test_a_varied_package_that_would_come_from_elsewhere_stops_the_run(project, job):

@@ -143,6 +143,19 @@ def test_a_misbehaving_workload_is_bounded_and_cleaned_up(project, code):
     assert sum(path.stat().st_size for path in project.results.rglob("*")) < 2_000_000
 
 
+def test_a_workload_that_eats_memory_is_oom_and_first_in_line_for_the_kernel(project):
+    program = """
+assert int(open("/proc/self/oom_score_adj").read()) > 0
+heap = []
+while True:
+    heap.append(bytearray(1 << 24))
+"""
+    result = project.run(
+        "run", "--trials", "2", "--set", "limit.as=300M", "--json", "--", PYTHON, "-c", program, code=125
+    )
+    assert result.json["cells"][0]["outcomes"] == {"oom": 2}
+
+
 def test_writing_into_the_environment_has_no_effect_on_the_next_trial(project):
     project.wheel("lib", "1.0")
     recipe = project.recipe(
