@@ -88,19 +88,20 @@ int run_clean(const CleanFlags& flags) {
 
 Command clean_command() {
   const auto flags = std::make_shared<CleanFlags>();
-  return {
-      .name = "clean",
-      .summary = "Show the cache's size, or prune it; what a run is using is spared",
-      .examples =
-          "crashbisect clean\ncrashbisect clean --older-than 30d\ncrashbisect clean --max-size 20G --dry-run",
-      .options = {{"--older-than", "T", "Remove what wasn't used for this long", &flags->older_than},
-                  {"--max-size", "SIZE", "Remove what was used longest ago, until the rest fits",
-                   &flags->max_size},
-                  {"--all", "", "Remove everything", &flags->pruning.all},
-                  {"--dry-run", "", "Only say what would be removed", &flags->pruning.dry_run},
-                  {"--cache", "DIR", "The cache", &flags->cache},
-                  {"--json", "", "Print the result as JSON", &flags->json}},
-      .run = [flags] { return run_clean(*flags); }};
+  return {.name = "clean",
+          .summary = "Show the cache's size, or prune it; what a run is using is spared",
+          .examples =
+              "  crashbisect clean\n"
+              "  crashbisect clean --older-than 30d\n"
+              "  crashbisect clean --max-size 20G --dry-run",
+          .options = {{"--older-than", "T", "Remove what wasn't used for this long", &flags->older_than},
+                      {"--max-size", "SIZE", "Remove what was used longest ago, until the rest fits",
+                       &flags->max_size},
+                      {"--all", "", "Remove everything", &flags->pruning.all},
+                      {"--dry-run", "", "Only say what would be removed", &flags->pruning.dry_run},
+                      {"--cache", "DIR", "The cache", &flags->cache},
+                      {"--json", "", "Print the result as JSON", &flags->json}},
+          .run = [flags] { return run_clean(*flags); }};
 }
 
 }  // namespace crashbisect

@@ -71,7 +71,9 @@ Command doctor_command() {
   return {
       .name = "doctor",
       .summary = "Say what this machine can do, and how to mend what it can't",
-      .examples = "crashbisect doctor\ncrashbisect doctor --no-index --json",
+      .examples =
+          "  crashbisect doctor\n"
+          "  crashbisect doctor --no-index --json",
       .options = {{"--cache", "DIR", "The cache whose disk is checked", &flags->cache},
                   {"--index", "URL", "Check this index instead of your installer's", &flags->sources.index},
                   {"--find-links", "DIR|URL", "Check this place for wheels too", &flags->sources.find_links},

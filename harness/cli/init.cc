@@ -84,7 +84,9 @@ Command init_command() {
   const auto flags = std::make_shared<InitFlags>();
   return {.name = "init",
           .summary = "Draft a recipe from a script or a crash log",
-          .examples = "crashbisect init repro.py -o recipe.yaml\ncrashbisect init slurm-1234.out",
+          .examples =
+              "  crashbisect init repro.py -o recipe.yaml\n"
+              "  crashbisect init slurm-1234.out",
           .options = {{"source", "SCRIPT|LOG",
                        "A Python or shell script, a log, or - for a log on standard input", &flags->source},
                       {"-o,--output", "FILE", "Save the recipe in this new file instead of printing it",

@@ -80,13 +80,13 @@ int replay_bundle(const ReplayFlags& flags) {
   // Not a temporary folder: `resume` needs the workload too.
   const std::string folder =
       fs::path(settings.cache) / cache_folder::bundles / cache_key(read_file(flags.bundle));
-  const CacheWork spared_by_clean(settings.cache);
   Recipe recipe = replay_recipe(bundle, folder);
   fit_to_this_machine(recipe, bundle, folder);
   apply_replay_flags(recipe, flags.shared.recipe);
   std::fputs(SecretMask().mask(replay_preview(bundle, recipe, settings.trials)).c_str(), stderr);
   if (!flags.yes) ask_before_replay();
 
+  const CacheWork spared_by_clean(settings.cache);
   unpack_workload(bundle, folder);
   const fs::path results = results_folder(flags.shared.results);
   const RunRecord replay = execute(recipe, settings, results);

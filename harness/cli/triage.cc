@@ -61,7 +61,9 @@ Command triage_command() {
   const auto flags = std::make_shared<TriageFlags>();
   return {.name = "triage",
           .summary = "Say what a crash log shows, what it doesn't, and what to try next",
-          .examples = "crashbisect triage slurm-1234.out\npython train.py 2>&1 | crashbisect triage -",
+          .examples =
+              "  crashbisect triage slurm-1234.out\n"
+              "  python train.py 2>&1 | crashbisect triage -",
           .options = {{"log", "LOG", "The log, or - for standard input", &flags->log},
                       {"--json", "", "Print the result as JSON", &flags->json}},
           .run = [flags] { return run_triage(*flags); }};

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -171,9 +172,10 @@ def test_jobs_end_by_themselves_when_crashbisect_is_killed_and_resume_finishes(s
     [
         (["--partition", "nowhere"], "nvalid partition"),
         (["--slurm-gpus", "2"], "sbatch failed"),
-        (["--time", "61"], "PartitionTimeLimit"),
+        # The reason depends on which of Slurm's two schedulers looks at the job first.
+        (["--time", "61"], r"never start job \d+ \(Partition(TimeLimit|Config)\)"),
     ],
 )
 def test_what_the_cluster_cannot_give_is_an_error_and_no_verdict(site, cluster, option, message):
-    assert message in site.run(*RUN_GOOD, *option, code=125).stderr
+    assert re.search(message, site.run(*RUN_GOOD, *option, code=125).stderr)
     wait_until(lambda: not cluster.jobs(), "our jobs to end")
