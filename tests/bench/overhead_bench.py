@@ -36,22 +36,17 @@ def cached_environment(folder):
     for minor in range(11):
         build_wheel(folder / "wheels", "benchlib", f"1.{minor}", requires=["numpy"])
 
-    def run(versions, trials):
-        flags = [
-            "--cache",
-            "cache",
-            "--find-links",
-            "wheels",
-            "--with",
-            "benchlib",
-            "--set",
-            f"benchlib={versions}",
-        ]
-        return lambda: crashbisect(folder, "run", *flags, "--trials", trials, "--", "true")[0]
+    (folder / "recipe.yaml").write_text("{format: 1, name: cached, workload: {code: pass}}")
+    flags = ["--cache", "cache", "--find-links", "wheels", "--with", "benchlib", "--jobs", 1]
 
-    run("1.0..1.10", 1)()
-    eleven, one = median_of(5, run("1.0..1.10", 1), run("1.10", 11))
-    print(f"a cached environment: {(eleven - one) / 10 * 1000:.0f} ms")
+    def run(versions, trials, workload):
+        matrix = ["--set", f"benchlib={versions}", "--trials", trials]
+        return lambda: crashbisect(folder, "run", *flags, *matrix, *workload)[0]
+
+    for name, workload in (("recipe", ["recipe.yaml"]), ("command", ["--", "true"])):
+        run("1.0..1.10", 1, workload)()
+        eleven, one = median_of(5, run("1.0..1.10", 1, workload), run("1.10", 11, workload))
+        print(f"a cached environment for a {name}: {(eleven - one) / 10 * 1000:.0f} ms")
 
 
 def watched(folder, *arguments):
