@@ -75,6 +75,29 @@ void check_untraced(Lab& lab, Conclusion& conclusion) {
   }
 }
 
+// `expect` decides what a hit is, and a loose one lets another bug in.
+void warn_of_loose_expectation(const Lab& lab, Conclusion& conclusion) {
+  const Aim& aim = conclusion.aims.back();
+  const std::optional<Point>& edge = bad_side(*conclusion.answer);
+  if (aim.kind != Aim::Kind::expected || !edge) return;
+  const auto signatures_at = [&](const Point& point) {
+    std::set<std::string> signatures;
+    const Row* row = lab.ledger().find({point, conclusion.conditions});
+    if (row == nullptr) return signatures;
+    for (const auto& [index, count] : row->faces) {
+      const Face& face = lab.ledger().faces()[index];
+      if (face.expected) signatures.insert(face.event.signature);
+    }
+    return signatures;
+  };
+  const std::set<std::string> known = signatures_at(aim.bad);
+  const auto is_known = [&](const std::string& signature) { return known.contains(signature); };
+  if (known.empty() || std::ranges::any_of(signatures_at(*edge), is_known)) return;
+  conclusion.notes.emplace_back(
+      "The hits at the edge meet `expect`, but none ends as those at the bad end do. If they are another "
+      "bug, narrow `expect` or leave it out.");
+}
+
 // Without this, the table's clean trials would seem to exclude more than the answer says.
 void explain_crowded_trials(const Lab& lab, Conclusion& conclusion) {
   const Verdicts verdicts = judge_faces(lab.ledger(), conclusion.aims.front());
@@ -96,6 +119,7 @@ Conclusion bisect(Lab& lab) {
   Conclusion conclusion;
   if (!plan.settings.amplify || !search_amplified(lab, space, conclusion))
     search_releases(lab, space, conclusion);
+  warn_of_loose_expectation(lab, conclusion);
   blame_companions(lab, conclusion);
   find_pins(lab, conclusion);
   trace_to_commits(lab, conclusion);

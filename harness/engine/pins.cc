@@ -25,6 +25,14 @@ std::optional<std::string> pin_for(const Answer& answer, const std::string& pack
                                         : fmt::format("{}<={}", package, safe);
 }
 
+// An amplifier that was dropped, or tracing, may have shown a hit that the search's own conditions didn't.
+bool has_ever_hit(const Lab& lab, const Point& point, const Aim& aim) {
+  const Verdicts verdicts = judge_faces(lab.ledger(), aim);
+  return std::ranges::any_of(lab.ledger().rows(), [&](const Row& row) {
+    return row.probe.point == point && count_row(lab.ledger(), row, verdicts).target > 0;
+  });
+}
+
 }  // namespace
 
 void find_pins(Lab& lab, Conclusion& conclusion) {
@@ -32,6 +40,12 @@ void find_pins(Lab& lab, Conclusion& conclusion) {
   if (!has_edge(answer) || !bad_side(answer)) return;
   const Aim aim = conclusion.aims.back();
   for (const Point& safe : conclusion.safe) {
+    if (has_ever_hit(lab, safe, aim)) {
+      conclusion.notes.emplace_back(
+          "The clean side of the edge has the same crash under other conditions, so the bug is older than "
+          "the edge, and no pin is safe.");
+      continue;
+    }
     for (const std::string& package : answer.culprits) {
       if (axis_kind(package) != AxisKind::package) continue;
       const std::optional<std::string> pin = pin_for(answer, package, safe.at(package));

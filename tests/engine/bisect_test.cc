@@ -86,6 +86,27 @@ TEST(Bisect, BothAnswersAreShownWhenAProvisionalSignatureMovesTheEdge) {
   EXPECT_EQ(summary.signatures[1].match, Match::other);
 }
 
+TEST(Bisect, AnEdgeThatOnlyALooseExpectationAcceptsIsPointedOut) {
+  Bench bench;
+  bench.plan.recipe.expect.signals = {"SIGSEGV"};
+  const Summary summary = bench.run([](int minor, const TrialRequest&) {
+    return minor >= 4 ? segfault_in(minor >= 9 ? "bug" : "stray") : passing();
+  });
+  EXPECT_THAT(summary.notes, Contains(HasSubstr("narrow `expect`")));
+}
+
+TEST(Bisect, AReleaseThatHitUnderAnAmplifierIsNoPin) {
+  Bench bench;
+  bench.plan.settings.amplify = true;
+  bench.plan.recipe.good = {{"lib", "1.14"}};
+  const Summary summary = bench.run([&](int minor, const TrialRequest& request) {
+    const bool hits = request.variables.contains("MALLOC_PERTURB_") || (minor == 15 && bench.chance(0.05));
+    return hits ? segfault_in("bug") : passing();
+  });
+  EXPECT_EQ(summary.answer->first_bad, lib_at(15));
+  EXPECT_THAT(summary.answer->pins, testing::IsEmpty());
+}
+
 TEST(Bisect, AFinishedRunResumesWithoutATrial) {
   Bench bench;
   const Summary first = bench.run(sure_from_nine);

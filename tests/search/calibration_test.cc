@@ -34,6 +34,13 @@ TEST(Calibration, AStatedConfidenceHoldsAtEveryRate) {
   EXPECT_LE(all.wrong, wrong_allowed(all, 0.01));
 }
 
+TEST(Calibration, ARaceThatLooksLikeASureCrashIsNoException) {
+  for (const double rate : {0.9, 0.7}) {
+    const Batch batch = step_searches(300, 16, rate);
+    EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.02)) << rate;
+  }
+}
+
 TEST(Calibration, ALowerConfidenceCostsLessAndStillHolds) {
   const Batch loose = step_searches(300, 16, 0.1, [](World& world) { world.question.confidence = 0.9; });
   EXPECT_LE(loose.wrong, wrong_allowed(loose, 0.1));
