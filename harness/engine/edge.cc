@@ -8,6 +8,9 @@ namespace {
 // If even half of the target's endings had known signatures, six unknown ones in a row would happen once
 // in 64 times. The price of being wrong about that is only a longer search.
 constexpr int unknown_endings_that_tell = 6;
+// A corrupted heap has many endings, and the commonest may have a fifth of the hits: 25 miss it once in 250
+// times. The bad end must have had a sample of them too, or its commonest is only its first.
+constexpr int varied_endings_that_tell = 25;
 // A crash this many times rarer than the bad end's, with a signature of its own, looks like another bug.
 constexpr double rarer_factor = 4;
 constexpr int trials_to_compare_rates = 10;
@@ -88,9 +91,15 @@ class EdgeSearch {
   [[nodiscard]] const Aim& aim() const { return aim_; }
 
  private:
-  [[nodiscard]] bool much_rarer(const Counts& counts, const RowCount& count) const {
-    const auto bad = counts.find(bad_end_);
-    return bad != counts.end() && rarer_factor * hit_rate(count) < hit_rate(bad->second);
+  // Compared with all points that have the target, since the bad end alone may have had few trials.
+  static bool much_rarer(const Counts& counts, const RowCount& count) {
+    RowCount bad;
+    for (const auto& [position, other] : counts) {
+      if (other.target == 0) continue;
+      bad.trials += other.trials;
+      bad.target += other.hits();
+    }
+    return rarer_factor * hit_rate(count) < hit_rate(bad);
   }
 
   // The first position that could move the edge although it has only provisional hits.
@@ -142,15 +151,23 @@ class EdgeSearch {
     Demand demand = demand_for(*result);
     spare_repeats_during_builds(demand, now);
     if (doubt) {
-      // More trials there show a known signature, or that the crash is another one.
-      const RowCount& count = now.at(*doubt);
-      demand.done = count.provisional >= unknown_endings_that_tell ||
-                    (count.trials >= trials_to_compare_rates && much_rarer(now, count));
-      demand.probes.assign(slots, {space_.point_at(*doubt), conditions_});
+      resolve_doubt(demand, now, *doubt, slots);
       result.reset();
     }
     if (!has_hits(now) && lab_.budget_used() >= patience_) demand.done = true;
     return demand;
+  }
+
+  // More trials show a known signature at the doubted position, or that its crash is another one.
+  void resolve_doubt(Demand& demand, const Counts& counts, const Position& doubt, int slots) const {
+    const RowCount& count = counts.at(doubt);
+    const RowCount bad = counts.contains(bad_end_) ? counts.at(bad_end_) : RowCount{};
+    const bool varied = provisional_at(doubt).size() > 1 || bad.provisional > 0;
+    const bool bad_end_lags = varied && bad.hits() > 0 && bad.hits() < count.provisional;
+    const bool told =
+        !bad_end_lags && count.provisional >= (varied ? varied_endings_that_tell : unknown_endings_that_tell);
+    demand.done = told || (count.trials >= trials_to_compare_rates && much_rarer(counts, count));
+    demand.probes.assign(slots, {space_.point_at(bad_end_lags ? bad_end_ : doubt), conditions_});
   }
 
   // Of a crash that has never missed, a second trial at a point serves only to confirm it, which a trial

@@ -111,7 +111,7 @@ def test_another_sure_crash_in_the_middle_is_reported_apart(project, stray):
 
 def test_a_rare_crash_on_every_release_leaves_the_answer_right(project):
     background = every_nth(12, OTHER_SEGFAULT)
-    flaky = "import random\nif random.random() < 0.5: " + SEGFAULT
+    flaky = f"if os.lseek(_counter, 0, os.SEEK_CUR) % 2: {SEGFAULT}"
     result = bisect(project, [background] * 4 + [background + flaky] * 4, "--confidence", "0.9999")
     assert (result.answer["status"], result.answer["first_bad"]) == ("found", {"lib": "1.4"})
     assert [signature for signature in result.json["signatures"] if not signature["target"]]

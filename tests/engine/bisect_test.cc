@@ -51,6 +51,22 @@ TEST(Bisect, ManyEndingsOfOneCorruptedHeapAreOneBug) {
   EXPECT_LE(wrong, 1);
 }
 
+TEST(Bisect, ARareEndingSeenFirstAtTheBadEndDoesNotMakeTheOthersStrays) {
+  int missed = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Bench bench;
+    bench.random.seed(seed);
+    bench.plan.recipe.good = lib_at(11);
+    bench.plan.settings.min_rate = 0.2;
+    std::geometric_distribution ending(0.3);
+    const Summary summary = bench.run([&](int minor, const TrialRequest&) {
+      return minor > 11 ? segfault_in("f" + std::to_string(ending(bench.random))) : passing();
+    });
+    missed += summary.answer->status != Status::found || summary.answer->first_bad != lib_at(12);
+  }
+  EXPECT_LE(missed, 1);
+}
+
 TEST(Bisect, AStraySureSegfaultDoesNotCaptureTheSearch) {
   const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
     if (minor >= 5 && minor <= 7) return segfault_in("stray");
