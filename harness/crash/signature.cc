@@ -78,8 +78,21 @@ std::string place_key(const Event& event) {
   return key;
 }
 
+// The installed package that the main thread has called into, if any. Its inner frames depend on timing.
+std::string package_waited_for(const Event& event) {
+  const auto main = std::ranges::find_if(event.threads, [](const Thread& thread) {
+    return !thread.python_frames.empty() && (thread.python_frames.back().function == "<module>" ||
+                                             thread.python_frames.back().function == "_run_module_as_main");
+  });
+  if (main == event.threads.end()) return {};
+  for (auto frame = main->python_frames.rbegin(); frame != main->python_frames.rend(); ++frame) {
+    if (std::string package = top_level_module(frame->file); !package.empty()) return " in " + package;
+  }
+  return {};
+}
+
 // Where the threads of one deadlock stop is a matter of timing. That one of them waits for a lock isn't, and
-// nor is whether the program got past its imports.
+// nor is whether the program got past its imports, or which package it is waiting for.
 std::string hang_key(const Event& event) {
   static const BytePattern lock_wait(
       R"(pthread_(?:cond|mutex|rwlock|join|clockjoin)|sem_(?:timed|clock)?wait|futex|lll_lock|^syscall$|PyThread_acquire|)"
@@ -101,7 +114,8 @@ std::string hang_key(const Event& event) {
                                            return contains(frame.file, "importlib._bootstrap");
                                          });
   }
-  return std::string(waits ? "lock" : "") + (has_python && importing ? " import" : "");
+  return std::string(waits ? "lock" : "") + (has_python && importing ? " import" : "") +
+         package_waited_for(event);
 }
 
 std::string crash_key(const Event& event) {

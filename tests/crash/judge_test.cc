@@ -221,5 +221,18 @@ TEST(Signatures, OfOneDeadlockAreOneWhereverItsThreadsStop) {
   EXPECT_NE(hang("sem_wait", "read"), hang("clock_nanosleep", "read"));
 }
 
+TEST(Signatures, OfHangsDifferByThePackageThatTheMainThreadWaitsFor) {
+  const auto hang = [](const std::string& called, const std::string& inner) {
+    const std::string site = "  File \"/env/lib/python3.9/site-packages/";
+    return judge({.ending = Ending::timed_out,
+                  .errors = "Timeout (0:00:05)!\nThread 0x00007f01 (most recent call first):\n" + site +
+                            inner + "\", line 9 in wait\n" + site + called +
+                            "\", line 5 in run\n  File \"/job/train.py\", line 2 in <module>\n"})
+        .signature;
+  };
+  EXPECT_EQ(hang("saver/api.py", "saver/lock.py"), hang("saver/core.py", "numpy/fft.py"));
+  EXPECT_NE(hang("saver/api.py", "numpy/fft.py"), hang("loader/api.py", "numpy/fft.py"));
+}
+
 }  // namespace
 }  // namespace crashbisect
