@@ -11,6 +11,7 @@ struct BisectFlags {
   EndSources ends;
   std::string confidence;
   std::string min_rate;
+  std::string exclude_rate;
   std::string budget;
   bool window = false;
   bool commits = false;
@@ -20,7 +21,8 @@ struct BisectFlags {
 int bisect_recipe(const BisectFlags& flags) {
   Settings settings = shared_settings(flags.shared, Mode::bisect);
   if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
-  if (!flags.min_rate.empty()) settings.min_rate = read_fraction("--min-rate", flags.min_rate, 0.00001, 1);
+  if (!flags.min_rate.empty()) settings.min_rate = read_rate("--min-rate", flags.min_rate);
+  if (!flags.exclude_rate.empty()) settings.exclude_rate = read_rate("--exclude-rate", flags.exclude_rate);
   if (!flags.budget.empty()) read_budget(flags.budget, settings);
   settings.window = flags.window;
   settings.commits = flags.commits;
@@ -58,6 +60,7 @@ Command bisect_command() {
       {"--amplify", "", "First find settings that make the crash more frequent", &flags->amplify},
       {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
       {"--min-rate", "P", "The rarest crash worth looking for (0.01)", &flags->min_rate},
+      {"--exclude-rate", "P", "Try the good side of the edge until it excludes this rate", &flags->exclude_rate},
       {"--budget", "TRIALS|TIME", "When to give up (3000 trials)", &flags->budget},
   };
   // clang-format on

@@ -18,6 +18,7 @@ struct ResumeFlags {
   std::string results;
   std::string budget;
   std::string confidence;
+  std::string exclude_rate;
   std::string trials;
   bool json = false;
 };
@@ -25,15 +26,17 @@ struct ResumeFlags {
 void raise_settings(RunStore& store, const ResumeFlags& flags) {
   Plan plan = store.plan();
   Settings& settings = plan.settings;
-  if (settings.mode == Mode::run && !(flags.budget + flags.confidence).empty()) {
-    throw UserError(
-        fmt::format("{} is a run, not a bisect: it takes --trials, not --budget or --confidence", plan.id));
+  if (settings.mode == Mode::run && !(flags.budget + flags.confidence + flags.exclude_rate).empty()) {
+    throw UserError(fmt::format(
+        "{} is a run, not a bisect: it takes --trials, not --budget, --confidence or --exclude-rate",
+        plan.id));
   }
   if (settings.mode == Mode::bisect && !flags.trials.empty()) {
     throw UserError(fmt::format("{} is a bisect: it takes --budget, not --trials", plan.id));
   }
   if (!flags.trials.empty()) settings.trials = read_count("--trials", flags.trials, most_trials);
   if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
+  if (!flags.exclude_rate.empty()) settings.exclude_rate = read_rate("--exclude-rate", flags.exclude_rate);
   if (!flags.budget.empty()) {
     read_budget(flags.budget, settings);
     if (settings.budget_trials > 0) settings.budget_trials += store.trial_count();
@@ -46,7 +49,7 @@ int resume_with(const ResumeFlags& flags) {
   const fs::path folder = find_run(results_folder(flags.results), flags.run);
   const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
   RunStore store = RunStore::open(folder);
-  const bool wants_more = !(flags.budget + flags.confidence + flags.trials).empty();
+  const bool wants_more = !(flags.budget + flags.confidence + flags.exclude_rate + flags.trials).empty();
   if (const auto summary = store.summary(); summary && summary->state == RunState::finished && !wants_more) {
     return print_result({store.plan(), *summary, store.files()}, form, folder);
   }
@@ -68,6 +71,8 @@ Command resume_command() {
           .options = {{"run", "RUN", "A run's id or folder (the latest)", &flags->run},
                       {"--budget", "TRIALS|TIME", "Allow this much more than was used", &flags->budget},
                       {"--confidence", "P", "How sure the answer must now be", &flags->confidence},
+                      {"--exclude-rate", "P", "Try the good side of the edge until it excludes this rate",
+                       &flags->exclude_rate},
                       {"--trials", "N", "Of a run: the trials that each point should have in all",
                        &flags->trials},
                       {"--results", "DIR", "Where runs are kept (crashbisect-results)", &flags->results},

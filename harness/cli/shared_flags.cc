@@ -9,6 +9,20 @@
 #include "env/installer.h"
 
 namespace crashbisect {
+namespace {
+
+double read_fraction(const std::string& flag, const std::string& typed, double low, double high) {
+  const bool percent = typed.ends_with('%');
+  const double value =
+      parse_number(typed.substr(0, typed.size() - percent)).value_or(-1) / (percent ? 100 : 1);
+  if (value < low || value > high) {
+    throw UserError(
+        fmt::format("{} takes a number from {} to {}, or a percentage, not '{}'", flag, low, high, typed));
+  }
+  return value;
+}
+
+}  // namespace
 
 std::vector<Option> with_shared_options(SharedFlags& flags, std::vector<Option> own) {
   RecipeFlags& recipe = flags.recipe;
@@ -81,15 +95,8 @@ int read_count(const std::string& flag, const std::string& typed, int most) {
   return static_cast<int>(*count);
 }
 
-double read_fraction(const std::string& flag, const std::string& typed, double low, double high) {
-  const bool percent = typed.ends_with('%');
-  const double value =
-      parse_number(typed.substr(0, typed.size() - percent)).value_or(-1) / (percent ? 100 : 1);
-  if (value < low || value > high) {
-    throw UserError(
-        fmt::format("{} takes a number from {} to {}, or a percentage, not '{}'", flag, low, high, typed));
-  }
-  return value;
+double read_rate(const std::string& flag, const std::string& typed) {
+  return read_fraction(flag, typed, 0.00001, 1);
 }
 
 double read_confidence(const std::string& typed) {

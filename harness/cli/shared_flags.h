@@ -28,8 +28,8 @@ inline constexpr int most_trials = 100'000'000;
 
 // Each throws UserError naming the flag.
 int read_count(const std::string& flag, const std::string& typed, int most);
-// "0.99" or "99%", within the bounds.
-double read_fraction(const std::string& flag, const std::string& typed, double low, double high);
+// "0.05" or "5%".
+double read_rate(const std::string& flag, const std::string& typed);
 double read_confidence(const std::string& typed);
 // A number of trials or a duration. The other kind of limit is lifted.
 void read_budget(const std::string& typed, Settings& settings);

@@ -8,7 +8,10 @@ namespace crashbisect {
 
 Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings)
     : bad_(bad),
-      question_{.confidence = settings.confidence, .min_rate = settings.min_rate, .window = settings.window} {
+      question_{.confidence = settings.confidence,
+                .min_rate = settings.min_rate,
+                .window = settings.window,
+                .exclude_rate = settings.exclude_rate} {
   for (Axis axis : axes) {
     if (!bad.contains(axis.name)) continue;
     const auto index_at = [&](const Point& end) {

@@ -28,6 +28,7 @@ struct Settings {
   bool until_hit = false;
   double confidence = 0.99;
   double min_rate = 0.01;
+  double exclude_rate = 0;   // 0 leaves it to the search
   int budget_trials = 3000;  // 0 is no limit
   double budget_seconds = 0;
   bool window = false;

@@ -84,7 +84,10 @@ void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
       .set("pins", literals_in_words(answer.pins, "or"));
   if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(answer.culprits, "and"));
   if (answer.excluded_rate) {
+    // As below a sure crash, where a few trials settle the edge.
+    constexpr double loose_bound = 0.25;
     view.set("excluded_rate", bound_label(*answer.excluded_rate))
+        .flag("loose_bound", *answer.excluded_rate > loose_bound)
         .set("excluded_at", labels.one(answer.last_good ? answer.last_good : answer.first_fixed))
         .set("excluded_also_at", answer.last_good ? labels.one(answer.first_fixed) : "");
   }

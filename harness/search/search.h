@@ -28,6 +28,8 @@ struct Question {
   // The point below a flaky edge is tried until it would have shown this rate, however often the bad side
   // hits.
   double faint_rate = 0.05;
+  // If not 0, the good side of every edge is tried until it excludes this rate, below a sure crash too.
+  double exclude_rate = 0;
 };
 
 struct Tally {

@@ -36,6 +36,15 @@ def test_a_crash_in_one_trial_of_ten_is_found(project):
     assert result.cell(lib="1.4")["outcomes"]["pass"] >= 30
 
 
+def test_an_excluded_rate_finds_a_rarer_crash_below_a_sure_one(project):
+    first = bisect(project, [""] * 3 + [every_nth(40)] + [SEGFAULT] * 4).answer
+    assert first["excluded_rate"] > 0.025
+    assert "--exclude-rate 0.05" in project.run("resume").stdout
+    answer = project.run("resume", "--exclude-rate", "5%", "--json").answer
+    assert (answer["last_good"], answer["first_bad"]) == ({"lib": "1.2"}, {"lib": "1.3"})
+    assert answer["excluded_rate"] <= 0.05
+
+
 def test_a_good_end_that_is_newer_finds_the_fix(project):
     answer = bisect(
         project, [SEGFAULT] * 5 + [""] * 3, ends=["--good", "lib==1.7", "--bad", "lib==1.0"]

@@ -77,6 +77,20 @@ TEST(Calibration, AFaintStartBelowAFrequentCrashIsFound) {
   EXPECT_GE(rises_placed, 0.7 * batch.searches);
 }
 
+TEST(Calibration, AnExcludedRateFindsAFaintStartBelowASureCrash) {
+  const auto world = [](int seed) {
+    World made = line_world(16, [=](int i) {
+      return Behaviour{i >= frequent_start_of(seed) ? 1 : i >= faint_start_of(seed) ? 0.05 : 0};
+    });
+    made.question.exclude_rate = 0.04;
+    return made;
+  };
+  const Batch batch = simulate_many(500, world, [](int seed, const Simulated& run) {
+    return found_at(run.finding, faint_start_of(seed)) && run.finding.excluded_rate <= 0.04;
+  });
+  EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.01));
+}
+
 TEST(Calibration, ADoublingIsARiseWithoutALastGood) {
   const Batch batch = simulate_many(
       1000,
