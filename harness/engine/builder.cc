@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/provenance.h"
 #include "env/history.h"
-#include "env/inspect.h"
 
 namespace crashbisect {
 namespace {
@@ -20,22 +20,6 @@ Point reference_point(const Plan& plan) {
 bool has_commit(const Point& point) {
   return std::ranges::any_of(point,
                              [](const auto& entry) { return axis_kind(entry.first) == AxisKind::commit; });
-}
-
-void refuse_shadowing(const Point& point, const Environment& environment, const TrialRequest& request) {
-  // A recipe's own folder and variables leave no way for another copy of a package to get in.
-  if (request.cwd.empty() && request.argv[0] == environment.python &&
-      !request.variables.contains("PYTHONPATH"))
-    return;
-  std::vector<std::string> packages;
-  for (const auto& [axis, value] : point) {
-    if (shapes_environment(axis) && axis != "python") packages.push_back(axis_subject(axis));
-  }
-  if (packages.empty() && !point.contains("python")) return;
-  if (const auto reason =
-          find_shadowing(environment.root, packages, request.argv, request.cwd, request.variables)) {
-    throw UserError(*reason);
-  }
 }
 
 }  // namespace
@@ -158,6 +142,10 @@ Built Builder::build(const Point& point) {
   if (const auto* environment = std::get_if<Environment>(&built.result)) {
     std::optional<Unbuildable> refusal = prepare(point, *environment);
     built.changed_by_setup = !plan_.recipe.workload.setup.empty() && !installer_.intact(*environment);
+    if (built.changed_by_setup && !refusal) {
+      if (const auto change = find_replacement(point, *environment, *built.lock))
+        refusal = Unbuildable{"the setup command " + *change};
+    }
     if (refusal) built.result = std::move(*refusal);
   }
   return built;

@@ -40,6 +40,7 @@ void Lab::take_in(Observation observation) {
   if (ending == Ending::lost && ++losses_in_a_row_ > most_losses_per_slot * plan_.settings.jobs) {
     throw Error("trials keep getting lost: " + observation.reason);
   }
+  audit_starts(trial.probe.point, std::exchange(observation.pythons, {}));
   if (workshop_.discard_if_changed(trial.probe.point, observation.seconds)) {
     remark("The workload writes into its environment, which is renewed each time it does.");
   }
@@ -63,6 +64,11 @@ void Lab::take_in(Observation observation) {
     stored.tentative = true;
   }
   keep(std::move(stored));
+}
+
+void Lab::audit_starts(const Point& point, const std::vector<PythonStart>& starts) {
+  if (workshop_.state(point) != Workshop::State::ready || workshop_.environment(point) == nullptr) return;
+  if (const auto note = audit_.check(point, *workshop_.environment(point), starts)) remark(*note);
 }
 
 void Lab::keep(StoredTrial trial) {

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "engine/progress.h"
+#include "engine/provenance.h"
 #include "engine/verdicts.h"
 #include "engine/workshop.h"
 #include "trial/executor.h"
@@ -88,6 +89,7 @@ class Lab {
   bool wind_down();
   void wait();
   void take_in(Observation observation);
+  void audit_starts(const Point& point, const std::vector<PythonStart>& starts);
   void keep(StoredTrial trial);
   void keep_owner(const Point& point, const Event& event);
   void show_progress(const std::string& stage, const Aim& aim, int width, const Demand& demand);
@@ -97,6 +99,7 @@ class Lab {
   Equipment equipment_;
   Ledger ledger_;
   Workshop workshop_;
+  StartAudit audit_;
   std::map<std::int64_t, Running> running_;
   std::set<Probe> awaited_;
   std::set<std::string> remarks_;

@@ -28,6 +28,26 @@ Variables inherited_variables(const Recipe& recipe) {
   return variables;
 }
 
+// Users of CUDA wheels often put a package's own libraries on the loader's path, where they would stand in
+// for those of every point. So a path into any site-packages is led to the point's, if that has it too.
+void redirect_library_paths(Variables& variables, const Environment& environment) {
+  constexpr std::string_view site = "/site-packages/";
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "TPU_LIBRARY_PATH"}) {
+    if (!variables.contains(name) || !contains(variables[name], site)) continue;
+    std::vector<std::string> paths = split(variables[name], ':');
+    std::error_code missing;
+    for (const auto& library : fs::directory_iterator(environment.root + "/lib", missing)) {
+      for (std::string& path : paths) {
+        const size_t at = path.rfind(site);
+        if (at == std::string::npos) continue;
+        const std::string own = library.path().string() + path.substr(at);
+        if (fs::exists(own, missing)) path = own;
+      }
+    }
+    variables[name] = join(paths, ":");
+  }
+}
+
 Variables trial_variables(const Recipe& recipe, const Environment* environment) {
   Variables variables = inherited_variables(recipe);
   variables["PYTHONFAULTHANDLER"] = "1";
@@ -35,6 +55,7 @@ Variables trial_variables(const Recipe& recipe, const Environment* environment) 
   if (environment == nullptr) return variables;
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME"}) variables.erase(name);
   for (const auto& [name, value] : environment->variables) variables[name] = value;
+  redirect_library_paths(variables, *environment);
   // Every trial would compile all that it imports again. The user's own tree still gets no bytecode.
   if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0)
     variables["PYTHONPYCACHEPREFIX"] = environment->root + "/__pycache__";

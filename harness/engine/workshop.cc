@@ -1,9 +1,13 @@
 #include "engine/workshop.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/interrupt.h"
+#include "engine/provenance.h"
 
 namespace crashbisect {
 namespace {
@@ -118,9 +122,16 @@ bool Workshop::discard_if_changed(const Point& point, double trial_seconds) {
   entry.check_credit += check_share * trial_seconds;
   if (entry.check_credit < 0) return false;
   const double start = monotonic_seconds();
-  const bool intact = installer_.intact(std::get<Environment>(entry.built.result));
+  const Environment& environment = std::get<Environment>(entry.built.result);
+  const bool intact = installer_.intact(environment);
   entry.check_credit -= monotonic_seconds() - start;
   if (intact) return false;
+  if (const auto change = find_replacement(point, environment, *entry.built.lock)) {
+    throw UserError(
+        fmt::format("the job {}, so its trials wouldn't test the version that they are counted for. "
+                    "Take the step that installs packages out of it.",
+                    *change));
+  }
   entry = {.cached = false};
   return true;
 }

@@ -37,6 +37,7 @@ class Workshop {
   void collect(double seconds);
   void abandon();
   // Call after each trial. True if trials changed the environment, which is then missing again.
+  // Throws UserError if they swapped a package under test for another release.
   bool discard_if_changed(const Point& point, double trial_seconds);
 
  private:

@@ -16,6 +16,9 @@ std::optional<std::string> active_environment();
 Lock inspect_environment(const std::string& root);
 // The installed package that has this file, or "".
 std::string package_owning(const std::string& root, const std::string& file);
+// Those of `packages` that an interpreter has installed; none if it doesn't run.
+std::vector<std::string> packages_of_python(const std::string& python,
+                                            const std::vector<std::string>& packages);
 
 // Why a trial with this command, folder and variables would take one of `packages` from somewhere else
 // than the environment at `root` (PYTHONPATH, the working folder, user site, a shebang), or nothing.

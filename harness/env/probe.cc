@@ -26,10 +26,11 @@ ToolResult run_script(const std::string& python, std::string_view name,
   return run_tool(call);
 }
 
-JsonView describe_python(const std::string& program) {
+JsonView answer_of(const std::string& program, std::string_view script,
+                   const std::vector<std::string>& arguments = {}) {
   if (access(program.c_str(), X_OK) != 0 || fs::is_directory(program)) return {};
   try {
-    return JsonView::parse(last_lines(run_script(program, "describe_python", {}).output, 1));
+    return JsonView::parse(last_lines(run_script(program, script, arguments).output, 1));
   } catch (const Error&) {
     return {};  // a script whose own interpreter is gone
   }
@@ -43,7 +44,7 @@ const Distribution* Inventory::find(std::string_view name) const {
 }
 
 std::optional<Interpreter> probe_interpreter(const std::string& program) {
-  const JsonView facts = describe_python(program);
+  const JsonView facts = answer_of(program, "describe_python");
   if (!facts["is_cpython"].is_true()) return std::nullopt;
   Interpreter python{.path = facts["executable"].text(),
                      .version = facts["version"].text(),
@@ -59,7 +60,7 @@ std::optional<Interpreter> probe_interpreter(const std::string& program) {
 }
 
 std::optional<std::string> probe_prefix(const std::string& program) {
-  const std::string prefix = describe_python(program)["prefix"].text();
+  const std::string prefix = answer_of(program, "describe_python")["prefix"].text();
   return prefix.empty() ? std::nullopt : std::optional(prefix);
 }
 
@@ -80,6 +81,10 @@ JsonView ask_environment(const std::string& root, const std::vector<std::string>
                             root, fit_to_show(trim(last_lines(result.errors, 1)))));
   }
   return JsonView::parse(last_lines(result.output, 1));
+}
+
+JsonView ask_interpreter(const std::string& program, const std::vector<std::string>& command) {
+  return answer_of(program, "installed", command);
 }
 
 Inventory take_inventory(const std::string& root) {

@@ -7,6 +7,7 @@
 #include "base/embedded.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "env/cache/layout.h"
 #include "env/index/settings.h"
 #include "env/inspect.h"
 #include "env/probe.h"
@@ -54,27 +55,45 @@ PythonCall read_python_arguments(const std::vector<std::string>& argv, const fs:
   return call;
 }
 
-std::optional<std::string> find_shadowed_module(const std::string& root,
-                                                const std::vector<std::string>& packages,
-                                                const PythonCall& python, ToolCall call) {
+// A line for each module that the packages offer: its name, its package and the folder that it is installed
+// in. Listing them reads every package's metadata, so the list is kept where the environment keeps bytecode.
+std::string module_list(const std::string& root, const std::vector<std::string>& packages) {
+  const fs::path kept = fs::path(root) / "__pycache__" / ("modules-" + cache_key(join(packages, " ")));
+  if (auto list = try_read_file(kept)) return *list;
   std::vector<std::string> question{"modules"};
   question.insert(question.end(), packages.begin(), packages.end());
   const JsonView installed = ask_environment(root, question);
-  std::map<std::string, std::string> package_of;
+  std::string list;
   for (const auto& package : installed.keys()) {
-    for (const auto& module : installed[package]["modules"].texts()) package_of[module] = package;
+    for (const auto& module : installed[package]["modules"].texts())
+      list += fmt::format("{}\t{}\t{}\n", module, package, installed[package]["site"].text());
+  }
+  write_file(kept, list);
+  return list;
+}
+
+std::optional<std::string> find_shadowed_module(const std::string& root,
+                                                const std::vector<std::string>& packages,
+                                                const PythonCall& python, ToolCall call) {
+  struct Owner {
+    std::string package;
+    std::string site;
+  };
+  std::map<std::string, Owner> owners;
+  for (const auto& line : split_lines(module_list(root, packages))) {
+    if (const auto fields = split(line, '\t'); fields.size() == 3) owners[fields[0]] = {fields[1], fields[2]};
   }
   call.argv = {python_in(root), "-B"};
   call.argv.insert(call.argv.end(), python.flags.begin(), python.flags.end());
   call.argv.insert(call.argv.end(),
                    {"-c", std::string(embedded_file("env/embedded/locate_modules.py")), python.first_folder});
-  for (const auto& [module, package] : package_of) call.argv.push_back(module);
+  for (const auto& [module, owner] : owners) call.argv.push_back(module);
 
   for (const auto& line : split_lines(run_tool(call).output)) {
     const auto fields = split(line, '\t');
     if (fields.size() != 3 || fields[0] != "located" || fields[2].empty()) continue;
-    const std::string& package = package_of[fields[1]];
-    if (fields[2].starts_with(installed[package]["site"].text() + "/")) continue;
+    const auto& [package, site] = owners[fields[1]];
+    if (fields[2].starts_with(site + "/")) continue;
     const bool is_beside = !python.first_folder.empty() &&
                            fields[2].starts_with(fs::weakly_canonical(python.first_folder).string() + "/");
     return fmt::format("{} would be imported from {}, not from the environment under test. {}", package,

@@ -58,6 +58,14 @@ struct Fault {
   bool stack_overflow = false;
 };
 
+// A Python that the tracer saw start, with what decides where its packages come from.
+struct PythonStart {
+  std::vector<std::string> argv{};  // the first few words; the very first is a full path
+  std::string cwd{};
+  std::string python_path{};
+  bool is_command = false;  // the trial's own command, rather than something that it started
+};
+
 struct Observation {
   std::int64_t id = 0;
   Ending ending = Ending::exited;
@@ -74,6 +82,7 @@ struct Observation {
   std::vector<std::string> libraries{};
   std::string oom_evidence{};  // empty unless the kernel's out-of-memory killer is known to have struck
   std::string node{};
+  std::vector<PythonStart> pythons{};  // the first few that differ; checked, and never stored
 };
 
 }  // namespace crashbisect

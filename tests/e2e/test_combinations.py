@@ -1,10 +1,7 @@
 """`bisect` over several axes: packages, whole environments and settings."""
 
 import os
-import subprocess
 
-import pytest
-from conftest import PYTHON
 from mock_index import MockIndex
 from wheels import SEGFAULT, every_nth
 
@@ -148,61 +145,3 @@ def test_a_user_axis_is_searched_by_root_and_unsupported_for_others(project):
         assert (result.answer["status"], result.answer["first_bad"]) == ("found", {"user": "nobody"})
     else:
         assert list(result.cell(user="nobody")["outcomes"]) == ["unsupported"]
-
-
-def files_of(folder):
-    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*") if not path.is_dir()}
-
-
-@pytest.fixture
-def job(project):
-    """An active virtual environment with lib 1.5, and an editable project whose console script is `train`."""
-    project.releases("lib", [""] * 3 + [SEGFAULT] * 3)
-    venv = project.folder / "venv"
-    project.write("my job/job.py", "def main():\n    import lib\n")
-    uv = {"env": project.env, "check": True, "capture_output": True}
-    subprocess.run(["uv", "venv", "--python", PYTHON, venv], **uv)
-    info = "job-0.1.dist-info"
-    editable = project.wheel(
-        "job-editable",
-        "0.1",
-        files={
-            "job.pth": f"{project.folder / 'my job'}\n",
-            "job_editable-0.1.dist-info/entry_points.txt": "[console_scripts]\ntrain = job:main\n",
-        },
-    )
-    subprocess.run(
-        ["uv", "pip", "install", "-p", venv, "--no-index", "-f", project.wheels, "lib", editable], **uv
-    )
-    editable.unlink()
-    (record,) = venv.glob(f"lib/*/site-packages/{info.replace('job', 'job_editable')}")
-    url = (project.folder / "my job").as_uri()
-    (record / "direct_url.json").write_text(f'{{"url": "{url}", "dir_info": {{"editable": true}}}}')
-    project.env.update(VIRTUAL_ENV=str(venv), PATH=f"{venv / 'bin'}:{project.env['PATH']}")
-    return venv
-
-
-WRAPPED = ["--no-index", "--find-links", "wheels", "--good", "lib=1.0", "--bad", "lib=1.5", "--json"]
-
-
-def test_a_real_job_is_bisected_in_copies_of_its_environment(project, job):
-    before = files_of(job)
-    result = project.run("bisect", *WRAPPED, "--", "train")
-    assert result.answer["first_bad"] == {"lib": "1.3"}
-    assert "in place" in result.stderr
-    assert files_of(job) == before
-
-
-def test_the_active_environment_is_the_bad_end_unless_another_is_named(project, job):
-    project.write("good.txt", "lib==1.0\n")
-    sources = ["--no-index", "--find-links", "wheels"]
-    result = project.run("bisect", *sources, "--good-env", "good.txt", "--json", "--", "train")
-    assert result.answer["first_bad"] == {"lib": "1.3"}
-
-
-def test_a_varied_package_that_would_come_from_elsewhere_stops_the_run(project, job):
-    project.write("elsewhere/lib.py", "")
-    result = project.run(
-        "bisect", *WRAPPED, "--", "train", env={"PYTHONPATH": str(project.folder / "elsewhere")}, code=2
-    )
-    assert "PYTHONPATH" in result.stderr

@@ -196,3 +196,13 @@ def test_every_command_has_help_with_examples(project):
         assert command in project.run("--help").stdout
         assert f"  crashbisect {command}" in project.run(command, "--help").stdout.split("Examples:")[1]
     assert project.run("--version").stdout.startswith("crashbisect ")
+
+
+def test_a_setup_that_swaps_the_varied_package_makes_its_point_unbuildable(project):
+    project.releases("lib", ["", ""])
+    setup = ["uv", "pip", "install", "--no-index", "--find-links", str(project.wheels), "lib==1.1"]
+    recipe = project.recipe("import lib", workload={"setup": setup}, matrix={"lib": ["1.0", "1.1"]})
+    result = project.run("run", recipe, "--trials", 1, "--json")
+    assert result.cell(lib="1.0")["outcomes"] == {"unbuildable": 1}
+    assert result.cell(lib="1.1")["outcomes"] == {"pass": 1}
+    assert "the setup command replaces lib 1.0 with 1.1" in result.stdout
