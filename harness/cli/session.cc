@@ -63,9 +63,10 @@ RunRecord carry_out(const Plan& plan, RunStore& store, const WorkloadFiles& file
     const std::unique_ptr<Executor> executor = executor_for(plan, store);
     const Clock clock;
     record.summary = conduct(plan, store, {*installer, *executor, clock, display, secrets});
-  } catch (const std::runtime_error&) {
+  } catch (const std::runtime_error& error) {
     remove_tree(snapshot);
-    display.notice(resume_hint(store));
+    // A mistake in the job or the call would only be met again.
+    if (dynamic_cast<const UserError*>(&error) == nullptr) display.notice(resume_hint(store));
     throw;
   }
   remove_tree(snapshot);

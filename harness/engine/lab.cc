@@ -115,7 +115,8 @@ void Lab::start_build(const Point& point) {
 }
 
 void Lab::submit(const Probe& probe) {
-  TrialRequest request = make_request(plan_, probe, workshop_.environment(probe.point),
+  const Environment* environment = workshop_.environment(probe.point);
+  TrialRequest request = make_request(plan_, probe, environment,
                                       fs::absolute(store_.folder() / snapshot_folder), equipment_.secrets);
   const TimeLimit limit = time_limit(plan_.recipe, ledger_, ledger_.find(probe));
   request.timeout = limit.seconds;
@@ -123,8 +124,8 @@ void Lab::submit(const Probe& probe) {
   const bool crowded = plan_.settings.executor == ExecutorKind::local && workshop_.noisy();
   const bool needs_gpus =
       request.gpus > 0 && (plan_.recipe.required_gpus > 0 || probe.point.contains("gpus"));
-  running_.emplace(request.id,
-                   Running{probe, limit.tentative, workshop_.cold(probe.point), crowded, needs_gpus});
+  running_.emplace(request.id, Running{probe, limit.tentative, workshop_.cold(probe.point), crowded,
+                                       needs_gpus, environment != nullptr ? environment->hold : nullptr});
   equipment_.executor.submit(request);
 }
 

@@ -79,6 +79,7 @@ class Lab {
     bool cold;
     bool crowded;
     bool needs_gpus;
+    std::shared_ptr<void> hold;  // its environment stays, even if another trial spoils it meanwhile
     bool cancelled = false;
   };
 

@@ -133,6 +133,11 @@ bool Workshop::discard_if_changed(const Point& point, double trial_seconds) {
                     *change));
   }
   entry = {.cached = false};
+  // The write may have been to a library that others share.
+  for (auto& [axes, other] : entries_) {
+    if (other.state != State::ready || other.built.changed_by_setup) continue;
+    if (!installer_.intact(std::get<Environment>(other.built.result))) other = {.cached = false};
+  }
   return true;
 }
 

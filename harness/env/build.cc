@@ -25,7 +25,8 @@ void copy_original(const fs::path& root, const Lock& lock, const EnvironmentSpec
   // A conda environment's native libraries are linked to, unless that would hide them from other users.
   const bool may_link =
       supplies.toolbox.options().audience == Audience::owner || everyone_can_reach(spec.copy_of);
-  std::vector<std::string> command{"copy", root, may_link ? "link" : "copy"};
+  std::vector<std::string> command{"copy", root, may_link ? "link" : "copy",
+                                   supplies.earlier_copy(spec.copy_of)};
   for (const auto& distribution : inventory.distributions) {
     const LockEntry* entry = lock.find(distribution.name);
     if (!entry || !is_copied(*entry, spec, supplies)) command.push_back(distribution.name);

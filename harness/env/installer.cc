@@ -87,6 +87,7 @@ class CachingInstaller : public Installer {
           environment_key(lock, spec, python, supplies_),
           [&](const fs::path& root) { return build_environment(root, lock, spec, python, supplies_); });
       if (auto* environment = std::get_if<Environment>(&obtained)) {
+        if (!spec.copy_of.empty()) supplies_.note_copy(spec.copy_of, environment->root);
         const bool copies_conda = !spec.copy_of.empty() && fs::exists(spec.copy_of + "/conda-meta");
         if (has_conda_entries(lock) || copies_conda)
           environment->variables = conda_activation(environment->root);

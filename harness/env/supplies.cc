@@ -17,6 +17,19 @@ const Original& Supplies::original(const std::string& root) {
   return originals_[root] = std::move(original);
 }
 
+std::string Supplies::earlier_copy(const std::string& original) {
+  const std::lock_guard guard(mutex_);
+  std::string& copy = copies_[original];
+  if (!copy.empty() && !fs::exists(fs::path(copy) / ready_mark)) copy.clear();
+  return copy;
+}
+
+// The first is kept: it is mostly the bad end, which has more of the user's own files than any other.
+void Supplies::note_copy(const std::string& original, const std::string& copy) {
+  const std::lock_guard guard(mutex_);
+  if (copies_[original].empty()) copies_[original] = copy;
+}
+
 std::string Supplies::conda_python(const EnvironmentSpec& spec) {
   return contains(spec.python, "/") ? toolbox.python(spec).version : spec.python;
 }

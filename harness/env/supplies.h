@@ -23,6 +23,9 @@ class Supplies {
  public:
   explicit Supplies(const InstallerOptions& options) : toolbox(options), conda(options.cache) {}
   const Original& original(const std::string& root);
+  // A ready copy of that environment, from which the next can take its libraries; or "".
+  std::string earlier_copy(const std::string& original);
+  void note_copy(const std::string& original, const std::string& copy);
   // The version that a spec's `python` stands for in conda; empty leaves it to the solver.
   std::string conda_python(const EnvironmentSpec& spec);
   // The spec itself, unless it is a copy with another Python. That can't run the files that are there, so the
@@ -37,6 +40,7 @@ class Supplies {
  private:
   std::mutex mutex_;
   std::map<std::string, Original> originals_;
+  std::map<std::string, std::string> copies_;
 };
 
 // Whether conda makes the environment, interpreter and all.

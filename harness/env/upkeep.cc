@@ -47,8 +47,7 @@ bool is_own_folder(const fs::path& folder) {
 std::vector<CacheItem> survey_cache(const std::vector<fs::path>& caches, bool is_working) {
   std::vector<CacheItem> items;
   const auto add = [&](std::string_view kind, const fs::path& path, double idle, bool in_use) {
-    check_interrupt();
-    items.push_back({std::string(kind), path, tree_size(path), idle, in_use});
+    items.push_back({std::string(kind), path, 0, idle, in_use});
   };
   for (const auto& cache : caches) {
     for (const auto& root : keyed_items(cache / cache_folder::environments)) {
@@ -77,6 +76,17 @@ std::vector<CacheItem> survey_cache(const std::vector<fs::path>& caches, bool is
     }
   }
   return items;
+}
+
+// A shared library counts for the item that would be pruned last, since only then is its space freed.
+void measure_items(std::vector<CacheItem>& oldest_first) {
+  CountedFiles counted;
+  for (const bool in_use : {true, false}) {
+    for (auto item = oldest_first.rbegin(); item != oldest_first.rend(); ++item) {
+      check_interrupt();
+      if (item->in_use == in_use) item->bytes = tree_size(item->path, counted);
+    }
+  }
 }
 
 void remove_item(CacheItem& item, const Pruning& pruning) {
@@ -108,6 +118,7 @@ std::vector<CacheItem> prune_cache(const std::string& cache, const Pruning& prun
   const auto alone = FileLock::try_acquire(cache_work_lock(cache), FileLock::Mode::exclusive);
   std::vector<CacheItem> items = survey_cache(caches, !alone);
   std::ranges::stable_sort(items, std::greater(), &CacheItem::idle_seconds);
+  measure_items(items);
 
   std::uint64_t size = 0;
   for (const auto& item : items) size += item.bytes;

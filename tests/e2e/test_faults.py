@@ -212,3 +212,48 @@ def test_a_newer_database_is_refused_by_name(project):
         database.execute("PRAGMA user_version = 2")
     assert "format 2" in project.run("report", code=2).stderr
     assert os.path.basename(path.parent) in project.run("list").stdout
+
+
+def test_large_libraries_are_shared_and_a_write_to_one_reaches_no_later_trial(project):
+    size = 2 << 20
+    project.wheel("heavy", "1.0", files={"heavy/libheavy.so": b"x" * size})
+    for version, filler in (("1.0", b"a"), ("1.1", b"b")):
+        project.wheel("lib", version, requires=["heavy"], files={"lib/libown.so": filler * size})
+    code = f"""
+        import heavy, sys
+        with open(heavy.__path__[0] + "/libheavy.so", "ab") as library:
+            assert library.tell() == {size}
+            library.write(sys.argv[1].encode())
+    """
+    matrix = {"lib": ["1.0", "1.1"], "param.text": ""}
+    recipe = project.recipe(code, workload={"args": ["{text}"]}, matrix=matrix)
+    project.run("run", recipe, "--trials", 1)
+    assert len({path.stat().st_ino for path in project.cache.glob("envs/**/libheavy.so")}) == 1
+    assert {path.read_bytes()[:1] for path in project.cache.glob("envs/**/libown.so")} == {b"a", b"b"}
+
+    result = project.run("run", recipe, "--set", "param.text=y", "--trials", 1, "--jobs", 1, "--json")
+    assert [cell["outcomes"] for cell in result.json["cells"]] == [{"pass": 1}] * 2
+
+
+def test_a_spoilt_environment_stays_until_the_trials_in_it_have_ended(project):
+    project.wheel("lib", "1.0")
+    code = """
+        import lib, os, time
+        def take(name):
+            try:
+                os.mkdir(os.path.join(os.environ["COUNTERS"], name))
+                return True
+            except FileExistsError:
+                return False
+        if take("slow"):
+            while not os.path.exists(os.environ["COUNTERS"] + "/renewed"):
+                time.sleep(0.05)
+            assert os.path.exists(lib.__file__)
+        elif take("spoiler"):
+            open(lib.__file__, "a").write("#")
+        else:
+            take("renewed")
+    """
+    recipe = project.recipe(code, environment={"pip": ["lib"]})
+    result = project.run("run", recipe, "--trials", 3, "--jobs", 2, "--json")
+    assert result.json["cells"][0]["outcomes"] == {"pass": 3}

@@ -115,3 +115,13 @@ def test_the_loader_path_leads_to_the_libraries_of_the_point(project, job):
     env = {"LD_LIBRARY_PATH": f"/opt/lib:{site}/lib"}
     result = project.run("run", *WRAPPED[:3], *matrix, "--", "python", "-c", code, env=env)
     assert [cell["outcomes"] for cell in result.json["cells"]] == [{"pass": 1}] * 2
+
+
+def test_copies_share_large_libraries_with_each_other_and_never_with_the_original(project, job):
+    (site,) = job.glob("lib/*/site-packages")
+    (site / "libheavy.so.1").write_bytes(b"x" * (8 << 20))
+    project.run("run", *WRAPPED[:3], "--set", "lib=1.0..1.2", "--trials", 1, "--", "train")
+    copies = [path.stat() for path in project.cache.glob("envs/*/lib/*/site-packages/libheavy.so.1")]
+    assert [copy.st_nlink for copy in copies] == [3] * 3
+    assert (site / "libheavy.so.1").stat().st_nlink == 1
+    assert 8 << 20 < project.run("clean", "--json").json["bytes"] < 16 << 20

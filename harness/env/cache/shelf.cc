@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "env/cache/layout.h"
+#include "env/cache/libraries.h"
 #include "env/cache/tree.h"
 
 namespace crashbisect {
@@ -74,6 +75,7 @@ std::variant<Environment, Unbuildable> Shelf::obtain(const std::string& key, con
       fs::permissions(folder, fs::perms{0555}, fs::perm_options::add);
       open_to_everyone(root);
     }
+    share_libraries(root);
     write_file(root / ready_mark, tree_stamp(root));
   } catch (...) {
     discard_environment(root);

@@ -10,6 +10,8 @@
 #include <memory>
 #include <string_view>
 
+#include "env/cache/libraries.h"
+
 namespace crashbisect {
 namespace {
 
@@ -50,6 +52,8 @@ std::uint64_t sum_of_stamps(int parent, const char* name, std::uint64_t place) {
     if (entry_name == "__pycache__" || entry_name == ready_mark) return;
     struct stat status {};
     if (entry.d_type != DT_DIR) fstatat(folder, entry.d_name, &status, AT_SYMLINK_NOFOLLOW);
+    // Each link that another environment makes or removes moves the change time.
+    if (is_shareable_library(entry_name, status)) status.st_ctim = {};
     const std::uint64_t here = stir(place, entry_name);
     const bool is_folder = entry.d_type == DT_DIR || S_ISDIR(status.st_mode);
     sum += is_folder ? sum_of_stamps(folder, entry.d_name, here) : stir_status(here, status);
@@ -86,9 +90,11 @@ std::string shallow_stamp(const fs::path& path) {
   return fmt::format("{:016x}", sum);
 }
 
-std::uint64_t tree_size(const fs::path& root) {
+std::uint64_t tree_size(const fs::path& root, CountedFiles& counted) {
   std::uint64_t bytes = 0;
   walk_tree(AT_FDCWD, root.c_str(), [&](int, const char*, const struct stat& status) {
+    const bool has_links = S_ISREG(status.st_mode) && status.st_nlink > 1;
+    if (has_links && !counted.emplace(status.st_dev, status.st_ino).second) return;
     bytes += static_cast<std::uint64_t>(status.st_blocks) * 512;
   });
   return bytes;

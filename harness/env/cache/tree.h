@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 
 #include "base/files.h"
@@ -15,8 +16,10 @@ inline constexpr const char* ready_mark = ".crashbisect-ready";
 std::string tree_stamp(const fs::path& root);
 // The same for a folder's own files, through links; or for one file.
 std::string shallow_stamp(const fs::path& path);
-// The bytes that it takes on the disk.
-std::uint64_t tree_size(const fs::path& root);
+// Files with several names, by device and inode.
+using CountedFiles = std::set<std::pair<std::uint64_t, std::uint64_t>>;
+// The bytes that it takes on the disk, beyond those of `counted`, to which it adds.
+std::uint64_t tree_size(const fs::path& root, CountedFiles& counted);
 
 // Whether other users can pass through every folder that leads to `path`, and read it if it exists.
 bool everyone_can_reach(const fs::path& path);

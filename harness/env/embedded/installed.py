@@ -2,7 +2,9 @@
 
 list                            the installed distributions
 owner FILE                      the distribution that has FILE
-copy ROOT link|copy NAME...     fills the new virtual environment ROOT with all but the NAMEs
+copy ROOT link|copy TWIN NAME...
+                                fills the new virtual environment ROOT with all but the NAMEs; large libraries
+                                are shared with TWIN, an earlier copy, unless that is empty
 repack NAME FOLDER              makes a wheel of what is installed of NAME
 modules NAME...                 what each NAME offers for import, and from which folder
 """
@@ -200,14 +202,32 @@ def copy_file(source: str, target: str, root: str, may_link: bool) -> None:
         shutil.copy2(source, target)
 
 
-def copy(root: str, manner: str, *names: str) -> None:
+def share_library(source: str, target: str, twin: str) -> bool:
+    """Links `target` to an earlier copy of `source`, as cache/libraries.h allows; says whether it did."""
+    if not re.search(r"\.so(\.[^/]*)?$", source):
+        return False
+    try:
+        own, other = os.lstat(source), os.lstat(twin)
+        facts = {(status.st_size, status.st_mtime_ns, status.st_mode) for status in (own, other)}
+        if own.st_size < 1 << 20 or len(facts) > 1:
+            return False
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.link(twin, target)
+    except OSError:
+        return False
+    return True
+
+
+def copy(root: str, manner: str, twin: str, *names: str) -> None:
     installed = distributions()
     leaving = [installed.pop(name) for name in names if name in installed]
     left_out = {path for distribution in leaving for path in distribution.files()}
     if leaving:
         left_out -= {path for distribution in installed.values() for path in distribution.files()}
     for source, target in files_to_copy(root, left_out) if IS_ISOLATED else []:
-        if not os.path.lexists(target):
+        if os.path.lexists(target):
+            continue
+        if not (twin and share_library(source, target, twin + target[len(root) :])):
             copy_file(source, target, root, may_link=IS_CONDA and manner == "link")
     # Packages that the copy inherits have scripts too, which would start the old interpreter.
     for distribution in installed.values():
