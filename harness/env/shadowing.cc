@@ -83,6 +83,8 @@ std::optional<std::string> find_shadowed_module(const std::string& root,
   for (const auto& line : split_lines(module_list(root, packages))) {
     if (const auto fields = split(line, '\t'); fields.size() == 3) owners[fields[0]] = {fields[1], fields[2]};
   }
+  // With -B it would find no bytecode there, and compile the standard library each time.
+  call.variables.erase("PYTHONPYCACHEPREFIX");
   call.argv = {python_in(root), "-B"};
   call.argv.insert(call.argv.end(), python.flags.begin(), python.flags.end());
   call.argv.insert(call.argv.end(),

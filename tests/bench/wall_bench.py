@@ -4,6 +4,7 @@ Usage: wall_bench.py releases|tensorstore|amplify [ROUNDS]
 """
 
 import json
+import os
 import shlex
 import statistics
 import subprocess
@@ -120,26 +121,31 @@ def tensorstore(scratch, rounds):
 
 
 def amplify(scratch, rounds):
-    rare = ["--set", "param.arrays=8", "--set", "param.saves=1", "--set", "param.scopes=24,1000"]
-    medians = []
-    for flags in (["--amplify"], []):
-        searches = [
-            crashbisect(scratch, "bisect", "checkpoint-save-loop", *rare, *flags) for _ in range(rounds)
-        ]
-        for seconds, result in searches:
+    """Plain searches are stopped at four times the amplified median, which makes the ratio a lower bound."""
+    small = ["checkpoint-save-loop", "--set", "param.arrays=8", "--set", "param.saves=1"]
+    bad_releases = ["--set", "param.scopes=40", "--set", "tensorstore=0.1.15..0.1.18", "--trials", 100]
+    cells = crashbisect(scratch, "run", *small, *bad_releases)[1]["cells"]
+    print(f"unamplified: {sum(cell['hits'] for cell in cells)} hits in 400 trials", flush=True)
+
+    def median_search(*flags):
+        times = []
+        for _ in range(rounds):
+            seconds, result = crashbisect(scratch, "bisect", *small, "--set", "param.scopes=40,1000", *flags)
+            answer = result["answer"]
             print(
-                flags,
-                f"{seconds:.0f}s, {result['trials']} trials, {result['answer']['first_bad']}",
-                flush=True,
+                *flags, f"{seconds:.0f}s, {result['trials']} trials,", answer["status"], answer["first_bad"]
             )
-        medians.append(statistics.median(seconds for seconds, _ in searches))
-    print(
-        f"median: amplified {medians[0]:.0f}s, plain {medians[1]:.0f}s, "
-        f"{medians[1] / medians[0]:.1f} times sooner"
-    )
+            times.append(seconds)
+        return statistics.median(times)
+
+    amplified = median_search("--amplify")
+    plain = median_search("--budget", f"{4 * amplified:.0f}s")
+    print(f"median: amplified {amplified:.0f}s, plain {plain:.0f}s, {plain / amplified:.1f} times sooner")
 
 
 if __name__ == "__main__":
+    # Warm, as pip's own is for the peer. Otherwise each new --cache would download everything again.
+    os.environ["UV_CACHE_DIR"] = subprocess.check_output(["uv", "cache", "dir"], text=True).strip()
     with tempfile.TemporaryDirectory() as temporary:
         benchmark = {"releases": releases, "tensorstore": tensorstore, "amplify": amplify}[sys.argv[1]]
-        benchmark(Path(temporary), int(sys.argv[2]) if len(sys.argv) > 2 else 4)
+        benchmark(Path(temporary), int(sys.argv[2]) if len(sys.argv) > 2 else 8)
