@@ -178,6 +178,11 @@ Event unsigned_event(const Observation& observation) {
 }  // namespace
 
 Event judge(const Observation& observation) {
+  if (observation.hides_failure()) {
+    Observation failed = observation;
+    failed.exit_code = observation.python_exit_code;
+    return judge(failed);
+  }
   Event event = unsigned_event(observation);
   event.module.clear();
   sign_event(event);

@@ -25,10 +25,10 @@ bool has_hits(const Counts& counts) {
   return std::ranges::any_of(counts, [](const auto& entry) { return entry.second.hits() > 0; });
 }
 
-// Whether the crash has shown, and no point that hits has had a clean trial.
+// Whether the crash has shown, and no point that hits has had a clean trial or a second ending.
 bool never_missed(const Counts& counts) {
   return has_hits(counts) && std::ranges::none_of(counts, [](const auto& entry) {
-           return entry.second.hits() > 0 && entry.second.clean > 0;
+           return entry.second.hits() > 0 && (entry.second.clean > 0 || entry.second.varied);
          });
 }
 
@@ -128,7 +128,8 @@ class EdgeSearch {
                            .silent = count.trials - hits - count.clean,
                            .crowded = count.crowded,
                            .running = static_cast<int>(rows_.at(position)->pending.size()),
-                           .untestable = count.untestable};
+                           .untestable = count.untestable,
+                           .varied = count.varied};
     }
     for (const Probe& probe : lab_.awaited()) {
       if (const auto position = space_.position_of(probe.point)) ++tallies[*position].running;
@@ -163,10 +164,16 @@ class EdgeSearch {
     const RowCount& count = counts.at(doubt);
     const RowCount bad = counts.contains(bad_end_) ? counts.at(bad_end_) : RowCount{};
     const bool varied = provisional_at(doubt).size() > 1 || bad.provisional > 0;
-    const bool bad_end_lags = varied && bad.hits() > 0 && bad.hits() < count.provisional;
-    const bool told =
-        !bad_end_lags && count.provisional >= (varied ? varied_endings_that_tell : unknown_endings_that_tell);
-    demand.done = told || (count.trials >= trials_to_compare_rates && much_rarer(counts, count));
+    const bool rare = count.trials >= trials_to_compare_rates && much_rarer(counts, count);
+    // A rare crash may be a faint start, with one of the target's endings that the bad end has yet to show.
+    const bool target_varies = std::ranges::any_of(
+        counts, [](const auto& entry) { return entry.second.target > 0 && entry.second.varied; });
+    const int wanted_at_bad_end = rare && target_varies ? varied_endings_that_tell
+                                  : varied              ? count.provisional
+                                                        : 0;
+    const bool bad_end_lags = bad.hits() > 0 && bad.hits() < wanted_at_bad_end;
+    const bool told = count.provisional >= (varied ? varied_endings_that_tell : unknown_endings_that_tell);
+    demand.done = !bad_end_lags && (told || rare);
     demand.probes.assign(slots, {space_.point_at(bad_end_lags ? bad_end_ : doubt), conditions_});
   }
 

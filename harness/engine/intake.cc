@@ -40,6 +40,7 @@ void Lab::take_in(Observation observation) {
   if (ending == Ending::lost && ++losses_in_a_row_ > most_losses_per_slot * plan_.settings.jobs) {
     throw Error("trials keep getting lost: " + observation.reason);
   }
+  edits_.refuse_edit();
   audit_starts(trial.probe.point, std::exchange(observation.pythons, {}));
   if (workshop_.discard_if_changed(trial.probe.point, observation.seconds)) {
     remark("The workload writes into its environment, which is renewed each time it does.");
@@ -82,6 +83,9 @@ void Lab::keep(StoredTrial trial) {
         fmt::format("At {}, passing trials printed a failure handler's trace of a SIGTERM, as when a pool "
                     "ends its workers. That is harmless.",
                     describe(telling_axes(plan_, trial.point))));
+  }
+  if (event.kind == Outcome::error && trial.observation.hides_failure()) {
+    remark("The command exits 0 even when its last Python fails. Such trials count as errors, not as clean.");
   }
   if (event.kind == Outcome::pass) shorten_pass(trial.observation);
   if (event.kind != Outcome::pass) refuse_full_disk();

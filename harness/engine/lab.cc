@@ -22,6 +22,7 @@ Lab::Lab(const Plan& plan, RunStore& store, Equipment equipment)
       ledger_(plan.recipe.expect),
       workshop_(plan, equipment.installer, equipment.secrets, store),
       audit_(plan),
+      edits_(plan),
       started_(equipment.clock.now()),
       earlier_seconds_(store.seconds()) {
   store.for_each_trial([&](const StoredTrial& trial) { ledger_.record(trial, event_of(trial)); });

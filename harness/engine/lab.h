@@ -8,6 +8,7 @@
 #include "engine/progress.h"
 #include "engine/provenance.h"
 #include "engine/verdicts.h"
+#include "engine/workload_files.h"
 #include "engine/workshop.h"
 #include "trial/executor.h"
 
@@ -101,6 +102,7 @@ class Lab {
   Ledger ledger_;
   Workshop workshop_;
   StartAudit audit_;
+  EditWatch edits_;
   std::map<std::int64_t, Running> running_;
   std::set<Probe> awaited_;
   std::set<std::string> remarks_;

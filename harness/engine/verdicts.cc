@@ -119,11 +119,16 @@ std::optional<Outcome> outcome_at(const Row& row, const Face& face, const Verdic
 RowCount count_row(const Ledger& ledger, const Row& row, const Verdicts& verdicts) {
   RowCount total;
   int impossible = 0;
+  const std::string* ending = nullptr;
   each_counted_face(ledger, row, [&](int index, const Face& face, const FaceCount& count) {
     const Outcome outcome = *outcome_at(row, face, verdicts);
     total.trials += count.trials;
     if (verdicts.matches[index] == Match::target) total.target += count.trials;
     if (verdicts.matches[index] == Match::provisional) total.provisional += count.trials;
+    if (verdicts.matches[index] != Match::other) {
+      total.varied = total.varied || (ending != nullptr && *ending != face.event.signature);
+      ending = &face.event.signature;
+    }
     if (outcome == Outcome::unbuildable || outcome == Outcome::unsupported) impossible += count.trials;
     if (outcome == Outcome::pass) {
       total.clean += count.trials;

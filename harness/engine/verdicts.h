@@ -37,6 +37,7 @@ struct RowCount {
   int clean = 0;
   int crowded = 0;  // of the clean ones
   bool untestable = false;
+  bool varied = false;  // its hits end in more than one way
 
   [[nodiscard]] int hits() const { return target + provisional; }
 };

@@ -75,4 +75,27 @@ void refuse_edited_workload(const Plan& plan, const WorkloadFiles& now) {
   }
 }
 
+EditWatch::EditWatch(const Plan& plan) {
+  const Workload& workload = plan.recipe.workload;
+  for (const auto& [path, hash] : plan.workload_hashes) {
+    const bool runs_from_snapshot = path == workload.script && workload.cwd.empty();
+    if (!runs_from_snapshot) files_.push_back({path, hash});
+  }
+}
+
+void EditWatch::refuse_edit() {
+  for (Watched& file : files_) {
+    std::error_code gone;
+    const fs::file_time_type modified = fs::last_write_time(file.path, gone);
+    if (file.matched_at == modified) continue;
+    if (sha256(try_read_file(file.path).value_or("")) != file.hash) {
+      throw UserError(
+          fmt::format("{} was changed during the run, and trials of two workloads can't be pooled; "
+                      "undo the edit and `crashbisect resume`, or start a new run",
+                      file.path));
+    }
+    file.matched_at = modified;
+  }
+}
+
 }  // namespace crashbisect

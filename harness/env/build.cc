@@ -1,6 +1,9 @@
 // environment_key and build_environment of supplies.h.
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
@@ -32,6 +35,17 @@ void copy_original(const fs::path& root, const Lock& lock, const EnvironmentSpec
     if (!entry || !is_copied(*entry, spec, supplies)) command.push_back(distribution.name);
   }
   ask_environment(spec.copy_of, command);
+  const auto releases = [](const Inventory& installed) {
+    std::map<std::string, std::string> versions;
+    for (const auto& one : installed.distributions) versions[one.name] = one.version;
+    return versions;
+  };
+  if (releases(take_inventory(spec.copy_of)) != releases(inventory)) {
+    throw Error(
+        fmt::format("packages were installed or removed in {} during the run, so a copy of it would "
+                    "differ from the earlier ones; put it back as it was",
+                    spec.copy_of));
+  }
 }
 
 }  // namespace

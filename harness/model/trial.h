@@ -82,7 +82,13 @@ struct Observation {
   std::vector<std::string> libraries{};
   std::string oom_evidence{};  // empty unless the kernel's out-of-memory killer is known to have struck
   std::string node{};
+  // Of the last Python to exit that no other Python had started. `python train.py | tee log` hides it.
+  int python_exit_code = 0;
   std::vector<PythonStart> pythons{};  // the first few that differ; checked, and never stored
+
+  [[nodiscard]] bool hides_failure() const {
+    return ending == Ending::exited && exit_code == 0 && python_exit_code != 0;
+  }
 };
 
 }  // namespace crashbisect

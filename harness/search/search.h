@@ -39,6 +39,7 @@ struct Tally {
   int crowded = 0;          // those of `clean` that overlapped a build; they don't confirm a good point
   int running = 0;          // started, or waiting to start; outcome unknown
   bool untestable = false;  // unbuildable or unsupported
+  bool varied = false;      // its hits end in more than one way
 };
 
 using Tallies = std::map<Position, Tally>;

@@ -26,6 +26,7 @@ struct BadSide {
   RateBelief rate;  // at the first hit
   HitCount count{};
   std::size_t first_hit = 0;  // a stretch
+  bool flaky = false;         // it has missed, or ends differently from one trial to the next
 };
 
 BadSide bad_side_of(const SearchEvidence& evidence, const Line& line) {
@@ -39,6 +40,8 @@ BadSide bad_side_of(const SearchEvidence& evidence, const Line& line) {
     side.rate.observe(count);
     side.count += count;
   }
+  side.flaky = side.count.misses > 0 ||
+               std::ranges::any_of(evidence.tallies(), [](const auto& entry) { return entry.second.varied; });
   return side;
 }
 
@@ -68,7 +71,7 @@ EdgeBelief start_belief(const Line& line, const BadSide& side, const StartGoal& 
 
 // The chance that a faint start lies below the first hit and has not shown.
 double faint_doubt(const SearchEvidence& evidence, const BadSide& side, const Stretch& good) {
-  const double flaky = side.count.misses > 0 ? 1 : std::pow(lucky_race_rate, side.count.hits);
+  const double flaky = side.flaky ? 1 : std::pow(lucky_race_rate, side.count.hits);
   return faint_start_chance * flaky * std::pow(1 - faint_rate_for(evidence.question()), good.confirming);
 }
 
@@ -116,7 +119,7 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
   }
 
   const Stretch& good = line.stretches[side.first_hit - 1];
-  const bool flaky = side.count.misses > 0;
+  const bool flaky = side.flaky;
   const double faint = goal.provisional ? 0 : faint_doubt(evidence, side, good);
   const bool strict = !goal.provisional && mass >= goal.confidence;
   EdgeBelief confirmed;

@@ -97,7 +97,10 @@ class Supervisor {
     if (seen_.ending == Ending::lost) seen_.reason = "the worker was told to end";
     seen_.longest_silence = deadlines_.longest_silence(seen_.seconds);
     if (saw_sigkill_) seen_.oom_evidence = oom_.evidence();
-    if (tracer_) seen_.pythons = tracer_->pythons();
+    if (tracer_) {
+      seen_.pythons = tracer_->pythons().starts();
+      seen_.python_exit_code = tracer_->pythons().last_exit_code();
+    }
     if (tracer_ && tracer_->crash()) {
       seen_.fault = tracer_->crash()->fault;
       keep(tracer_->crash()->snapshot);

@@ -12,7 +12,6 @@
 
 #include "base/text.h"
 #include "trial/machine.h"
-#include "trial/python_start.h"
 #include "trial/siginfo.h"
 
 namespace crashbisect {
@@ -20,8 +19,6 @@ namespace {
 
 constexpr long trace_options =
     PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
-
-constexpr size_t most_pythons = 8;
 
 int await_status(pid_t child, int flags) {
   int status = 0;
@@ -87,8 +84,7 @@ std::optional<std::string> Tracer::seize() {
     return std::nullopt;
   }
   const int error = ptrace(PTRACE_SEIZE, main_, nullptr, trace_options) == 0 ? 0 : errno;
-  note_python(main_);
-  if (!pythons_.empty()) pythons_[0].is_command = true;
+  pythons_.executed(main_, PythonWatch::Origin::command);
   kill(main_, SIGCONT);
   return error == 0 ? std::nullopt : std::optional(explain_denial(std::strerror(error)));
 }
@@ -96,6 +92,7 @@ std::optional<std::string> Tracer::seize() {
 void Tracer::handle(const TaskChange& change) {
   if (!WIFSTOPPED(change.status)) {
     if (!hung_) faults_.ended(change);
+    pythons_.ended(change.task, change.status);
     return;
   }
   const int event = change.status >> 16;
@@ -109,18 +106,9 @@ void Tracer::handle(const TaskChange& change) {
   if (event == PTRACE_EVENT_EXIT && !hung_) faults_.exiting(change.task);
   if (event == PTRACE_EVENT_EXEC) {
     faults_.forget(change.task);
-    note_python(change.task);
+    pythons_.executed(change.task, PythonWatch::Origin::descendant);
   }
   ptrace(PTRACE_CONT, change.task, nullptr, long{event == 0 ? signal : 0});
-}
-
-void Tracer::note_python(pid_t process) {
-  if (pythons_.size() >= most_pythons) return;
-  const std::optional<PythonStart> start = python_start_of(process);
-  const auto is_same = [&](const PythonStart& known) {
-    return known.argv[0] == start->argv[0] && known.python_path == start->python_path;
-  };
-  if (start && std::ranges::none_of(pythons_, is_same)) pythons_.push_back(*start);
 }
 
 void Tracer::signal_arriving(pid_t thread, int signal) {

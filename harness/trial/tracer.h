@@ -5,10 +5,10 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "trial/children.h"
 #include "trial/faults.h"
+#include "trial/python_watch.h"
 
 namespace crashbisect {
 
@@ -27,16 +27,15 @@ class Tracer {
   Snapshot snapshot_hang();
 
   [[nodiscard]] const std::optional<TracedCrash>& crash() const { return faults_.crash(); }
-  [[nodiscard]] const std::vector<PythonStart>& pythons() const { return pythons_; }
+  [[nodiscard]] const PythonWatch& pythons() const { return pythons_; }
 
  private:
   void signal_arriving(pid_t thread, int signal);
-  void note_python(pid_t process);
 
   Children& children_;
   pid_t main_;
   FaultLedger faults_;
-  std::vector<PythonStart> pythons_;
+  PythonWatch pythons_;
   bool hung_ = false;
 };
 

@@ -106,17 +106,18 @@ def releases(scratch, rounds):
 
 
 def tensorstore(scratch, rounds):
-    python = subprocess.check_output(["uv", "python", "find", "--system", "3.9"], text=True).strip()
     script = shlex.quote(str(ROOT / "recipes" / "checkpoint-save-loop" / "save_loop.py"))
     versions = [f"0.1.{patch}" for patch in range(14, 19)]
     peers, ours = [], []
     for number in range(rounds):
         folder = scratch / str(number)
+        folder.mkdir()
+        ours.append(our_searches(folder, "checkpoint-save-loop"))
+        python = next(folder.glob("cache/envs/*/bin/python")).resolve()
         workload = f"{script} --arrays 32 --saves 2 --scopes 1000"
         peers.append(
             peer_search(folder, versions, python=python, install="'numpy<2' tensorstore", workload=workload)
         )
-        ours.append(our_searches(folder, "checkpoint-save-loop"))
     compare(peers, ours)
 
 
@@ -131,10 +132,8 @@ def amplify(scratch, rounds):
         times = []
         for _ in range(rounds):
             seconds, result = crashbisect(scratch, "bisect", *small, "--set", "param.scopes=40,1000", *flags)
-            answer = result["answer"]
-            print(
-                *flags, f"{seconds:.0f}s, {result['trials']} trials,", answer["status"], answer["first_bad"]
-            )
+            status, first_bad = (result["answer"][field] for field in ("status", "first_bad"))
+            print(*flags, f"{seconds:.0f}s, {result['trials']} trials, {status}, {first_bad}", flush=True)
             times.append(seconds)
         return statistics.median(times)
 

@@ -180,3 +180,13 @@ def test_amplify_drops_a_setting_that_brings_another_crash(project):
     codes = [""] * 2 + [other] * 3 + [other + every_nth(6)] * 3
     result = bisect(project, codes, "--amplify", "--min-rate", "0.1", matrix={"env.LOAD": ["low", "high"]})
     assert result.answer["first_bad"]["lib"] == "1.5"
+
+
+def test_a_script_that_hides_an_import_error_makes_no_release_good(project):
+    project.releases("lib", ["", "", "raise ImportError('old')", "raise ImportError('old')"] + [SEGFAULT] * 4)
+    project.write("run.sh", "python -c 'exit(3)'\npython -c 'import lib' 2>&1 | tee log.txt\n")
+    flags = ["--with", "lib", "--no-index", "--find-links", "wheels", "--json"]
+    result = project.run("bisect", *ENDS, *flags, "--", "sh", "run.sh")
+    assert (result.answer["status"], result.answer["last_good"]) == ("range", {"lib": "1.1"})
+    assert versions(result.answer["candidates"]) == ["1.2", "1.3", "1.4"]
+    assert any("exits 0 even when" in note for note in result.json["notes"])

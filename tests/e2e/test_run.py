@@ -206,3 +206,24 @@ def test_a_setup_that_swaps_the_varied_package_makes_its_point_unbuildable(proje
     assert result.cell(lib="1.0")["outcomes"] == {"unbuildable": 1}
     assert result.cell(lib="1.1")["outcomes"] == {"pass": 1}
     assert "the setup command replaces lib 1.0 with 1.1" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        ("$PY -c 'exit(1)' | cat", "error"),
+        ("$PY -c 'import os; os.kill(os.getpid(), 9)' | cat", "killed"),
+        ("$PY -c 'exit(1)' || $PY -c pass", "pass"),
+        ("$PY -c 'import subprocess, sys; subprocess.call([sys.executable, \"-cexit(1)\"])'", "pass"),
+        (
+            'mkfifo up; $PY -c \'import time; open("up", "w"); time.sleep(60)\' & cat up; '
+            "$PY -c pass; kill -9 $!; wait",
+            "pass",
+        ),
+    ],
+)
+def test_a_script_that_exits_0_is_judged_by_its_last_python(project, script, outcome):
+    result = project.run(
+        "run", "--trials", 1, "--json", "--", "sh", "-c", script, env={"PY": PYTHON}, code=None
+    )
+    assert result.json["cells"][0]["outcomes"] == {outcome: 1}

@@ -1,6 +1,7 @@
 """`-- COMMAND` in the user's own environment."""
 
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -125,3 +126,26 @@ def test_copies_share_large_libraries_with_each_other_and_never_with_the_origina
     assert [copy.st_nlink for copy in copies] == [3] * 3
     assert (site / "libheavy.so.1").stat().st_nlink == 1
     assert 8 << 20 < project.run("clean", "--json").json["bytes"] < 16 << 20
+
+
+def test_an_edit_during_the_run_stops_it_and_counts_no_trial_of_the_new_code(project):
+    code = """
+        import os
+        if os.path.exists("ran") and not os.path.exists("edited"):
+            os.mkdir("edited")
+            open("train.py", "a").write("os.abort()")
+        open("ran", "w")
+    """
+    project.write("train.py", code)
+    result = project.run("run", "--trials", 4, "--", PYTHON, "train.py", code=2)
+    assert "train.py was changed during the run" in result.stderr
+    project.write("train.py", code)
+    assert project.run("resume", "--json").json["cells"][0]["outcomes"] == {"pass": 4}
+
+
+def test_an_install_into_the_original_during_the_run_stops_it(project, job):
+    project.wheel("extra", "1.0")
+    install = ["uv", "pip", "install", "--python", job, "--no-index", "--find-links", "wheels", "extra"]
+    matrix = ["--set", "lib=1.0,1.1", "--trials", 1, "--reset", shlex.join(map(str, install))]
+    result = project.run("run", *WRAPPED[:3], *matrix, "--", "train", code=125)
+    assert f"installed or removed in {job} during the run" in result.stderr

@@ -67,6 +67,15 @@ TEST(Bisect, ARareEndingSeenFirstAtTheBadEndDoesNotMakeTheOthersStrays) {
   EXPECT_LE(missed, 1);
 }
 
+TEST(Bisect, ACrashThatAlwaysHitsButEndsInManyWaysIsARaceThatMayStartFaintly) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    const bool hits = minor >= 12 || (minor >= 9 && bench.chance(0.1));
+    return hits ? segfault_in("f" + std::to_string(bench.random() % 4)) : passing();
+  });
+  EXPECT_GE(right, 38);
+  EXPECT_LE(wrong, 1);
+}
+
 TEST(Bisect, AStraySureSegfaultDoesNotCaptureTheSearch) {
   const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
     if (minor >= 5 && minor <= 7) return segfault_in("stray");
