@@ -128,6 +128,8 @@ RowCount count_row(const Ledger& ledger, const Row& row, const Verdicts& verdict
     if (verdicts.matches[index] != Match::other) {
       total.varied = total.varied || (ending != nullptr && *ending != face.event.signature);
       ending = &face.event.signature;
+    } else if (is_fatal(face.event)) {
+      total.other_crashes += count.trials;
     }
     if (outcome == Outcome::unbuildable || outcome == Outcome::unsupported) impossible += count.trials;
     if (outcome == Outcome::pass) {

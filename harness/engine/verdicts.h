@@ -34,6 +34,7 @@ struct RowCount {
   int trials = 0;
   int target = 0;
   int provisional = 0;
+  int other_crashes = 0;  // and hangs
   int clean = 0;
   int crowded = 0;  // of the clean ones
   bool untestable = false;

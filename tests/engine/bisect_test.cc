@@ -76,6 +76,24 @@ TEST(Bisect, ACrashThatAlwaysHitsButEndsInManyWaysIsARaceThatMayStartFaintly) {
   EXPECT_LE(wrong, 1);
 }
 
+TEST(Bisect, AFaintStartWithRareEndingsOfTheTargetIsNoStray) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    if (!bench.chance(minor >= 12 ? 0.5 : minor >= 9 ? 0.05 : 0)) return passing();
+    return segfault_in("f" + std::to_string(std::geometric_distribution(0.3)(bench.random)));
+  });
+  EXPECT_GE(right, 36);
+  EXPECT_LE(wrong, 3);
+}
+
+TEST(Bisect, ABackgroundCrashThatGoesOnBesideTheTargetIsNotItsOldSignature) {
+  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
+    if (bench.chance(0.02)) return segfault_in("background");
+    return minor >= 9 && bench.chance(0.1) ? segfault_in("bug") : passing();
+  });
+  EXPECT_GE(right, 36);
+  EXPECT_LE(wrong, 2);
+}
+
 TEST(Bisect, AStraySureSegfaultDoesNotCaptureTheSearch) {
   const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
     if (minor >= 5 && minor <= 7) return segfault_in("stray");
