@@ -23,9 +23,13 @@ std::pair<int, int> right_and_wrong(const std::function<Observation(Bench&, int 
   std::pair<int, int> counts;
   for (unsigned seed = 0; seed < 40; ++seed) {
     Bench bench;
-    bench.random.seed(seed);
-    const Answer answer =
-        *bench.run([&](int minor, const TrialRequest&) { return script(bench, minor); }).answer;
+    std::array<unsigned, 16> trials{};
+    const auto trial = [&](int minor, const TrialRequest&) {
+      // Each release has a fixed run of outcomes, whatever order the threads that build put the trials in.
+      bench.random.seed((seed * 16 + minor) * 10007 + trials.at(minor)++);
+      return script(bench, minor);
+    };
+    const Answer answer = *bench.run(trial).answer;
     const bool has_truth = std::ranges::count(answer.candidates, lib_at(9)) > 0;
     if (answer.status == Status::found)
       ++(answer.first_bad == lib_at(9) && answer.last_good ? counts.first : counts.second);
