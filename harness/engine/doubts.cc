@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "search/culprits.h"
 #include "search/rates.h"
 
 namespace crashbisect {
@@ -44,10 +45,6 @@ bool has_many_endings(const PositionCounts& counts) {
 
 }  // namespace
 
-bool nowhere_above(const Position& a, const Position& b) {
-  return std::ranges::equal(a, b, std::less_equal());
-}
-
 Doubts::Doubts(const PositionCounts& counts, const Position& bad_end)
     : counts_(counts),
       bad_end_(bad_end),
@@ -82,8 +79,8 @@ std::optional<Position> Doubts::doubted(bool window) const {
     bool below = false;
     bool above = !window;
     for (const auto& other : counts_) {
-      below = below || (has_target(other) && nowhere_above(other.first, position));
-      above = above || (has_target(other) && nowhere_above(position, other.first));
+      below = below || (has_target(other) && dominates(position, other.first));
+      above = above || (has_target(other) && dominates(other.first, position));
     }
     if ((!below || !above) && !rises_with_target(count)) return position;
   }

@@ -40,6 +40,4 @@ class Doubts {
   PositionCount bad_;
 };
 
-bool nowhere_above(const Position& a, const Position& b);
-
 }  // namespace crashbisect

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/doubts.h"
+#include "search/culprits.h"
 
 namespace crashbisect {
 namespace {
@@ -185,8 +186,8 @@ void search_strictly(EdgeSearch& search, const Space& space, Edge& edge) {
   }
   for (const auto& [position, count] : search.counts()) {
     if (count.target > 0 || count.provisional == 0) continue;
-    const bool on_bad_side = finding.first_bad && nowhere_above(*finding.first_bad, position) &&
-                             (!finding.last_bad || nowhere_above(position, *finding.last_bad));
+    const bool on_bad_side = finding.first_bad && dominates(position, *finding.first_bad) &&
+                             (!finding.last_bad || dominates(*finding.last_bad, position));
     if (on_bad_side) continue;
     std::vector<std::string> signatures;
     for (const auto& [signature, trials] : count.provisional_endings) signatures.push_back(signature);

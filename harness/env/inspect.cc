@@ -52,9 +52,7 @@ std::string package_owning(const std::string& root, const std::string& file) {
 
 std::vector<std::string> packages_of_python(const std::string& python,
                                             const std::vector<std::string>& packages) {
-  std::vector<std::string> question{"modules"};
-  question.insert(question.end(), packages.begin(), packages.end());
-  return ask_interpreter(python, question).keys();
+  return ask_interpreter(python, modules_command(packages)).keys();
 }
 
 }  // namespace crashbisect

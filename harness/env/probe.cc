@@ -83,6 +83,11 @@ JsonView ask_environment(const std::string& root, const std::vector<std::string>
   return JsonView::parse(last_lines(result.output, 1));
 }
 
+std::vector<std::string> modules_command(std::vector<std::string> packages) {
+  packages.insert(packages.begin(), "modules");
+  return packages;
+}
+
 JsonView ask_interpreter(const std::string& program, const std::vector<std::string>& command) {
   return answer_of(program, "installed", command);
 }

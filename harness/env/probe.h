@@ -42,7 +42,9 @@ Inventory take_inventory(const std::string& root);
 // Runs a command of embedded/installed.py in the environment at `root`.
 JsonView ask_environment(const std::string& root, const std::vector<std::string>& command);
 
-// The same for any interpreter. Empty if it fails.
+// The command that tells which of `packages` are installed, and their modules.
+std::vector<std::string> modules_command(std::vector<std::string> packages);
+// As ask_environment, for any interpreter. Empty if it fails.
 JsonView ask_interpreter(const std::string& program, const std::vector<std::string>& command);
 
 // How a lock names an installed distribution: as local if it came from a path on this machine.

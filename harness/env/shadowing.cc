@@ -60,9 +60,7 @@ PythonCall read_python_arguments(const std::vector<std::string>& argv, const fs:
 std::string module_list(const std::string& root, const std::vector<std::string>& packages) {
   const fs::path kept = fs::path(root) / "__pycache__" / ("modules-" + cache_key(join(packages, " ")));
   if (auto list = try_read_file(kept)) return *list;
-  std::vector<std::string> question{"modules"};
-  question.insert(question.end(), packages.begin(), packages.end());
-  const JsonView installed = ask_environment(root, question);
+  const JsonView installed = ask_environment(root, modules_command(packages));
   std::string list;
   for (const auto& package : installed.keys()) {
     for (const auto& module : installed[package]["modules"].texts())

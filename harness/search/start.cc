@@ -119,7 +119,6 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
   }
 
   const Stretch& good = line.stretches[side.first_hit - 1];
-  const bool flaky = side.flaky;
   const double faint = goal.provisional ? 0 : faint_doubt(evidence, side, good);
   const bool strict = !goal.provisional && mass >= goal.confidence;
   EdgeBelief confirmed;
@@ -140,13 +139,14 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
     index = most_telling_index(evidence, line.route, step.belief);
     // Near certainty no gain stands out from rounding, and the broken stretch still has to be narrowed.
     if (mass >= endgame_mass && index >= hit.first) index = (good.first + good.last) / 2;
-  } else if (clean > 0 && (!flaky || faint < 1 - goal.confidence) &&
-             rate_is_the_doubt(proof, faint, faint_rate_for(evidence.question()), flaky)) {
+  } else if (clean > 0 && (!side.flaky || faint < 1 - goal.confidence) &&
+             rate_is_the_doubt(proof, faint, faint_rate_for(evidence.question()), side.flaky)) {
     index = hit.first;
   }
   step.probe = line.route.at(index);
-  const int needed = std::max(flaky ? trials_against_faint_start(evidence.question(), goal.confidence) : 0,
-                              trials_to_exclude(step.belief.back().after / 2, goal.confidence));
+  const int needed =
+      std::max(side.flaky ? trials_against_faint_start(evidence.question(), goal.confidence) : 0,
+               trials_to_exclude(step.belief.back().after / 2, goal.confidence));
   step.trials_to_confirm = std::max(1, needed - good.confirming);
   return step;
 }
