@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "env/cache/pruning.h"
 #include "env/installer.h"
-#include "env/upkeep.h"
-#include "report/event_json.h"
+#include "report/formats/event_json.h"
 
 namespace crashbisect {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "env/checkup.h"
-#include "report/event_json.h"
+#include "env/health_check.h"
+#include "report/formats/event_json.h"
 #include "trial/machine.h"
 
 namespace crashbisect {

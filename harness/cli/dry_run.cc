@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "cli/session.h"
-#include "engine/builder.h"
+#include "engine/environment_builder.h"
 
 namespace crashbisect {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/parser.h"
-#include "trial/executor.h"
+#include "trial/executor/executor.h"
 
 namespace crashbisect {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/replay.h"
+#include "report/bundle/replay.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -15,9 +15,9 @@
 #include "cli/result.h"
 #include "cli/session.h"
 #include "env/cache/layout.h"
-#include "report/bundle.h"
-#include "report/reproduction.h"
-#include "report/sides.h"
+#include "report/bundle/bundle.h"
+#include "report/bundle/reproduction.h"
+#include "report/view/sides.h"
 #include "trial/machine.h"
 
 namespace crashbisect {

@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/session.h"
-#include "report/bundle.h"
+#include "report/bundle/bundle.h"
 
 namespace crashbisect {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "base/files.h"
 #include "cli/shared_flags.h"
-#include "engine/planner.h"
 #include "model/summary.h"
+#include "plan/planner.h"
 
 namespace crashbisect {
 

@@ -5,8 +5,8 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
-#include "engine/planner.h"
 #include "model/summary.h"
+#include "plan/planner.h"
 #include "store/run_store.h"
 
 namespace crashbisect {

@@ -1,1 +1,1 @@
-harness_folder(engine USES recipe crash search env trial store)
+harness_folder(engine USES crash search store plan)

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "crash/judge.h"
 #include "model/codec.h"
-#include "search/rates.h"
+#include "search/model/rates.h"
 
 namespace crashbisect {
 namespace {

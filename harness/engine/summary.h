@@ -1,7 +1,7 @@
 // From the ledger and a conclusion to what reports show.
 #pragma once
 
-#include "engine/conclusion.h"
+#include "engine/stages/conclusion.h"
 
 namespace crashbisect {
 

@@ -1,7 +1,7 @@
 // How long a trial may take before it is a hang.
 #pragma once
 
-#include "engine/ledger.h"
+#include "engine/history/trial_history.h"
 
 namespace crashbisect {
 

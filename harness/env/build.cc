@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
-#include "env/supplies.h"
+#include "env/install_context.h"
 #include "env/wheels/install.h"
 #include "model/codec.h"
 

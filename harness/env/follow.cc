@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "env/conda/records.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "env/cache/environment_cache.h"
 #include "env/cache/layout.h"
-#include "env/cache/shelf.h"
 #include "env/cache/tree.h"
 #include "env/index/url.h"
-#include "env/supplies.h"
+#include "env/install_context.h"
 #include "model/codec.h"
 
 namespace crashbisect {

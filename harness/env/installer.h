@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "model/lock.h"
 #include "model/recipe.h"
+#include "packaging/lock.h"
 
 namespace crashbisect {
 

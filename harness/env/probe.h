@@ -7,7 +7,7 @@
 
 #include "env/json.h"
 #include "env/toolbox.h"
-#include "model/lock.h"
+#include "packaging/lock.h"
 
 namespace crashbisect {
 

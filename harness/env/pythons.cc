@@ -15,7 +15,7 @@
 #include "env/index/files.h"
 #include "env/index/url.h"
 #include "env/probe.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "env/cache/layout.h"
 #include "env/conda/resolver.h"
-#include "env/supplies.h"
+#include "env/install_context.h"
 #include "env/wheels/metadata.h"
 #include "env/wheels/resolver.h"
 

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/index/settings.h"
-#include "env/inspect.h"
+#include "env/installed.h"
 #include "env/probe.h"
 
 namespace crashbisect {

@@ -11,7 +11,7 @@
 #include "env/index/url.h"
 #include "env/probe.h"
 #include "env/pythons.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

@@ -1,3 +1,3 @@
 find_package(nlohmann_json REQUIRED)
 
-harness_folder(model USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::re2)
+harness_folder(model USES packaging LIBRARIES nlohmann_json::nlohmann_json PkgConfig::re2)

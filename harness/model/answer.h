@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/axis.h"
-#include "model/lock.h"
+#include "packaging/lock.h"
 
 namespace crashbisect {
 

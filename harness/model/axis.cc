@@ -30,4 +30,10 @@ std::string describe(const Point& point) {
   return settings.empty() ? "as it is" : join(settings, " ");
 }
 
+Point environment_axes(const Point& point) {
+  Point shaping = point;
+  std::erase_if(shaping, [](const auto& entry) { return !shapes_environment(entry.first); });
+  return shaping;
+}
+
 }  // namespace crashbisect

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "packaging/lock.h"
+
 namespace crashbisect {
 
 enum class AxisKind { package, python, commit, param, env, limit, user, gpus };
@@ -17,8 +19,7 @@ std::string axis_subject(std::string_view axis);
 // Whether the axis changes what is installed.
 bool shapes_environment(std::string_view axis);
 
-inline constexpr std::string_view unset_value = "unset";    // an env. axis: the variable isn't set
-inline constexpr std::string_view absent_value = "absent";  // a package axis: it isn't installed
+inline constexpr std::string_view unset_value = "unset";  // an env. axis: the variable isn't set
 inline constexpr std::string_view latest_value = "latest";
 
 struct Axis {
@@ -31,5 +32,8 @@ using Point = std::map<std::string, std::string>;
 
 // "numpy=1.21 python=3.9", or "as it is" for a point without axes.
 std::string describe(const Point& point);
+
+// The axes of `point` that shape its environment. Points that agree on these share one.
+Point environment_axes(const Point& point);
 
 }  // namespace crashbisect

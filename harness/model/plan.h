@@ -81,4 +81,10 @@ struct Plan {
   std::vector<std::string> notes{};  // what the user should know about how the plan was made
 };
 
+// Whether points need an environment built, as all do but a wrapped command that runs as it is.
+bool needs_environment(const Plan& plan);
+
+// The name of a recipe's script or code in the trial's folder, or "".
+std::string script_name(const Workload& workload);
+
 }  // namespace crashbisect

@@ -8,7 +8,7 @@
 
 #include "model/axis.h"
 #include "model/event.h"
-#include "model/lock.h"
+#include "packaging/environment_spec.h"
 
 namespace crashbisect {
 
@@ -29,28 +29,6 @@ struct Workload {
   double stall = 0;
   double survive = 0;
   bool wrapped = false;  // `-- COMMAND`: it keeps its folder (`cwd`) and the user's variables
-};
-
-// Where packages come from. What is empty here is taken from the user's uv or pip settings.
-struct Sources {
-  std::string index{};
-  std::vector<std::string> extra_indexes{};
-  std::vector<std::string> find_links{};
-  bool no_index = false;
-  std::map<std::string, std::string> package_indexes{};
-  std::vector<std::string> channels{};  // conda; empty is conda-forge
-};
-
-struct EnvironmentSpec {
-  std::string python{};              // "3.9", "3.9.18" or an interpreter's path; empty is the python3 on PATH
-  std::string as_of{};               // YYYY-MM-DD
-  std::vector<std::string> pip{};    // requirements, those of `requirements:` files too
-  std::vector<std::string> conda{};  // match specs
-  std::vector<LockEntry> locked{};   // from `lock:`; kept wherever the resolver allows
-  std::vector<LockEntry> locals{};   // editable and local installs, which come along as they are
-  std::vector<std::string> build_from_source{};
-  std::string copy_of{};  // the user's virtual or conda environment, of which each point is a copy
-  Sources sources{};
 };
 
 // An axis as the user wrote it: a list of values, or the releases `from`..`to`.

@@ -8,8 +8,8 @@
 
 #include "model/answer.h"
 #include "model/event.h"
-#include "model/lock.h"
 #include "model/plan.h"
+#include "packaging/lock.h"
 
 namespace crashbisect {
 

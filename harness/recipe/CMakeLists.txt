@@ -1,3 +1,1 @@
-find_package(yaml-cpp REQUIRED)
-
-harness_folder(recipe USES model LIBRARIES ${YAML_CPP_LIBRARIES} PkgConfig::re2)
+harness_folder(recipe USES model LIBRARIES PkgConfig::re2)

@@ -7,11 +7,12 @@
 #include <optional>
 #include <set>
 
+#include "base/input/values.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/version.h"
+#include "packaging/requirement.h"
+#include "packaging/version.h"
 #include "recipe/keys.h"
-#include "recipe/values.h"
 
 namespace crashbisect {
 namespace {

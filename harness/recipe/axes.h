@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "base/input/field.h"
 #include "model/recipe.h"
-#include "recipe/field.h"
 
 namespace crashbisect {
 

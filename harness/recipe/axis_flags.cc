@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/input/values.h"
 #include "base/text.h"
-#include "model/version.h"
+#include "packaging/requirement.h"
+#include "packaging/version.h"
 #include "recipe/axes.h"
 #include "recipe/flags.h"
-#include "recipe/values.h"
 
 namespace crashbisect {
 namespace {

@@ -3,11 +3,12 @@
 
 #include <set>
 
+#include "base/input/values.h"
 #include "base/text.h"
+#include "packaging/requirement.h"
 #include "recipe/axes.h"
 #include "recipe/keys.h"
 #include "recipe/sections.h"
-#include "recipe/values.h"
 
 namespace crashbisect {
 namespace {

@@ -1,12 +1,13 @@
 #include <fmt/core.h>
 
+#include "base/input/values.h"
+#include "base/input/yaml.h"
 #include "base/text.h"
+#include "packaging/lists/list_builder.h"
+#include "packaging/requirement.h"
 #include "recipe/keys.h"
-#include "recipe/list_forms.h"
 #include "recipe/sections.h"
 #include "recipe/shipped.h"
-#include "recipe/values.h"
-#include "recipe/yaml.h"
 
 namespace crashbisect {
 namespace {

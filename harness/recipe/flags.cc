@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
+#include "base/input/values.h"
 #include "base/text.h"
-#include "model/version.h"
+#include "packaging/lists/list_builder.h"
+#include "packaging/requirement.h"
+#include "packaging/version.h"
 #include "recipe/keys.h"
-#include "recipe/list_forms.h"
-#include "recipe/values.h"
 
 namespace crashbisect {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "recipe/field.h"
+#include "base/input/field.h"
 
 namespace crashbisect {
 

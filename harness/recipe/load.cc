@@ -6,13 +6,13 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/input/values.h"
+#include "base/input/yaml.h"
 #include "base/text.h"
 #include "model/placeholders.h"
 #include "recipe/axes.h"
 #include "recipe/flags.h"
 #include "recipe/shipped.h"
-#include "recipe/values.h"
-#include "recipe/yaml.h"
 
 namespace crashbisect {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/input/field.h"
 #include "model/recipe.h"
-#include "recipe/field.h"
 
 namespace crashbisect {
 

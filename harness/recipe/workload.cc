@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include "base/input/values.h"
 #include "base/text.h"
 #include "recipe/keys.h"
 #include "recipe/sections.h"
-#include "recipe/values.h"
 
 namespace crashbisect {
 namespace {

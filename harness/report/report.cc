@@ -1,9 +1,9 @@
 #include "report/report.h"
 
-#include "report/escape.h"
-#include "report/finding.h"
-#include "report/formats.h"
-#include "report/shareable.h"
+#include "report/formats/formats.h"
+#include "report/privacy/shareable.h"
+#include "report/view/escape.h"
+#include "report/view/finding.h"
 
 namespace crashbisect {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "search/strategy.h"
+#include "search/policy/strategy.h"
 
 namespace crashbisect {
 namespace {

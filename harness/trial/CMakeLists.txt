@@ -1,3 +1,1 @@
-pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
-
-harness_folder(trial USES model LIBRARIES PkgConfig::dw)
+harness_folder(trial USES inspect)

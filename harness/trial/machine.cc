@@ -12,9 +12,9 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "trial/confinement.h"
-#include "trial/gpus.h"
-#include "trial/procfs.h"
+#include "inspect/procfs.h"
+#include "trial/executor/gpus.h"
+#include "trial/worker/confinement.h"
 
 namespace crashbisect {
 namespace {

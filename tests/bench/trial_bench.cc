@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "trial/executor.h"
+#include "trial/executor/executor.h"
 
 namespace crashbisect {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "engine/conduct.h"
-#include "engine/planner.h"
+#include "engine/execute_run.h"
+#include "plan/planner.h"
 
 namespace crashbisect {
 

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "env/cache/tree.h"
 #include "env/index/url.h"
-#include "env/inspect.h"
+#include "env/installed.h"
 #include "env/toolbox.h"
 #include "wheelhouse.h"
 

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "env/cache/layout.h"
+#include "env/cache/pruning.h"
 #include "env/cache/tree.h"
-#include "env/inspect.h"
-#include "env/upkeep.h"
+#include "env/installed.h"
 #include "wheelhouse.h"
 
 namespace crashbisect {

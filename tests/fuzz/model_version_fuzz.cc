@@ -2,7 +2,7 @@
 #include <cstdint>
 
 #include "base/error.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using crashbisect::invariant;

@@ -2,9 +2,9 @@
 #include <cstdint>
 
 #include "base/error.h"
+#include "base/input/yaml.h"
 #include "base/text.h"
 #include "recipe/sections.h"
-#include "recipe/yaml.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   static const crashbisect::TempDir scratch;

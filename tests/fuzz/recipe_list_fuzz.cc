@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/version.h"
-#include "recipe/list_forms.h"
+#include "packaging/lists/list_builder.h"
+#include "packaging/version.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using crashbisect::invariant;

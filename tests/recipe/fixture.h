@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "packaging/lists/package_list.h"
 #include "recipe/load.h"
-#include "recipe/package_list.h"
 
 namespace crashbisect {
 

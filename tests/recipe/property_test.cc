@@ -1,10 +1,10 @@
 #include <rapidcheck.h>
 
+#include "base/input/values.h"
 #include "base/text.h"
 #include "fixture.h"
-#include "model/version.h"
-#include "recipe/list_forms.h"
-#include "recipe/values.h"
+#include "packaging/lists/list_builder.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

@@ -1,8 +1,8 @@
 #include "recipe/shipped.h"
 
+#include "base/input/yaml.h"
 #include "fixture.h"
 #include "recipe/keys.h"
-#include "recipe/yaml.h"
 
 namespace crashbisect {
 namespace {

@@ -1,10 +1,10 @@
-#include "report/bundle.h"
+#include "report/bundle/bundle.h"
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/zip.h"
 #include "records.h"
-#include "report/replay.h"
-#include "report/zip.h"
+#include "report/bundle/replay.h"
 
 namespace crashbisect {
 namespace {

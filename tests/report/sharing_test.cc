@@ -1,8 +1,8 @@
+#include "base/zip.h"
 #include "records.h"
-#include "report/bundle.h"
-#include "report/escape.h"
-#include "report/scrubber.h"
-#include "report/zip.h"
+#include "report/bundle/bundle.h"
+#include "report/privacy/scrubber.h"
+#include "report/view/escape.h"
 
 namespace crashbisect {
 namespace {

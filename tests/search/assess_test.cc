@@ -4,7 +4,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "search/rates.h"
+#include "search/model/rates.h"
 #include "simulator.h"
 
 namespace crashbisect {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "search/rates.h"
+#include "search/model/rates.h"
 #include "simulator.h"
 
 namespace crashbisect {

@@ -1,4 +1,4 @@
-#include "search/rates.h"
+#include "search/model/rates.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "trial/capture.h"
+#include "trial/worker/capture.h"
 
 #include "trials.h"
 

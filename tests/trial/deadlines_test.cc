@@ -1,4 +1,4 @@
-#include "trial/deadlines.h"
+#include "trial/worker/deadlines.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "trial/gpus.h"
+#include "trial/executor/gpus.h"
 
 #include "base/process.h"
 #include "trial/machine.h"

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "inspect/procfs.h"
 #include "model/codec.h"
-#include "trial/procfs.h"
-#include "trial/worker_process.h"
+#include "trial/executor/worker_process.h"
 #include "trials.h"
 
 namespace crashbisect {

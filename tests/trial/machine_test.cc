@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "trial/oom.h"
+#include "trial/worker/oom.h"
 #include "trials.h"
 
 namespace crashbisect {

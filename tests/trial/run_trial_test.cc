@@ -3,7 +3,7 @@
 #include <csignal>
 #include <set>
 
-#include "trial/port.h"
+#include "trial/worker/port.h"
 #include "trials.h"
 
 namespace crashbisect {

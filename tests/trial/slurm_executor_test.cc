@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/process.h"
+#include "inspect/procfs.h"
 #include "model/codec.h"
-#include "trial/procfs.h"
-#include "trial/spool.h"
-#include "trial/worker_process.h"
+#include "trial/executor/spool.h"
+#include "trial/executor/worker_process.h"
 #include "trials.h"
 
 namespace crashbisect {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/clock.h"
-#include "trial/procfs.h"
+#include "inspect/procfs.h"
 
 namespace crashbisect {
 namespace {

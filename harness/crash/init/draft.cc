@@ -14,7 +14,7 @@
 #include "crash/pattern.h"
 #include "crash/triage/advice.h"
 #include "model/placeholders.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "crash/init/metadata.h"
 #include "crash/pattern.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

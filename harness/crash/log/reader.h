@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "crash/log/deaths.h"
-#include "crash/log/sieve.h"
+#include "crash/log/prefilter.h"
 
 namespace crashbisect {
 

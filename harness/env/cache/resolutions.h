@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "model/lock.h"
+#include "packaging/lock.h"
 
 namespace crashbisect {
 

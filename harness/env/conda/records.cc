@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "env/index/settings.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

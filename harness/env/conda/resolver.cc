@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

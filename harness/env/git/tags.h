@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "env/git/source.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 

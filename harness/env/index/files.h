@@ -8,7 +8,7 @@
 
 #include "env/index/page.h"
 #include "env/installer.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
-#include "env/inspect.h"
+#include "env/installed.h"
 #include "env/probe.h"
 
 namespace crashbisect {

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "env/index/listing.h"
 #include "env/index/url.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 namespace {

@@ -3,7 +3,7 @@
 #include <re2/re2.h>
 
 #include "base/text.h"
-#include "model/version.h"
+#include "packaging/version.h"
 
 namespace crashbisect {
 

@@ -1,0 +1,38 @@
+// Whether trials take the packages under test from their point's environment. If they don't, every point
+// runs the same code, and any answer would be wrong.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/launch.h"
+
+namespace crashbisect {
+
+// Before any trial: throws UserError if the command itself would take one from elsewhere.
+void refuse_shadowing(const Point& point, const Environment& environment, const TrialRequest& request);
+
+// Of an environment that was written to: how a package under test is no longer the locked release, if so.
+std::optional<std::string> find_replacement(const Point& point, const Environment& environment,
+                                            const Lock& lock);
+
+// After a traced trial: looks at the Pythons that a shell script or a launcher started in it.
+class StartAudit {
+ public:
+  explicit StartAudit(const Plan& plan) : plan_(plan) {}
+
+  // Throws UserError if the job has plainly left the environment. Returns a note if it may have.
+  std::optional<std::string> check(const Point& point, const Environment& environment,
+                                   const std::vector<PythonStart>& starts);
+
+ private:
+  bool is_new(const Environment& environment, const std::vector<PythonStart>& starts);
+
+  const Plan& plan_;
+  std::map<std::string, std::set<std::string>> checked_;  // by environment
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,148 @@
+#include "engine/environment_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "engine/environment_audit.h"
+#include "env/history.h"
+
+namespace crashbisect {
+namespace {
+
+Point reference_point(const Plan& plan) {
+  const bool has_bad_end = plan.settings.mode == Mode::bisect || plan.points.empty();
+  return environment_axes(has_bad_end ? plan.bad : plan.points.back());
+}
+
+bool has_commit(const Point& point) {
+  return std::ranges::any_of(point,
+                             [](const auto& entry) { return axis_kind(entry.first) == AxisKind::commit; });
+}
+
+}  // namespace
+
+InstallerOptions installer_options(const Plan& plan) {
+  const bool other_users =
+      std::ranges::count(plan.recipe.matrix, "user", &AxisSpec::name) > 0 ||
+      plan.recipe.good.contains("user") || plan.recipe.bad.contains("user") ||
+      std::ranges::any_of(plan.recipe.include, [](const Point& p) { return p.contains("user"); });
+  return {plan.settings.cache, default_tools_folder(), other_users ? Audience::everyone : Audience::owner};
+}
+
+Builder::Builder(const Plan& plan, Installer& installer, const SecretMask& secrets,
+                 std::map<Point, Lock> locks)
+    : plan_(plan),
+      installer_(installer),
+      secrets_(secrets),
+      locks_(std::move(locks)),
+      reference_(reference_point(plan)) {
+  if (locks_.contains(reference_)) reference_lock_.emplace(locks_.at(reference_));
+}
+
+ResolveRequest Builder::request_for(const Point& point) const {
+  const Recipe& recipe = plan_.recipe;
+  ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
+  for (const auto& [axis, value] : point) {
+    if (axis_kind(axis) == AxisKind::python) request.spec.python = value;
+    if (axis_kind(axis) == AxisKind::package) request.pins[axis] = value;
+  }
+  return request;
+}
+
+const std::optional<Lock>& Builder::reference_lock() {
+  const std::scoped_lock guard(reference_mutex_);
+  if (!reference_lock_) {
+    auto resolved = resolve(reference_);
+    Lock* lock = std::get_if<Lock>(&resolved);
+    reference_lock_.emplace(lock != nullptr ? std::optional(std::move(*lock)) : std::nullopt);
+  }
+  return *reference_lock_;
+}
+
+std::optional<Lock> Builder::preferred_lock() {
+  std::optional<Lock> lock = reference_lock();
+  // The last point of a matrix is no better a reference than any other, so the recipe's own lock comes first.
+  if (lock && plan_.settings.mode == Mode::run) {
+    const Lock own{.entries = plan_.recipe.environment.locked};
+    std::erase_if(lock->entries, [&](const LockEntry& entry) { return own.find(entry.name) != nullptr; });
+  }
+  return lock;
+}
+
+std::variant<Lock, Unbuildable> Builder::resolve(const Point& point) {
+  const Point axes = environment_axes(point);
+  ResolveRequest request = request_for(axes);
+  // Also for a known lock, whose wheel may have left the cache.
+  for (const auto& [axis, commit] : axes) {
+    if (axis_kind(axis) != AxisKind::commit) continue;
+    const std::string package = axis_subject(axis);
+    auto wheel = build_commit_wheel(plan_.recipe.repos.at(package), package, commit, request.spec,
+                                    installer_options(plan_));
+    if (auto* refusal = std::get_if<Unbuildable>(&wheel)) return std::move(*refusal);
+    request.commits.push_back(std::get<LockEntry>(std::move(wheel)));
+    request.pins.erase(package);
+  }
+  if (const auto known = locks_.find(axes); known != locks_.end()) return known->second;
+  if (axes != reference_) request.preferred = preferred_lock();
+  return installer_.resolve(request);
+}
+
+bool Builder::resolvable(const Point& point) { return std::holds_alternative<Lock>(resolve(point)); }
+
+bool Builder::cached(const Point& point) {
+  const Point axes = environment_axes(point);
+  if (has_commit(axes) || has_commit(reference_)) return false;
+  ResolveRequest request = request_for(axes);
+  if (axes != reference_) {
+    if (!cached(reference_)) return false;
+    request.preferred = preferred_lock();
+  }
+  return installer_.cached(request);
+}
+
+std::optional<Unbuildable> Builder::prepare(const Point& point, const Environment& environment) const {
+  const Workload& workload = plan_.recipe.workload;
+  TrialRequest request = make_request(plan_, {point}, &environment, {}, secrets_);
+  if (!workload.setup.empty()) {
+    const TempDir scratch;
+    Variables variables = request.variables;
+    variables.try_emplace("HOME", scratch.path());
+    const fs::path script_folder =
+        workload.script.empty() ? scratch.path() : fs::path(workload.script).parent_path();
+    const ToolResult setup = run_tool({.argv = workload.setup,
+                                       .variables = variables,
+                                       .cwd = workload.cwd.empty() ? script_folder.string() : workload.cwd});
+    if (!setup.ok())
+      return Unbuildable{"the setup command failed: " + last_lines(setup.output + setup.errors, 5)};
+  }
+  if (!find_program(request.argv[0], request.variables["PATH"])) {
+    return Unbuildable{fmt::format("{} is neither in the environment nor on PATH", request.argv[0])};
+  }
+  refuse_shadowing(point, environment, request);
+  return std::nullopt;
+}
+
+Built Builder::build(const Point& point) {
+  const bool is_reference = environment_axes(point) == reference_ && !has_commit(reference_);
+  auto resolved =
+      is_reference && reference_lock() ? std::variant<Lock, Unbuildable>(*reference_lock()) : resolve(point);
+  if (auto* refusal = std::get_if<Unbuildable>(&resolved)) return {.result = std::move(*refusal)};
+
+  Built built{.lock = std::get<Lock>(std::move(resolved))};
+  built.result = installer_.install(*built.lock, request_for(point).spec);
+  if (const auto* environment = std::get_if<Environment>(&built.result)) {
+    std::optional<Unbuildable> refusal = prepare(point, *environment);
+    built.changed_by_setup = !plan_.recipe.workload.setup.empty() && !installer_.intact(*environment);
+    if (built.changed_by_setup && !refusal) {
+      if (const auto change = find_replacement(point, *environment, *built.lock))
+        refusal = Unbuildable{"the setup command " + *change};
+    }
+    if (refusal) built.result = std::move(*refusal);
+  }
+  return built;
+}
+
+}  // namespace crashbisect

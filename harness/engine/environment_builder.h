@@ -1,0 +1,48 @@
+// Makes one point's environment: resolve, install, set up, and check that trials will really use it.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <variant>
+
+#include "engine/launch.h"
+
+namespace crashbisect {
+
+InstallerOptions installer_options(const Plan& plan);
+
+struct Built {
+  std::optional<Lock> lock{};
+  std::variant<Environment, Unbuildable> result{};
+  bool changed_by_setup = false;
+};
+
+// May be used from several threads at once.
+class Builder {
+ public:
+  // `locks` are those that the run has resolved before; they are installed as they are.
+  Builder(const Plan& plan, Installer& installer, const SecretMask& secrets, std::map<Point, Lock> locks);
+
+  Built build(const Point& point);
+  // Whether build would only look things up. Starts no download.
+  bool cached(const Point& point);
+  // Whether the resolver accepts the point.
+  bool resolvable(const Point& point);
+
+ private:
+  std::variant<Lock, Unbuildable> resolve(const Point& point);
+  [[nodiscard]] ResolveRequest request_for(const Point& point) const;
+  const std::optional<Lock>& reference_lock();
+  std::optional<Lock> preferred_lock();
+  [[nodiscard]] std::optional<Unbuildable> prepare(const Point& point, const Environment& environment) const;
+
+  const Plan& plan_;
+  Installer& installer_;
+  const SecretMask& secrets_;
+  const std::map<Point, Lock> locks_;
+  const Point reference_;  // whatever doesn't vary stays as it is locked here
+  std::mutex reference_mutex_;
+  std::optional<std::optional<Lock>> reference_lock_;  // the outer one is set once it was tried
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,144 @@
+#include "engine/environment_pool.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "engine/environment_audit.h"
+
+namespace crashbisect {
+namespace {
+
+// Until a build has been timed: about what uv takes for a small environment.
+constexpr double guessed_build_seconds = 1;
+constexpr double cached_build_seconds = 0.02;
+// Looking for changes to an environment may take this share of its trials' time.
+constexpr double check_share = 0.05;
+
+}  // namespace
+
+Workshop::Workshop(const Plan& plan, Installer& installer, const SecretMask& secrets, RunStore& store)
+    : needed_(needs_environment(plan)),
+      installer_(installer),
+      store_(store),
+      builder_(plan, installer, secrets, store.locks()) {}
+
+Workshop::~Workshop() { abandon(); }
+
+void Workshop::abandon() {
+  abandoned_ = true;
+  for (Job& job : jobs_) {
+    job.result.wait();
+    entries_[job.axes].state = State::missing;
+  }
+  jobs_.clear();
+  abandoned_ = false;
+}
+
+Workshop::State Workshop::state(const Point& point) const {
+  if (!needed_) return State::ready;
+  const auto entry = entries_.find(environment_axes(point));
+  return entry == entries_.end() ? State::missing : entry->second.state;
+}
+
+const Environment* Workshop::environment(const Point& point) const {
+  return needed_ ? &std::get<Environment>(entries_.at(environment_axes(point)).built.result) : nullptr;
+}
+
+const std::string& Workshop::refusal(const Point& point) const {
+  return std::get<Unbuildable>(entries_.at(environment_axes(point)).built.result).reason;
+}
+
+bool Workshop::cold(const Point& point) const {
+  if (!needed_) return false;
+  const Entry& entry = entries_.at(environment_axes(point));
+  return !entry.used && !*entry.cached;
+}
+
+std::vector<Point> Workshop::building() const {
+  std::vector<Point> points;
+  for (const Job& job : jobs_) points.push_back(job.axes);
+  return points;
+}
+
+bool Workshop::noisy() const {
+  return std::ranges::any_of(jobs_, [&](const Job& job) { return !*entries_.at(job.axes).cached; });
+}
+
+bool Workshop::is_cached(const Point& axes, Entry& entry) {
+  if (!entry.cached) entry.cached = builder_.cached(axes);
+  return *entry.cached;
+}
+
+double Workshop::seconds_to_ready(const Point& point) {
+  if (!needed_) return 0;
+  const Point axes = environment_axes(point);
+  Entry& entry = entries_[axes];
+  if (entry.state == State::ready || entry.state == State::unbuildable) return 0;
+  if (is_cached(axes, entry)) return cached_build_seconds;
+  return builds_ > 0 ? build_seconds_ / builds_ : guessed_build_seconds;
+}
+
+void Workshop::start(const Point& point) {
+  const Point axes = environment_axes(point);
+  Entry& entry = entries_[axes];
+  is_cached(axes, entry);
+  entry.state = State::building;
+  jobs_.push_back({axes, monotonic_seconds(), std::async(std::launch::async, [this, point] {
+                     const AbandonScope scope([this] { return abandoned_.load(); });
+                     return builder_.build(point);
+                   })});
+}
+
+void Workshop::collect(double seconds) {
+  for (size_t i = 0; i < jobs_.size();) {
+    const std::chrono::duration<double> wait(std::exchange(seconds, 0));
+    if (jobs_[i].result.wait_for(wait) != std::future_status::ready) {
+      ++i;
+      continue;
+    }
+    Job job = std::move(jobs_[i]);
+    jobs_.erase(jobs_.begin() + static_cast<std::ptrdiff_t>(i));
+    Entry& entry = entries_[job.axes];
+    entry.state = State::missing;
+    entry.built = job.result.get();
+    if (entry.built.lock) store_.save_lock(job.axes, *entry.built.lock);
+    entry.state = std::holds_alternative<Environment>(entry.built.result) ? State::ready : State::unbuildable;
+    if (!*entry.cached && entry.state == State::ready) {
+      build_seconds_ += monotonic_seconds() - job.started;
+      ++builds_;
+    }
+  }
+}
+
+bool Workshop::discard_if_changed(const Point& point, double trial_seconds) {
+  if (!needed_) return false;
+  Entry& entry = entries_[environment_axes(point)];
+  if (entry.state == State::ready && trial_seconds > 0) entry.used = true;
+  if (entry.state != State::ready || entry.built.changed_by_setup) return false;
+  entry.check_credit += check_share * trial_seconds;
+  if (entry.check_credit < 0) return false;
+  const double start = monotonic_seconds();
+  const Environment& environment = std::get<Environment>(entry.built.result);
+  const bool intact = installer_.intact(environment);
+  entry.check_credit -= monotonic_seconds() - start;
+  if (intact) return false;
+  if (const auto change = find_replacement(point, environment, *entry.built.lock)) {
+    throw UserError(
+        fmt::format("the job {}, so its trials wouldn't test the version that they are counted for. "
+                    "Take the step that installs packages out of it.",
+                    *change));
+  }
+  entry = {.cached = false};
+  // The write may have been to a library that others share.
+  for (auto& [axes, other] : entries_) {
+    if (other.state != State::ready || other.built.changed_by_setup) continue;
+    if (!installer_.intact(std::get<Environment>(other.built.result))) other = {.cached = false};
+  }
+  return true;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,70 @@
+// The run's environments: which are ready, and which are being built in the background.
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <map>
+
+#include "engine/environment_builder.h"
+
+namespace crashbisect {
+
+// Destroying it abandons the builds under way.
+class Workshop {
+ public:
+  enum class State { missing, building, ready, unbuildable };
+
+  Workshop(const Plan& plan, Installer& installer, const SecretMask& secrets, RunStore& store);
+  ~Workshop();
+
+  [[nodiscard]] State state(const Point& point) const;
+  // Of a ready point; null if it needs none.
+  [[nodiscard]] const Environment* environment(const Point& point) const;
+  [[nodiscard]] const std::string& refusal(const Point& point) const;
+  // Whether it was built just now and no trial has ended in it, so that imports are slower than they will be.
+  [[nodiscard]] bool cold(const Point& point) const;
+  [[nodiscard]] std::vector<Point> building() const;
+  [[nodiscard]] bool busy() const { return !jobs_.empty(); }
+  // Whether a build under way does real work, and so disturbs trials.
+  [[nodiscard]] bool noisy() const;
+  // An estimate of how long until the point is ready.
+  double seconds_to_ready(const Point& point);
+  bool resolvable(const Point& point) { return builder_.resolvable(point); }
+
+  void start(const Point& point);
+  // Takes in the builds that ended, waiting up to `seconds` for the oldest, and stores their locks.
+  // Rethrows what a build threw.
+  void collect(double seconds);
+  void abandon();
+  // Call after each trial. True if trials changed the environment, which is then missing again.
+  // Throws UserError if they swapped a package under test for another release.
+  bool discard_if_changed(const Point& point, double trial_seconds);
+
+ private:
+  struct Entry {
+    State state = State::missing;
+    std::optional<bool> cached{};
+    Built built{};
+    bool used = false;
+    double check_credit = 0;  // seconds that checks for changes may still take
+  };
+  struct Job {
+    Point axes;
+    double started;
+    std::future<Built> result;
+  };
+
+  bool is_cached(const Point& axes, Entry& entry);
+
+  const bool needed_;
+  Installer& installer_;
+  RunStore& store_;
+  Builder builder_;
+  std::map<Point, Entry> entries_;
+  double build_seconds_ = 0;
+  int builds_ = 0;
+  std::atomic<bool> abandoned_{false};
+  std::vector<Job> jobs_;
+};
+
+}  // namespace crashbisect

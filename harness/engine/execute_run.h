@@ -1,0 +1,15 @@
+// Takes a planned run as far as it goes, and stores its summary.
+#pragma once
+
+#include "engine/scheduler.h"
+
+namespace crashbisect {
+
+// `plan` is the stored one with its secrets put back. The summary is stored also when this throws because
+// the user stopped us or the machinery failed.
+Summary conduct(Plan plan, RunStore& store, const Equipment& equipment);
+
+// The summary of the trials that are stored, for a run that is going on or was killed. Runs nothing.
+Summary review(RunStore& store, const Equipment& equipment);
+
+}  // namespace crashbisect

@@ -1,0 +1,56 @@
+#include "engine/output_markers.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace crashbisect {
+
+std::vector<std::string> stand_ins_in(const Observation& observation) {
+  constexpr std::string_view prefix = "stand-in:";
+  constexpr size_t longest = 300;
+  std::vector<std::string> texts;
+  if (!contains(observation.output, prefix)) return texts;
+  for (const std::string& line : split_lines(observation.output)) {
+    if (line.starts_with(prefix)) texts.push_back(printable(trim(line.substr(prefix.size(), longest))));
+  }
+  return texts;
+}
+
+bool fell_back_to_cpu(const Observation& observation) {
+  constexpr std::array phrases{
+      "No GPU/TPU found, falling back to CPU",
+      "but a CUDA-enabled jaxlib is not installed",
+      "Skipping registering GPU devices",
+      "Could not find cuda drivers on your machine, GPU will not be used",
+      "failed call to cuInit",
+      "CUDA initialization: The NVIDIA driver on your system is too old",
+  };
+  return std::ranges::any_of(phrases,
+                             [&](const char* phrase) { return contains(observation.errors, phrase); });
+}
+
+bool still_importing(const Observation& observation) {
+  return contains(observation.errors, "importlib._bootstrap");
+}
+
+bool shows_terminated_worker(const Observation& observation) {
+  return contains(observation.errors, "*** SIGTERM ");
+}
+
+void mask_observation(Observation& observation, const SecretMask& secrets) {
+  for (std::string* text : {&observation.output, &observation.errors, &observation.reason}) {
+    if (!text->empty()) *text = secrets.mask(*text);
+  }
+}
+
+void shorten_pass(Observation& observation) {
+  // All or nothing: half of a dump that was judged whole, and found harmless, could read as a crash.
+  constexpr size_t little = 1000;
+  if (observation.output.size() + observation.errors.size() <= little) return;
+  observation.output.clear();
+  observation.errors.clear();
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,119 @@
+// The one loop: a strategy asks, environments are built, trials run, and each is judged and stored.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "base/clock.h"
+#include "engine/environment_audit.h"
+#include "engine/environment_pool.h"
+#include "engine/history/target_rule.h"
+#include "engine/progress.h"
+#include "plan/workload_files.h"
+#include "trial/executor/executor.h"
+
+namespace crashbisect {
+
+// What a strategy wants, given the trials so far.
+struct Demand {
+  bool done = false;
+  std::vector<Probe> probes{};  // to start now
+  std::vector<Point> likely{};  // worth building ahead
+  std::vector<Belief> posterior{};
+  double trials_left = 0;
+};
+
+// `slots` is how many trials may start now.
+using Strategy = std::function<Demand(int slots)>;
+
+// The world outside, which tests replace.
+struct Equipment {
+  Installer& installer;
+  Executor& executor;
+  const Clock& clock;
+  Watcher& watcher;
+  const SecretMask& secrets;
+};
+
+// Trials turned out not to be traceable where they run, so the run must go on under other conditions.
+struct TracingDenied {
+  std::string reason;
+};
+
+// Where the store keeps the package that owns an event's faulting library.
+std::string owner_key(const Event& event);
+
+class Lab {
+ public:
+  // Reads back the trials that `store` has.
+  Lab(const Plan& plan, RunStore& store, Equipment equipment);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  RunStore& store() { return store_; }
+  Workshop& workshop() { return workshop_; }
+  Installer& installer() const { return equipment_.installer; }
+  // Those of the plan.
+  [[nodiscard]] Conditions conditions() const;
+  // Time spent on the run, before a resume too.
+  [[nodiscard]] double seconds() const;
+  // The share of the budget that is used up; 0 without a budget.
+  [[nodiscard]] double budget_used() const;
+  [[nodiscard]] bool closed() const { return closed_; }
+  // How many of the trials asked for at this probe have not been counted yet.
+  [[nodiscard]] int outstanding(const Probe& probe) const;
+  // The probes that wait for a build.
+  [[nodiscard]] const std::set<Probe>& awaited() const { return awaited_; }
+
+  // Serves `strategy`, `width` trials at a time, until it is done (true) or the budget is spent (false).
+  // The strategy's last call has seen every finished trial. `aim` says what progress shows as a hit.
+  bool pursue(const std::string& stage, const Aim& aim, int width, const Strategy& strategy);
+  // Ends all work. From here on pursue only asks its strategy once.
+  void close();
+  // Shows a sentence now, and keeps it for the report.
+  void remark(const std::string& text);
+
+ private:
+  struct Running {
+    Probe probe;
+    bool tentative;
+    bool cold;
+    bool crowded;
+    bool needs_gpus;
+    std::shared_ptr<void> hold;  // its environment stays, even if another trial spoils it meanwhile
+    bool cancelled = false;
+  };
+
+  [[nodiscard]] int free_slots(int width) const;
+  bool serve(const Demand& demand, int width);
+  void submit(const Probe& probe);
+  void start_build(const Point& point);
+  bool wind_down();
+  void wait();
+  void take_in(Observation observation);
+  void audit_starts(const Point& point, const std::vector<PythonStart>& starts);
+  void keep(StoredTrial trial);
+  void keep_owner(const Point& point, const Event& event);
+  void show_progress(const std::string& stage, const Aim& aim, int width, const Demand& demand);
+
+  const Plan& plan_;
+  RunStore& store_;
+  Equipment equipment_;
+  Ledger ledger_;
+  Workshop workshop_;
+  StartAudit audit_;
+  EditWatch edits_;
+  std::map<std::int64_t, Running> running_;
+  std::set<Probe> awaited_;
+  std::set<std::string> remarks_;
+  std::set<std::string> owned_libraries_;
+  std::optional<Probe> latest_;
+  const double started_;
+  const double earlier_seconds_;
+  double shown_at_ = 0;
+  double saved_at_ = 0;
+  int losses_in_a_row_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,11 @@
+// The strategy of `bisect`. It is a function of the stored trials: run again, it passes through the stages
+// that are settled without a trial, which is all that `resume` needs.
+#pragma once
+
+#include "engine/stages/conclusion.h"
+
+namespace crashbisect {
+
+Conclusion bisect(Lab& lab);
+
+}  // namespace crashbisect

@@ -1,0 +1,114 @@
+#include "engine/stages/conclusion.h"
+
+#include <algorithm>
+
+namespace crashbisect {
+namespace {
+
+// Enough for any report, and it keeps a search among 10,000 commits small.
+constexpr size_t most_points_listed = 500;
+
+// The dimensions that the edge lies along.
+std::vector<int> edge_dimensions(const Space& space, const Finding& finding) {
+  return finding.culprits.empty() && space.question().dimensions.size() == 1 ? std::vector{0}
+                                                                             : finding.culprits;
+}
+
+std::vector<Point> untried_points(const Space& space, const Edge& edge) {
+  const Finding& finding = edge.assessment.finding;
+  std::vector<Point> points;
+  for (const int d : edge_dimensions(space, finding)) {
+    if (axis_kind(space.axis(d).name) == AxisKind::commit) continue;
+    Position position = finding.first_bad.value_or(*space.position_of(space.bad()));
+    const size_t start = points.size();
+    for (position[d] = 0; position[d] < space.question().dimensions[d].size; ++position[d]) {
+      if (!edge.tried.contains(position)) points.push_back(space.point_at(position));
+    }
+    if (space.runs_backwards(d))
+      std::reverse(points.begin() + static_cast<std::ptrdiff_t>(start), points.end());
+  }
+  return points;
+}
+
+std::vector<std::pair<Position, double>> likeliest(std::vector<std::pair<Position, double>> posterior) {
+  if (posterior.size() <= most_points_listed) return posterior;
+  std::ranges::stable_sort(posterior, std::greater(), &std::pair<Position, double>::second);
+  posterior.resize(most_points_listed);
+  std::ranges::sort(posterior);
+  return posterior;
+}
+
+}  // namespace
+
+void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
+  const Finding& finding = edge.assessment.finding;
+  const std::vector<int> along = edge_dimensions(space, finding);
+  const bool fix =
+      !along.empty() && std::ranges::all_of(along, [&](int d) { return space.runs_backwards(d); });
+  const auto point = [&](const std::optional<Position>& position) {
+    return position ? std::optional(space.point_at(*position)) : std::nullopt;
+  };
+  // The search names an edge by its bad side; a fix is named by its first fixed point.
+  const auto edge_point = [&](Position position) {
+    if (fix) position[along.front()] = std::max(0, position[along.front()] - 1);
+    return space.point_at(position);
+  };
+
+  Answer answer{.status = finding.status,
+                .confidence = finding.confidence,
+                .last_good = fix ? std::nullopt : point(finding.last_good),
+                .first_bad = fix ? std::nullopt : point(finding.first_bad),
+                .last_bad = point(fix ? finding.first_bad : finding.last_bad),
+                .first_fixed = point(fix ? finding.last_good : finding.first_fixed),
+                .still_in_latest = finding.still_in_latest,
+                .excluded_rate = finding.excluded_rate,
+                .never_tried = untried_points(space, edge),
+                .alternative = edge.alternative};
+  for (const int d : finding.culprits) answer.culprits.push_back(space.axis(d).name);
+  for (const Position& position : finding.candidates) answer.candidates.push_back(edge_point(position));
+  for (const PositionRise& rise : finding.rises)
+    answer.rises.push_back({space.point_at(rise.at), rise.from, rise.to});
+  for (const auto& [position, chance] : likeliest(edge.assessment.posterior)) {
+    if (!fix || position[along.front()] > 0) answer.posterior.push_back({edge_point(position), chance});
+  }
+  if (fix) {
+    std::ranges::reverse(answer.candidates);
+    std::ranges::reverse(answer.posterior);
+    answer.candidates.erase(std::unique(answer.candidates.begin(), answer.candidates.end()),
+                            answer.candidates.end());
+  }
+  if (answer.status == Status::range && !finding.last_good && finding.rises.empty()) {
+    // A release that fails in another way is no fix.
+    if (fix) answer.status = Status::inconclusive;
+    if (fix) answer.confidence = 0;
+    conclusion.notes.emplace_back(fix ? "No fix was seen: no point after the last bad one passed."
+                                      : "No point before the range passed, so the crash may be older still.");
+  }
+
+  conclusion.complete = edge.assessment.settled;
+  conclusion.answer = std::move(answer);
+  conclusion.aims.push_back(edge.aim);
+  conclusion.conditions = *edge.aim.conditions;
+  conclusion.strays.insert(edge.strays.begin(), edge.strays.end());
+  if (finding.other_cause) {
+    conclusion.notes.emplace_back(
+        "The bad end also hits without one of the culprits: it holds a second cause. Bisect again with that "
+        "culprit held at its good value.");
+  }
+  conclusion.safe.clear();
+  for (const Position& position : finding.safe) conclusion.safe.push_back(space.point_at(position));
+}
+
+bool has_edge(const Answer& answer) {
+  return answer.status == Status::found || answer.status == Status::range;
+}
+
+const std::optional<Point>& bad_side(const Answer& answer) {
+  return answer.first_bad ? answer.first_bad : answer.last_bad;
+}
+
+const std::optional<Point>& clean_side(const Answer& answer) {
+  return answer.first_bad ? answer.last_good : answer.first_fixed;
+}
+
+}  // namespace crashbisect

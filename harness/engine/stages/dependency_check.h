@@ -1,0 +1,14 @@
+// What else changed across an edge, and whether that is to blame.
+#pragma once
+
+#include "engine/stages/conclusion.h"
+
+namespace crashbisect {
+
+// The packages that differ between the two sides of the answer's edge without being axes.
+std::vector<Move> moved_across(Lab& lab, const Answer& answer);
+
+// If the edge's bad side stops hitting once what moved is held back, searches among those packages.
+void blame_companions(Lab& lab, Conclusion& conclusion);
+
+}  // namespace crashbisect

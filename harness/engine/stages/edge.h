@@ -1,0 +1,27 @@
+// One search over one space, minding that a crash met on the way may be another bug.
+#pragma once
+
+#include <set>
+
+#include "engine/scheduler.h"
+#include "engine/stages/space.h"
+
+namespace crashbisect {
+
+struct Edge {
+  Assessment assessment{};
+  Aim aim{};
+  std::set<Position> tried{};
+  std::set<std::string> strays{};  // provisional signatures that turned out to be other bugs
+  std::optional<Alternative> alternative{};
+};
+
+// How the plan's target is known when `bad` is the bad end.
+Aim aim_at(const Plan& plan, const Point& bad, const std::optional<Point>& good,
+           const std::optional<Conditions>& conditions);
+
+// Searches until it is sure, or the budget is spent. It also stops, unsettled, if nothing has hit by the
+// time that the share `patience` of the budget is used.
+Edge find_edge(Lab& lab, const Space& space, const Conditions& conditions, double patience = 1);
+
+}  // namespace crashbisect

@@ -1,0 +1,11 @@
+// The requirement that avoids the crash.
+#pragma once
+
+#include "engine/stages/conclusion.h"
+
+namespace crashbisect {
+
+// Adds to the answer each pin that trials show to be clean in the user's own bad environment.
+void find_pins(Lab& lab, Conclusion& conclusion);
+
+}  // namespace crashbisect

@@ -1,0 +1,68 @@
+#include "engine/stages/space.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace crashbisect {
+
+Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings)
+    : bad_(bad),
+      question_{.confidence = settings.confidence,
+                .min_rate = settings.min_rate,
+                .window = settings.window,
+                .exclude_rate = settings.exclude_rate} {
+  for (Axis axis : axes) {
+    if (!bad.contains(axis.name)) continue;
+    const auto index_at = [&](const Point& end) {
+      const auto value = std::ranges::find(axis.values, end.at(axis.name));
+      invariant(value != axis.values.end(), "an end's value is on its axis");
+      return static_cast<int>(value - axis.values.begin());
+    };
+    const bool has_good = good.contains(axis.name);
+    if (has_good && index_at(good) == index_at(bad)) continue;
+    const bool reversed = has_good && index_at(good) > index_at(bad);
+    if (reversed) std::ranges::reverse(axis.values);
+    const bool goes_beyond = settings.window && !reversed && axis_kind(axis.name) == AxisKind::package;
+    if (!goes_beyond) axis.values.resize(index_at(bad) + 1);
+    if (has_good) axis.values.erase(axis.values.begin(), axis.values.begin() + index_at(good));
+
+    question_.dimensions.push_back(
+        {static_cast<int>(axis.values.size()), has_good ? std::optional(0) : std::nullopt, index_at(bad)});
+    backwards_.push_back(reversed && shapes_environment(axis.name));
+    auto& indices = indices_.emplace_back();
+    for (size_t i = 0; i < axis.values.size(); ++i) indices[axis.values[i]] = static_cast<int>(i);
+    axes_.push_back(std::move(axis));
+  }
+  invariant(!axes_.empty(), "the ends of a search differ");
+}
+
+std::optional<Point> Space::good() const {
+  Position position;
+  for (const Dimension& dimension : question_.dimensions) {
+    if (!dimension.good) return std::nullopt;
+    position.push_back(*dimension.good);
+  }
+  return point_at(position);
+}
+
+Point Space::point_at(const Position& position) const {
+  Point point = bad_;
+  for (size_t i = 0; i < axes_.size(); ++i) point[axes_[i].name] = axes_[i].values.at(position.at(i));
+  return point;
+}
+
+std::optional<Position> Space::position_of(const Point& point) const {
+  Position position;
+  for (size_t i = 0; i < axes_.size(); ++i) {
+    const auto value = point.find(axes_[i].name);
+    if (value == point.end()) return std::nullopt;
+    const auto index = indices_[i].find(value->second);
+    if (index == indices_[i].end()) return std::nullopt;
+    position.push_back(index->second);
+  }
+  if (point_at(position) != point) return std::nullopt;
+  return position;
+}
+
+}  // namespace crashbisect

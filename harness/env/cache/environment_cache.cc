@@ -1,0 +1,106 @@
+#include "env/cache/environment_cache.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+#include "env/cache/layout.h"
+#include "env/cache/libraries.h"
+#include "env/cache/tree.h"
+
+namespace crashbisect {
+namespace {
+
+std::vector<fs::path> roots_of_key(const fs::path& cache, const std::string& key) {
+  std::vector<fs::path> roots;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(cache / cache_folder::environments, missing)) {
+    if (entry.path().filename().string().starts_with(key + "-")) roots.push_back(entry.path());
+  }
+  return roots;
+}
+
+// An environment's name is never used twice, so its hold, unlike other lock files, can go with it.
+fs::path hold_file(const fs::path& root) {
+  return cache_lock_file(root.parent_path().parent_path(), root.filename().string() + ".hold");
+}
+
+Environment held_environment(const std::string& key, const fs::path& root) {
+  return {.key = key,
+          .root = root,
+          .python = root / "bin/python",
+          .hold = std::make_shared<FileLock>(FileLock::acquire(hold_file(root), FileLock::Mode::shared))};
+}
+
+void discard_environment(const fs::path& root) {
+  unlink((root / ready_mark).c_str());
+  remove_tree(root);
+  unlink(hold_file(root).c_str());
+}
+
+}  // namespace
+
+std::variant<Environment, Unbuildable> Shelf::obtain(const std::string& key, const Build& build) const {
+  const auto builder = FileLock::acquire(cache_lock_file(cache_, key), FileLock::Mode::exclusive);
+  std::optional<Environment> ready;
+  for (const auto& root : roots_of_key(cache_, key)) {
+    if (!ready) {
+      ready = held_environment(key, root);  // before looking, or `clean` could come in between
+      if (is_intact(root)) continue;
+      ready.reset();
+    }
+    remove_unless_used(root, Removal::real);
+  }
+  if (ready) {
+    utimensat(AT_FDCWD, (fs::path(ready->root) / ready_mark).c_str(), nullptr,
+              0);  // `clean` goes by last use
+    return *ready;
+  }
+
+  const fs::path folder = cache_ / cache_folder::environments;
+  make_folders(folder);
+  const fs::path root = folder / fmt::format("{}-{:08x}", key, std::random_device()());
+  Environment environment = held_environment(key, root);
+  try {
+    if (auto refusal = build(root)) {
+      discard_environment(root);
+      return *refusal;
+    }
+    if (audience_ == Audience::everyone) {
+      fs::permissions(folder, fs::perms{0555}, fs::perm_options::add);
+      open_to_everyone(root);
+    }
+    share_libraries(root);
+    write_file(root / ready_mark, tree_stamp(root));
+  } catch (...) {
+    discard_environment(root);
+    throw;
+  }
+  return environment;
+}
+
+bool Shelf::has(const std::string& key) const {
+  return std::ranges::any_of(roots_of_key(cache_, key),
+                             [](auto& root) { return fs::exists(root / ready_mark); });
+}
+
+bool Shelf::is_intact(const fs::path& root) {
+  const auto stamp = try_read_file(root / ready_mark);
+  if (!stamp) return false;
+  if (*stamp == tree_stamp(root)) return true;
+  unlink((root / ready_mark).c_str());
+  return false;
+}
+
+bool Shelf::remove_unless_used(const fs::path& root, Removal removal) {
+  const auto alone = FileLock::try_acquire(hold_file(root), FileLock::Mode::exclusive);
+  if (alone && removal == Removal::real) discard_environment(root);
+  return alone.has_value();
+}
+
+}  // namespace crashbisect

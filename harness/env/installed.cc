@@ -1,0 +1,58 @@
+#include "env/installed.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "env/probe.h"
+
+namespace crashbisect {
+
+std::optional<std::string> active_environment() {
+  const auto venv = variable("VIRTUAL_ENV");
+  const auto conda = variable("CONDA_PREFIX");
+  auto python = find_program("python3");
+  if (!python) python = find_program("python");
+  // With both set, the one that was activated last leads PATH.
+  if (venv && conda && python && python->starts_with(*conda + "/bin/")) return conda;
+  for (const auto& root : {venv, conda}) {
+    if (root && fs::exists(*root + "/bin/python")) return root;
+  }
+  return python ? probe_prefix(*python) : std::nullopt;
+}
+
+Lock inspect_environment(const std::string& root) {
+  const auto python = probe_interpreter(python_in(root));
+  if (!python)
+    throw UserError(fmt::format("the python of {} doesn't run, or isn't CPython 3.6 or later", root));
+  const Inventory inventory = take_inventory(root);
+  Lock lock{.python = python->version, .entries = inventory.conda};
+  for (const auto& distribution : inventory.distributions) {
+    if (!distribution.conda.empty()) continue;
+    LockEntry entry = entry_of(distribution);
+    if (entry.editable && !fs::exists(entry.source)) {
+      throw UserError(
+          fmt::format("{} can't come along: it is an editable install of {}, which is gone. "
+                      "Uninstall it from {}, or install it again.",
+                      entry.name, entry.source, root));
+    }
+    if (entry.kind == EntryKind::local) entry.build = root;  // where it can be had without building it
+    std::erase_if(lock.entries, [&](const LockEntry& other) { return other.name == entry.name; });
+    lock.entries.push_back(std::move(entry));
+  }
+  std::ranges::sort(lock.entries, {}, &LockEntry::name);
+  return lock;
+}
+
+std::string package_owning(const std::string& root, const std::string& file) {
+  return ask_environment(root, {"owner", file}).text();
+}
+
+std::vector<std::string> packages_of_python(const std::string& python,
+                                            const std::vector<std::string>& packages) {
+  return ask_interpreter(python, modules_command(packages)).keys();
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,29 @@
+// Looking into an environment without changing it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "packaging/lock.h"
+
+namespace crashbisect {
+
+// The active virtual or conda environment's folder, else that of the python on PATH.
+std::optional<std::string> active_environment();
+// What is installed in a virtual or conda environment. Throws UserError naming what can't come along.
+Lock inspect_environment(const std::string& root);
+// The installed package that has this file, or "".
+std::string package_owning(const std::string& root, const std::string& file);
+// Those of `packages` that an interpreter has installed; none if it doesn't run.
+std::vector<std::string> packages_of_python(const std::string& python,
+                                            const std::vector<std::string>& packages);
+
+// Why a trial with this command, folder and variables would take one of `packages` from somewhere else
+// than the environment at `root` (PYTHONPATH, the working folder, user site, a shebang), or nothing.
+std::optional<std::string> find_shadowing(const std::string& root, const std::vector<std::string>& packages,
+                                          const std::vector<std::string>& argv, const std::string& cwd,
+                                          const std::map<std::string, std::string>& variables);
+
+}  // namespace crashbisect

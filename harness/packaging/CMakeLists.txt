@@ -1,0 +1,1 @@
+harness_folder(packaging USES base LIBRARIES PkgConfig::re2)

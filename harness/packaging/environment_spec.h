@@ -1,0 +1,34 @@
+// What an environment should hold, and where its packages come from.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "packaging/lock.h"
+
+namespace crashbisect {
+
+// Where packages come from. What is empty here is taken from the user's uv or pip settings.
+struct Sources {
+  std::string index{};
+  std::vector<std::string> extra_indexes{};
+  std::vector<std::string> find_links{};
+  bool no_index = false;
+  std::map<std::string, std::string> package_indexes{};
+  std::vector<std::string> channels{};  // conda; empty is conda-forge
+};
+
+struct EnvironmentSpec {
+  std::string python{};              // "3.9", "3.9.18" or an interpreter's path; empty is the python3 on PATH
+  std::string as_of{};               // YYYY-MM-DD
+  std::vector<std::string> pip{};    // requirements, those of `requirements:` files too
+  std::vector<std::string> conda{};  // match specs
+  std::vector<LockEntry> locked{};   // from `lock:`; kept wherever the resolver allows
+  std::vector<LockEntry> locals{};   // editable and local installs, which come along as they are
+  std::vector<std::string> build_from_source{};
+  std::string copy_of{};  // the user's virtual or conda environment, of which each point is a copy
+  Sources sources{};
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,51 @@
+// The forms that a package list may have, and what their readers share.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/input/text_file.h"
+#include "packaging/lists/package_list.h"
+
+namespace crashbisect {
+
+// Gathers a list. Entries that can't come along are collected, so that one message names them all.
+class PackageListBuilder {
+ public:
+  PackageList& list() { return list_; }
+  // Refuses a package that is there already with another version.
+  void add(LockEntry entry, const Field& at);
+  void add_wheel(const Field& name, const std::string& version, std::vector<std::string> hashes = {});
+  // An editable or local install, which is refused if `entry.source` is gone.
+  void add_local(LockEntry entry, const Field& at);
+  void refuse(const std::string& name, const std::string& reason, const Field& at);
+  PackageList finish();
+
+ private:
+  struct Refusal {
+    InputPlace first{};
+    std::vector<std::string> names{};
+  };
+  PackageList list_;
+  std::map<std::string, std::pair<size_t, InputPlace>> seen_;
+  std::map<std::string, Refusal> refusals_;  // by reason
+};
+
+PackageList parse_package_list(const InputText& input);
+
+// Requirements files and pip freeze.
+void add_requirement_lines(const std::vector<Field>& lines, PackageListBuilder& builder);
+PackageList parse_requirement_lines(const std::vector<Field>& lines);
+// A requirements file of exact versions, with or without hashes.
+std::vector<LockEntry> read_lock_file(const InputText& input);
+
+// conda list: one row of its table, or one line of its --export or --explicit form.
+void add_conda_package(LockEntry entry, const Field& at, PackageListBuilder& builder);
+void add_conda_export_line(const Field& line, PackageListBuilder& builder);
+bool is_conda_environment_file(const InputText& input);
+void add_conda_environment(const Field& root, PackageListBuilder& builder);
+std::string read_conda_spec(const Field& field);
+std::string read_conda_channel(const Field& field);
+
+}  // namespace crashbisect

@@ -1,0 +1,1 @@
+harness_folder(plan USES env trial)

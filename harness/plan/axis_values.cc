@@ -1,0 +1,111 @@
+#include "plan/axis_values.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "env/history.h"
+
+namespace crashbisect {
+namespace {
+
+// The ends and each minor version between them. Ends that are paths have nothing between them.
+std::vector<std::string> pythons_between(const std::string& a, const std::string& b) {
+  Axis axis{"python", {a, b}};
+  const std::optional<Version> first = Version::parse(a);
+  const std::optional<Version> second = Version::parse(b);
+  if (!first || !second || first->release().size() < 2 || second->release().size() < 2) return axis.values;
+  const std::vector<std::uint64_t> low = std::min(first->release(), second->release());
+  const std::vector<std::uint64_t> high = std::max(first->release(), second->release());
+  constexpr std::uint64_t most_minors = 50;
+  for (std::uint64_t minor = low[1] + 1; low[0] == high[0] && minor < std::min(high[1], most_minors);
+       ++minor) {
+    axis.values.push_back(fmt::format("{}.{}", low[0], minor));
+  }
+  sort_versions(axis);
+  return axis.values;
+}
+
+// The Python that decides which releases have a wheel: the bad end's, else the matrix's first.
+Point deciding_python(const Recipe& recipe) {
+  if (recipe.bad.contains("python")) return {{"python", recipe.bad.at("python")}};
+  const auto spec = std::ranges::find(recipe.matrix, "python", &AxisSpec::name);
+  if (spec == recipe.matrix.end()) return {};
+  return {{"python", spec->values.empty() ? spec->from : spec->values.front()}};
+}
+
+}  // namespace
+
+void sort_versions(Axis& axis) {
+  const AxisKind kind = axis_kind(axis.name);
+  if (kind != AxisKind::package && kind != AxisKind::python) return;
+  std::ranges::stable_sort(axis.values, std::less(),
+                           [](const std::string& value) { return Version::parse(value); });
+}
+
+const Releases& AxisValues::releases(const std::string& package) {
+  const Recipe& recipe = plan_.recipe;
+  return releases_.try_emplace(package, installer_, package, recipe.environment, deciding_python(recipe))
+      .first->second;
+}
+
+const Repository& AxisValues::repository(const std::string& axis) const {
+  const auto known = plan_.recipe.repos.find(axis_subject(axis));
+  if (known == plan_.recipe.repos.end()) {
+    throw UserError(
+        fmt::format("the axis {} needs a repository: add --repo {}=PATH", axis, axis_subject(axis)));
+  }
+  return known->second;
+}
+
+std::string AxisValues::find(const std::string& axis, const std::string& typed, const std::string& origin) {
+  if (axis_kind(axis) == AxisKind::commit)
+    return commit_of_revision(repository(axis), typed, plan_.settings.cache).id;
+  if (axis_kind(axis) != AxisKind::package || typed == absent_value) return typed;
+  return releases(axis).find(typed, origin);
+}
+
+std::vector<std::string> AxisValues::commits_from(const std::string& axis, const std::string& a,
+                                                  const std::string& b) {
+  for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
+    std::vector<std::string> line;
+    for (const Commit& commit : commit_line(repository(axis), from, to, plan_.settings.cache))
+      line.push_back(commit.id);
+    if (line.size() > 1 && line.front() == from) return line;
+  }
+  throw UserError(fmt::format(
+      "neither of the commits {:.12} and {:.12} descends from the other; name their merge base as one end", a,
+      b));
+}
+
+std::vector<std::string> AxisValues::between(const std::string& axis, const std::string& a,
+                                             const std::string& b) {
+  const AxisKind kind = axis_kind(axis);
+  if (a == b) return {a};
+  if (kind == AxisKind::python) return pythons_between(a, b);
+  if (kind == AxisKind::commit) return commits_from(axis, a, b);
+  if (kind != AxisKind::package) return {a, b};
+  if (const std::vector<std::string> yanked = releases(axis).yanked_between(a, b); !yanked.empty()) {
+    plan_.notes.push_back(fmt::format("Left out because they were yanked: {} {}.", axis, join(yanked, ", ")));
+  }
+  return releases(axis).between(a, b);
+}
+
+std::vector<std::string> AxisValues::expand(const AxisSpec& spec) {
+  Axis axis{.name = spec.name};
+  if (!spec.values.empty()) {
+    std::set<std::string> seen;
+    for (const std::string& typed : spec.values) {
+      const std::string value = find(spec.name, typed, spec.origin);
+      if (seen.insert(value).second) axis.values.push_back(value);
+    }
+    sort_versions(axis);
+    return axis.values;
+  }
+  return between(spec.name, find(spec.name, spec.from, spec.origin), find(spec.name, spec.to, spec.origin));
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,36 @@
+// The values of any axis, from what the user typed.
+#pragma once
+
+#include <map>
+
+#include "model/plan.h"
+#include "plan/releases.h"
+
+namespace crashbisect {
+
+// Sorts a package's or Python's versions, oldest first. Other axes keep the user's order.
+void sort_versions(Axis& axis);
+
+// What it leaves out goes into the plan's notes.
+class AxisValues {
+ public:
+  AxisValues(Plan& plan, Installer& installer) : plan_(plan), installer_(installer) {}
+
+  // The exact value: a release as its index spells it, a commit's id. `origin` begins any error.
+  std::string find(const std::string& axis, const std::string& typed, const std::string& origin);
+  // Two exact values and all that lies between them, in the axis's order.
+  std::vector<std::string> between(const std::string& axis, const std::string& a, const std::string& b);
+  // The values that a `run` tries.
+  std::vector<std::string> expand(const AxisSpec& spec);
+  const Releases& releases(const std::string& package);
+
+ private:
+  [[nodiscard]] const Repository& repository(const std::string& axis) const;
+  std::vector<std::string> commits_from(const std::string& axis, const std::string& a, const std::string& b);
+
+  Plan& plan_;
+  Installer& installer_;
+  std::map<std::string, Releases> releases_;
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,120 @@
+#include "plan/planner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "env/installed.h"
+#include "model/placeholders.h"
+#include "plan/axis_values.h"
+#include "plan/end_environments.h"
+#include "plan/endpoints.h"
+#include "trial/machine.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr size_t most_points = 100'000;
+
+// A wrapped command that varies packages, and lists none of its own, gets copies of the active environment.
+void choose_base_environment(Recipe& recipe) {
+  EnvironmentSpec& spec = recipe.environment;
+  if (!recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() || !spec.locals.empty() ||
+      !spec.copy_of.empty())
+    return;
+  const auto shaping = [](const auto& entry) { return shapes_environment(entry.first); };
+  const bool varies = !spec.python.empty() || std::ranges::any_of(recipe.good, shaping) ||
+                      std::ranges::any_of(recipe.bad, shaping) ||
+                      std::ranges::any_of(recipe.matrix, shapes_environment, &AxisSpec::name);
+  if (varies) spec.copy_of = active_environment().value_or("");
+}
+
+std::vector<Point> all_combinations(const std::vector<Axis>& axes) {
+  double size = 1;
+  for (const Axis& axis : axes) size *= static_cast<double>(axis.values.size());
+  if (size > most_points) {
+    throw UserError(fmt::format("the matrix has {:.0f} points, and the limit is {}; fix some axes with --set",
+                                size, most_points));
+  }
+  std::vector<Point> points{{}};
+  for (const Axis& axis : axes) {
+    std::vector<Point> longer;
+    for (const Point& point : points) {
+      for (const std::string& value : axis.values) longer.emplace_back(point)[axis.name] = value;
+    }
+    points = std::move(longer);
+  }
+  return points;
+}
+
+void plan_matrix(Plan& plan, AxisValues& values) {
+  const Recipe& recipe = plan.recipe;
+  for (const AxisSpec& spec : recipe.matrix) plan.axes.push_back({spec.name, values.expand(spec)});
+  const bool varies = std::ranges::any_of(plan.axes, [](const Axis& axis) { return axis.values.size() > 1; });
+  if (varies || recipe.include.empty()) plan.points = all_combinations(plan.axes);
+
+  Point first;
+  for (const Axis& axis : plan.axes) first[axis.name] = axis.values.front();
+  for (const Point& included : recipe.include) {
+    Point point = first;
+    for (const auto& [name, typed] : included) {
+      const std::string value = point[name] = values.find(name, typed, "include");
+      auto axis = std::ranges::find(plan.axes, name, &Axis::name);
+      if (axis == plan.axes.end()) axis = plan.axes.insert(axis, {name, {}});
+      if (std::ranges::count(axis->values, value) == 0) axis->values.push_back(value);
+      sort_versions(*axis);
+    }
+    if (std::ranges::count(plan.points, point) == 0) plan.points.push_back(std::move(point));
+  }
+}
+
+void choose_width(Plan& plan) {
+  Settings& settings = plan.settings;
+  const bool local = settings.executor == ExecutorKind::local;
+  if (local && has_tpu()) {
+    if (settings.jobs > 1) plan.notes.emplace_back("A TPU serves one process, so trials run one at a time.");
+    settings.jobs = 1;
+  }
+  if (settings.jobs > 0) return;
+  // A first cluster run shouldn't take more of the queue than a person would by hand.
+  constexpr int cluster_jobs = 4;
+  settings.jobs = plan.recipe.workload.wrapped ? 1 : local ? std::max(1, plan.machine.cores) : cluster_jobs;
+  const int gpus = static_cast<int>(plan.machine.gpus.size());
+  if (!local || gpus == 0 || settings.share_gpus) return;
+  int each = plan.recipe.required_gpus > 0 ? plan.recipe.required_gpus : gpus;
+  if (const auto axis = std::ranges::find(plan.axes, "gpus", &Axis::name); axis != plan.axes.end()) {
+    each = 0;
+    for (const std::string& value : axis->values)
+      each = std::max(each, static_cast<int>(parse_integer(value).value_or(0)));
+  }
+  if (each > 0) settings.jobs = std::clamp(gpus / each, 1, settings.jobs);
+}
+
+void check_wrapped_command(Plan& plan) {
+  const Workload& workload = plan.recipe.workload;
+  if (!workload.wrapped) return;
+  const std::string& program = workload.command.front();
+  const std::optional<std::string> path = find_program(program);
+  if (!needs_environment(plan) && placeholders_in(program).empty() && (!path || !fs::exists(*path))) {
+    throw UserError(
+        fmt::format("there is no program '{}'{}", program,
+                    contains(program, " ") ? "; give the command after -- as separate words" : " on PATH"));
+  }
+}
+
+}  // namespace
+
+void complete_plan(Plan& plan, const EndSources& ends, Installer& installer) {
+  if (plan.settings.mode == Mode::bisect) adopt_end_environments(plan, ends, installer);
+  choose_base_environment(plan.recipe);
+  AxisValues values(plan, installer);
+  if (plan.settings.mode == Mode::run) plan_matrix(plan, values);
+  if (plan.settings.mode == Mode::bisect) plan_ends(plan, values);
+  choose_width(plan);
+  check_wrapped_command(plan);
+  for (std::string& note : installer.take_notes()) plan.notes.push_back(std::move(note));
+}
+
+}  // namespace crashbisect

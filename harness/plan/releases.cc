@@ -1,0 +1,120 @@
+#include "plan/releases.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace crashbisect {
+namespace {
+
+Version known_version(const std::string& text) {
+  const std::optional<Version> version = Version::parse(text);
+  if (!version) throw UserError(fmt::format("'{}' is not a version", text));
+  return *version;
+}
+
+}  // namespace
+
+Releases::Releases(Installer& installer, std::string package, EnvironmentSpec spec, const Point& point)
+    : package_(std::move(package)) {
+  if (point.contains("python")) spec.python = point.at("python");
+  for (Release& release : installer.releases(package_, spec)) {
+    if (const auto version = Version::parse(release.version))
+      known_.push_back({*version, std::move(release)});
+  }
+}
+
+std::vector<std::string> Releases::usable(const std::string& local) const {
+  std::vector<std::string> versions;
+  for (const auto& [version, release] : known_) {
+    if (release.installable && !release.yanked && !version.is_prerelease() && version.local() == local) {
+      versions.push_back(release.version);
+    }
+  }
+  return versions;
+}
+
+std::string Releases::find(const std::string& typed, const std::string& origin) const {
+  if (typed == absent_value) return typed;
+  if (known_.empty()) {
+    throw UserError(
+        fmt::format("{}: no index or find-links folder in use has a package called {}", origin, package_));
+  }
+  if (typed == latest_value) {
+    std::vector<std::string> versions = usable("");
+    if (versions.empty()) versions = usable(known_.back().version.local());
+    if (versions.empty())
+      throw UserError(fmt::format("{}: no release of {} has a wheel for this Python", origin, package_));
+    return versions.back();
+  }
+  const std::optional<Version> wanted = Version::parse(typed);
+  if (!wanted) throw UserError(fmt::format("{}: '{}' is not a version of {}", origin, typed, package_));
+  const auto next =
+      std::ranges::find_if(known_, [&](const Known& known) { return known.version >= *wanted; });
+  if (next != known_.end() && next->version == *wanted) return next->release.version;
+  std::vector<std::string> neighbours;
+  if (next != known_.begin()) neighbours.push_back(std::prev(next)->release.version);
+  if (next != known_.end()) neighbours.push_back(next->release.version);
+  throw UserError(fmt::format("{}: {} has no release {}; the nearest {} {}", origin, package_, typed,
+                              neighbours.size() == 1 ? "is" : "are", join(neighbours, " and ")));
+}
+
+std::vector<const Releases::Known*> Releases::inside(const std::string& a, const std::string& b) const {
+  const Version low = std::min(known_version(a), known_version(b));
+  const Version high = std::max(known_version(a), known_version(b));
+  // A range between two nightlies is one of nightlies.
+  const bool with_prereleases = low.is_prerelease() && high.is_prerelease();
+  std::vector<const Known*> found;
+  for (const Known& known : known_) {
+    const Version& version = known.version;
+    const bool same_flavour = version.local() == low.local() || version.local() == high.local();
+    if (version > low && version < high && same_flavour && (with_prereleases || !version.is_prerelease())) {
+      found.push_back(&known);
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> Releases::between(const std::string& a, const std::string& b) const {
+  if (a == b) return {a};
+  if (a == absent_value || b == absent_value) return {a, b};
+  const bool in_order = known_version(a) < known_version(b);
+  std::vector<std::string> versions{in_order ? a : b};
+  for (const Known* known : inside(a, b)) {
+    if (!known->release.yanked) versions.push_back(known->release.version);
+  }
+  versions.push_back(in_order ? b : a);
+  return versions;
+}
+
+std::vector<std::string> Releases::yanked_between(const std::string& a, const std::string& b) const {
+  std::vector<std::string> versions;
+  if (a == absent_value || b == absent_value) return versions;
+  for (const Known* known : inside(a, b)) {
+    if (known->release.yanked) versions.push_back(known->release.version);
+  }
+  return versions;
+}
+
+std::string Releases::oldest(const std::string& version) const {
+  const std::vector<std::string> versions = usable(known_version(version).local());
+  return !versions.empty() && known_version(versions.front()) < known_version(version) ? versions.front()
+                                                                                       : version;
+}
+
+std::string Releases::newest(const std::string& version) const {
+  const std::vector<std::string> versions = usable(known_version(version).local());
+  return !versions.empty() && known_version(versions.back()) > known_version(version) ? versions.back()
+                                                                                      : version;
+}
+
+bool Releases::installable(const std::string& version) const {
+  return std::ranges::none_of(known_, [&](const Known& known) {
+    return known.release.version == version && !known.release.installable;
+  });
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,269 @@
+#include "report/bundle/bundle.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/embedded.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/zip.h"
+#include "model/codec.h"
+#include "report/bundle/recipe_text.h"
+#include "report/bundle/replay.h"
+#include "report/bundle/reproduction.h"
+#include "report/formats/event_json.h"
+#include "report/formats/formats.h"
+#include "report/privacy/shareable.h"
+#include "report/view/escape.h"
+#include "report/view/finding.h"
+#include "report/view/labels.h"
+#include "report/view/sides.h"
+#include "report/view/view.h"
+
+namespace crashbisect {
+namespace {
+
+using BundleJson = nlohmann::ordered_json;
+
+constexpr int bundle_format = 1;
+constexpr std::string_view workload_folder = "workload/";
+
+// The script is a file of the bundle, whatever it was, and nothing points at the reporter's files.
+RunRecord with_packed_workload(RunRecord record) {
+  const auto name = saved_script_name(record);
+  auto& work = record.plan.recipe.workload;
+  if (!work.code.empty()) record.files[name] = work.code;
+  if (!work.code.empty() || !work.script.empty()) work.script = name;
+  work.code.clear();
+  work.files.clear();
+  return record;
+}
+
+std::string manifest_text(const RunRecord& record) {
+  auto plan = record.plan;
+  plan.recipe.environment.locked.clear();
+  auto summary = record.summary;
+  const auto sides = sides_of(record);
+  std::erase_if(summary.locks, [&](const auto& lock) {
+    const auto uses = [&](const Cell* cell) { return cell != nullptr && cell->lock == lock.first; };
+    return !uses(sides.bad) && !uses(sides.good);
+  });
+  for (auto& signature : summary.signatures) {
+    signature.output = signature.errors = "";
+    signature.libraries.clear();
+    signature.event.threads.clear();
+  }
+  return json_text({{"format", bundle_format},
+                    {"plan", BundleJson::parse(encode(plan))},
+                    {"summary", BundleJson::parse(encode(summary))}});
+}
+
+// pip takes hashes for every requirement or for none.
+std::string requirements_text(const Lock& lock, const Recipe& recipe) {
+  const bool hashed = std::all_of(lock.entries.begin(), lock.entries.end(), [](const LockEntry& entry) {
+    return entry.kind != EntryKind::commit && (entry.kind != EntryKind::wheel || !entry.hashes.empty());
+  });
+  std::string text;
+  for (const auto& entry : lock.entries) {
+    for (const auto& requirement : pip_requirements({.entries = {entry}}, recipe)) {
+      text +=
+          requirement + (hashed ? " \\\n    --hash=" + join(entry.hashes, " \\\n    --hash=") : "") + "\n";
+    }
+  }
+  return text;
+}
+
+// What loop.py reads.
+std::string trial_text(const RunRecord& record, const Reproduction& side) {
+  const auto& work = record.plan.recipe.workload;
+  auto limits = BundleJson::object();
+  for (const auto& [name, value] : side.limits) {
+    const auto size = parse_size(value);
+    limits[name] = size ? BundleJson(*size) : BundleJson(-1);
+  }
+  auto hits = BundleJson::array();
+  for (const auto& signature : record.summary.signatures) {
+    const auto& event = signature.event;
+    const BundleJson hit{{"kind", std::string(outcome_name(event.kind))}, {"exception", event.exception}};
+    if (counts_as_target(signature) && std::find(hits.begin(), hits.end(), hit) == hits.end())
+      hits.push_back(hit);
+  }
+  return json_text({{"label", PointLabels(record).label(side.cell->point)},
+                    {"reported", hits_label(*side.cell)},
+                    {"command", side.command},
+                    {"script", saved_script_name(record)},
+                    {"setup", side.setup},
+                    {"reset", side.reset},
+                    {"variables", side.variables},
+                    {"unset", side.unset},
+                    {"pass_env", record.plan.recipe.pass_env},
+                    {"limits", limits},
+                    {"wrapped", work.wrapped},
+                    {"cwd", work.cwd},
+                    {"inputs", work.inputs},
+                    {"timeout", work.timeout},
+                    {"stall", work.stall},
+                    {"survive", work.survive},
+                    {"jobs", side.cell->conditions.jobs},
+                    {"hits", hits}});
+}
+
+void add_sides(ZipFiles& files, const RunRecord& record) {
+  const auto& recipe = record.plan.recipe;
+  View view;
+  for (const auto& side : reproductions_of(record)) {
+    View item;
+    item.set("side", side.side);
+    files[side.side + "/trial.json"] = trial_text(record, side);
+    if (side.lock != nullptr) {
+      files[side.side + "/requirements.txt"] = requirements_text(*side.lock, recipe);
+      const auto conda = conda_specs(*side.lock);
+      if (!conda.empty()) files[side.side + "/conda.txt"] = join(conda, "\n") + "\n";
+      item.set("python", shell_quote(minor_python(side.lock->python)))
+          .set("channels", shell_words(channel_options(*side.lock)));
+    }
+    view.add("sides", item);
+  }
+  view.set("title", on_one_line(finding_of(record).title))
+      .number("trials", trials_to_reproduce(sides_of(record).bad))
+      .set("sources", shell_words(source_options(recipe.environment.sources)))
+      .list("obstacles", obstacles_of(record));
+  files["reproduce.sh"] = render_template("reproduce.sh.in", view, escape_plain);
+  files["loop.py"] = embedded_file("report/embedded/loop.py");
+}
+
+void add_evidence(ZipFiles& files, const Summary& summary) {
+  int number = 0;
+  for (const auto& signature : summary.signatures) {
+    const auto folder =
+        fmt::format("evidence/{}-{}/", ++number, counts_as_target(signature) ? "hit" : "other");
+    files[folder + "event.json"] = json_text(event_json(signature.event));
+    if (!signature.output.empty()) files[folder + "stdout.txt"] = signature.output;
+    if (!signature.errors.empty()) files[folder + "stderr.txt"] = signature.errors;
+    if (!signature.libraries.empty())
+      files[folder + "libraries.txt"] = join(signature.libraries, "\n") + "\n";
+  }
+}
+
+std::string bundle_description(const ZipFiles& files, const RunRecord& original, const RunRecord& shared) {
+  View view;
+  for (const auto& [path, content] : files) {
+    view.add("files",
+             View().set("size", fmt::format("{:>10}", format_size(content.size()))).set("path", path));
+  }
+  std::vector<std::string> edited;
+  for (const auto& [name, content] : with_packed_workload(original).files) {
+    const auto packed = shared.files.find(name);
+    if (packed == shared.files.end() || packed->second != content || has_secret(content))
+      edited.push_back(printable(name));
+  }
+  view.list("obstacles", obstacles_of(shared)).set("edited", in_words(edited, "and", 8));
+  return render_template("packed.txt", view, escape_plain);
+}
+
+// What goes to an installer must be a name or a version, never an option or an address.
+void check_bundled_locks(const Summary& summary) {
+  static const RE2 word(R"(\w[\w.+!-]*)");
+  const auto check = [](const std::string& text) {
+    if (!RE2::FullMatch(text, word))
+      throw UserError(fmt::format("'{}' in its lock is no name or version", text));
+  };
+  for (const auto& [key, lock] : summary.locks) {
+    check(lock.python);
+    for (const auto& entry : lock.entries) {
+      check(entry.name);
+      if (entry.kind == EntryKind::wheel || entry.kind == EntryKind::conda) check(entry.version);
+      if (!entry.build.empty()) check(entry.build);
+    }
+  }
+}
+
+RunRecord read_manifest(const std::string& text) {
+  // Writing a value out again recurses, so its depth is bounded as it is read.
+  constexpr int deepest = 32;
+  const auto manifest = BundleJson::parse(
+      text,
+      [](int depth, BundleJson::parse_event_t /*event*/, BundleJson& /*value*/) {
+        if (depth > deepest) throw UserError("its bundle.json is nested too deeply");
+        return true;
+      },
+      false);
+  if (!manifest.is_object() || !manifest.contains("format") || !manifest["format"].is_number_unsigned()) {
+    throw UserError("its bundle.json is damaged");
+  }
+  if (manifest["format"] != bundle_format) {
+    throw UserError(
+        fmt::format("it has format {}, and crashbisect {} reads only format {}; use a newer crashbisect",
+                    manifest["format"].dump(), CRASHBISECT_VERSION, bundle_format));
+  }
+  try {
+    return displayable_record({.plan = decode<Plan>(manifest.value("plan", BundleJson()).dump()),
+                               .summary = decode<Summary>(manifest.value("summary", BundleJson()).dump())});
+  } catch (const Error& error) {
+    throw UserError(std::string("its bundle.json is damaged: ") + error.what());
+  }
+}
+
+RunRecord read_bundle(const std::string& path) {
+  std::error_code failure;
+  const auto size = fs::file_size(path, failure);
+  if (failure) throw UserError(failure.message());
+  if (size > most_unpacked_bytes) throw UserError("it is larger than " + format_size(most_unpacked_bytes));
+  auto files = read_zip(read_file(path));
+  if (!files.contains("bundle.json"))
+    throw UserError("it has no bundle.json; `crashbisect report --bundle` makes a bundle");
+  auto record = with_packed_workload(read_manifest(files["bundle.json"]));
+  for (auto& [name, content] : files) {
+    if (name.starts_with(workload_folder))
+      record.files[name.substr(workload_folder.size())] = std::move(content);
+  }
+  check_bundled_locks(record.summary);
+  const auto& work = record.plan.recipe.workload;
+  const std::array ways{work.script.empty(), work.module.empty(), work.command.empty()};
+  if (reproductions_of(record).empty() || std::count(ways.begin(), ways.end(), false) != 1) {
+    throw UserError("it doesn't say what to run");
+  }
+  if (!work.script.empty() && !record.files.contains(work.script))
+    throw UserError("it lacks workload/" + work.script);
+  return record;
+}
+
+}  // namespace
+
+Bundle make_bundle(const RunRecord& record) {
+  const auto shared = with_packed_workload(shareable_record(record));
+  if (reproductions_of(shared).empty()) {
+    throw UserError("no trial of run " + shared.plan.id +
+                    " was a hit or clean, so there is nothing to reproduce");
+  }
+  ZipFiles files{{"bundle.json", manifest_text(shared)},
+                 {"recipe.yaml", recipe_text(replay_recipe(shared, "workload"))},
+                 {"report.md", markdown_report(shared)},
+                 {"report.html", html_report(shared)},
+                 {"result.json", json_report(shared)}};
+  for (const auto& [name, content] : shared.files) files[std::string(workload_folder) + name] = content;
+  add_sides(files, shared);
+  add_evidence(files, shared.summary);
+  try {
+    return {write_zip(files), bundle_description(files, record, shared)};
+  } catch (const UserError& error) {
+    throw UserError(
+        fmt::format("cannot make a bundle: {}; list such files under inputs:, not files:", error.what()));
+  }
+}
+
+RunRecord open_bundle(const std::string& path) {
+  try {
+    return read_bundle(path);
+  } catch (const UserError& error) {
+    throw UserError(fmt::format("cannot replay {}: {}", path, error.what()));
+  }
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "report/formats/formats.h"
+#include "report/view/escape.h"
+#include "report/view/facts.h"
+#include "report/view/sides.h"
+#include "report/view/stacks.h"
+
+namespace crashbisect {
+namespace {
+
+// GitHub takes 65,536 characters. Counting bytes, and a few less, leaves room for the reporter's own words.
+constexpr size_t most_markdown_bytes = 62000;
+// So that the answer, which follows the stack, is still on the first screen.
+constexpr size_t frames_on_first_screen = 8;
+
+struct MarkdownDetail {
+  size_t rows;
+  size_t signatures;
+  size_t block_bytes;  // of the script, and of the commands
+  EvidenceLimits evidence;
+};
+
+// Tried in turn until the report fits. The script and the commands are the last to go.
+constexpr std::array<MarkdownDetail, 4> markdown_details{{{100, 12, 40000, {40, 6, 40}},
+                                                          {40, 6, 30000, {20, 0, 15}},
+                                                          {16, 2, 20000, {10, 0, 5}},
+                                                          {8, 1, 6000, {5, 0, 0}}}};
+
+View fenced_signature(const RunRecord& record, const SignatureSummary& signature, EvidenceLimits limits) {
+  auto view = signature_view(record, signature, limits);
+  for (const auto* block : {"native", "python", "threads", "errors", "output"}) {
+    auto& text = view.texts[block];
+    if (!text.empty()) text = markdown_block(text, "text");
+  }
+  return view.set("headline", as_literal(view.texts["headline"]));
+}
+
+// Half a script is of no use, so a block that is too long is left out whole.
+void fence_or_drop(View& view, const std::string& name, std::string_view language, size_t most_bytes) {
+  auto& text = view.texts[name];
+  if (text.empty()) return;
+  text = markdown_block(text, language);
+  view.flag(name + "_too_long", text.size() > most_bytes);
+  if (text.size() > most_bytes) text.clear();
+}
+
+// Only in a table does a bar need a backslash; elsewhere code would show it.
+void escape_table_cells(std::vector<View>& rows) {
+  for (auto& row : rows) {
+    for (auto& [name, text] : row.texts) text = escape_markdown_cell(text);
+    for (auto& [name, list] : row.lists) escape_table_cells(list);
+  }
+}
+
+std::string markdown_in_detail(const RunRecord& record, const MarkdownDetail& detail) {
+  auto view = facts_of(record, detail.rows);
+  for (const auto* table : {"key_cells", "moves", "headings", "rows", "machine"})
+    escape_table_cells(view.lists[table]);
+  view.set("script_lines", count_of(std::ssize(split_lines(view.texts["script"])), "line"));
+  view.flag("fold_script", split_lines(view.texts["script"]).size() > 30);
+  view.flag("fold_moves", view.lists["moves"].size() > 10);
+  for (const auto* name : {"script_name", "job", "job_commit", "invocation", "fixed"}) {
+    if (!view.texts[name].empty()) view.set(name, as_literal(view.texts[name]));
+  }
+  for (auto& commit : view.lists["commits"]) commit.set("subject", as_literal(commit.texts["subject"]));
+  fence_or_drop(view, "script", "python", detail.block_bytes);
+  fence_or_drop(view, "commands", "sh", detail.block_bytes);
+
+  const auto& signatures = record.summary.signatures;
+  if (const auto* leading = leading_signature(record.summary)) {
+    view.add("leading",
+             fenced_signature(record, *leading, {.frames = frames_on_first_screen, .from_module = true}));
+  }
+  const size_t shown = std::min(signatures.size(), detail.signatures);
+  for (size_t i = 0; i < shown; ++i)
+    view.add("signatures", fenced_signature(record, signatures[i], detail.evidence));
+  if (shown < signatures.size()) view.set("more_signatures", std::to_string(signatures.size() - shown));
+  return render_template("report.md", view, escape_markdown);
+}
+
+}  // namespace
+
+std::string markdown_report(const RunRecord& record) {
+  std::string text;
+  for (const auto& detail : markdown_details) {
+    text = markdown_in_detail(record, detail);
+    if (text.size() <= most_markdown_bytes) return text;
+  }
+  const size_t last_line = text.rfind('\n', most_markdown_bytes);
+  text.resize(last_line == std::string::npos ? 0 : last_line);
+  return text + "\n\n(Cut short to fit an issue.)\n";
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/privacy/shareable.h"
+#include "report/report.h"
+#include "report/view/escape.h"
+#include "report/view/overview.h"
+#include "report/view/sides.h"
+#include "report/view/table.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr size_t terminal_columns = 100;
+constexpr size_t most_terminal_rows = 40;
+constexpr size_t most_terminal_signatures = 6;
+
+std::string padded(const std::string& text, size_t width) {
+  return text + std::string(width - std::min(width, text_width(text)), ' ');
+}
+
+void add_terminal_table(View& view, const RunRecord& record) {
+  auto table = matrix_table(record, most_terminal_rows);
+  if (table.rows.empty()) return;
+  const MatrixRow heading{nullptr, table.headings, "hits", "rate (95%)", "", ""};
+  std::vector<size_t> widths(table.headings.size());
+  size_t hits_width = 0;
+  size_t rate_width = 0;
+  const auto measure = [&](const MatrixRow& row) {
+    for (size_t i = 0; i < row.point.size(); ++i) widths[i] = std::max(widths[i], text_width(row.point[i]));
+    hits_width = std::max(hits_width, row.hits.size());
+    rate_width = std::max(rate_width, row.rate.size());
+  };
+  const auto counts = [&](const MatrixRow& row) {
+    std::string line;
+    for (size_t i = 0; i < row.point.size(); ++i) line += padded(row.point[i], widths[i] + 2);
+    line += std::string(hits_width - row.hits.size(), ' ') + row.hits;
+    if (row.rate.empty()) return line;
+    return line + "  " + (row.role.empty() && row.remark.empty() ? row.rate : padded(row.rate, rate_width));
+  };
+  measure(heading);
+  for (const auto& row : table.rows) measure(row);
+
+  view.set("heading", counts(heading));
+  std::string last_remark;
+  for (const auto& row : table.rows) {
+    View item;
+    if (row.cell == nullptr) {
+      view.add("rows", item.set("gap", row.remark));
+      continue;
+    }
+    const auto line = counts(row);
+    const size_t used = text_width(line) + (row.role.empty() ? 0 : row.role.size() + 5) + 4;
+    const bool fits = used + text_width(row.remark) <= terminal_columns;
+    // A reason is often all that the user needs, so a long one gets lines of its own, once.
+    const bool below = !fits && row.remark != last_remark && !row.remark.empty();
+    item.set("counts", line).flag("hit", row.cell->hits > 0).set("role", row.role);
+    item.set("remark", fits ? row.remark : row.remark.substr(0, row.remark.find(':')));
+    if (const size_t colon = row.remark.find(": "); below && colon != std::string::npos) {
+      item.set("reason", wrap_words(row.remark.substr(colon + 2), terminal_columns - 6, "      "));
+    }
+    last_remark = row.remark;
+    view.add("rows", item);
+  }
+}
+
+void add_terminal_signatures(View& view, const RunRecord& record, const std::string& list, bool targets) {
+  size_t seen = 0;
+  for (const auto& signature : record.summary.signatures) {
+    if (counts_as_target(signature) != targets || ++seen > most_terminal_signatures) continue;
+    View item;
+    item.set("count", fmt::format("{:>4}", signature.count))
+        .set("headline", cut_to(on_one_line(headline(signature.event)), terminal_columns - 8))
+        .flag("provisional", signature.match == Match::provisional);
+    if (signature.match == Match::provisional) view.flag("any_provisional", true);
+    if (!targets) {
+      item.set("where", cut_to(sightings_label(record, signature, 3), terminal_columns - 24));
+    }
+    view.add(list, item);
+  }
+  if (seen > most_terminal_signatures)
+    view.number("more_" + list, static_cast<long long>(seen - most_terminal_signatures));
+}
+
+}  // namespace
+
+std::string render_terminal(const RunRecord& record, Colour colour) {
+  const auto shown = displayable_record(record);
+  auto view = overview_of(shown);
+  add_terminal_table(view, shown);
+  add_terminal_signatures(view, shown, "targets", true);
+  add_terminal_signatures(view, shown, "others", false);
+  for (const auto& [name, label] :
+       {std::pair{"details", ""}, {"stand_ins", "Stand-in: "}, {"notes", "Note: "}}) {
+    for (auto& item : view.lists[name]) {
+      item.set("text", wrap_words(escape_plain(label + item.texts["text"]), terminal_columns, "  "));
+    }
+  }
+  view.set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
+      .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 7, "  "))
+      .flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());
+  if (colour == Colour::on) {
+    view.set("bold", "\033[1m").set("dim", "\033[2m").set("red", "\033[31m").set("plain", "\033[0m");
+  }
+  return render_template("terminal.txt", view, escape_plain);
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,84 @@
+#include "report/view/overview.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "report/view/escape.h"
+#include "report/view/finding.h"
+#include "report/view/labels.h"
+#include "report/view/sides.h"
+
+namespace crashbisect {
+namespace {
+
+std::vector<std::string> distinct_sentences(std::vector<std::string> first,
+                                            const std::vector<std::string>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  std::vector<std::string> result;
+  for (const auto& text : first) {
+    if (!text.empty() && std::find(result.begin(), result.end(), text) == result.end())
+      result.push_back(text);
+  }
+  return result;
+}
+
+// A note may quote a workload, and so be of any size.
+std::vector<std::string> bounded_sentences(std::vector<std::string> sentences) {
+  constexpr size_t most = 20;
+  if (sentences.size() > most) {
+    const auto more = sentences.size() - most;
+    sentences.resize(most);
+    sentences.push_back("The JSON report has " + std::to_string(more) + " more.");
+  }
+  for (auto& sentence : sentences) sentence = cut_to(trim(sentence), 600);
+  return sentences;
+}
+
+}  // namespace
+
+std::vector<std::string> stand_ins_of(const RunRecord& record) {
+  return distinct_sentences({record.plan.recipe.stand_in}, record.summary.stand_ins);
+}
+
+std::vector<std::string> notes_of(const RunRecord& record) {
+  return distinct_sentences(record.plan.notes, record.summary.notes);
+}
+
+View overview_of(const RunRecord& record) {
+  const auto& plan = record.plan;
+  const auto& summary = record.summary;
+  const auto finding = finding_of(record);
+  View view;
+  view.set("name", cut_to(on_one_line(plan.recipe.name), 60))
+      .set("run", plan.id)
+      .set("created", plan.created)
+      .set("tool_version", plan.tool_version)
+      .set("trials", count_of(summary.trials, "trial"))
+      .set("duration", format_duration(summary.seconds))
+      .set("fixed", in_words(setting_labels(PointLabels(record).fixed()), "", 8))
+      .set("title", finding.title)
+      .set("verdict", finding.verdict)
+      .list("details", finding.details)
+      .list("stand_ins", bounded_sentences(stand_ins_of(record)))
+      .list("notes", bounded_sentences(notes_of(record)));
+  if (!summary.cells.empty()) view.set("conditions", conditions_label(usual_conditions(summary)));
+  const auto endings = std::count_if(summary.signatures.begin(), summary.signatures.end(), counts_as_target);
+  // Without a target any crash is a hit, and nothing says that two of them are one bug.
+  view.flag("one_bug", plan.settings.mode == Mode::bisect || !plan.recipe.expect.empty())
+      .set("endings", endings > 1 ? std::to_string(endings) : "");
+  return view;
+}
+
+std::string sightings_label(const RunRecord& record, const SignatureSummary& signature, size_t most) {
+  const PointLabels labels(record);
+  if (labels.varying().empty()) return {};
+  std::vector<std::string> places;
+  for (const auto& sighting : signature.sightings) {
+    places.push_back(labels.label(sighting.point));
+    if (signature.sightings.size() > 1) places.back() += " (" + std::to_string(sighting.count) + ")";
+  }
+  return in_words(places, "", most);
+}
+
+}  // namespace crashbisect

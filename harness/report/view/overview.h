@@ -1,0 +1,22 @@
+// What all formats for people say about a run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/summary.h"
+#include "report/view/view.h"
+
+namespace crashbisect {
+
+// The run's name and size, its finding, its stand-ins and its notes.
+View overview_of(const RunRecord& record);
+
+// Those of the plan and of the summary, each once.
+std::vector<std::string> stand_ins_of(const RunRecord& record);
+std::vector<std::string> notes_of(const RunRecord& record);
+
+// "tensorstore 0.1.15 (8), tensorstore 0.1.18 (3)".
+std::string sightings_label(const RunRecord& record, const SignatureSummary& signature, size_t most);
+
+}  // namespace crashbisect

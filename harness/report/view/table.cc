@@ -1,0 +1,144 @@
+#include "report/view/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+#include "base/text.h"
+#include "report/view/escape.h"
+#include "report/view/labels.h"
+#include "report/view/sides.h"
+
+namespace crashbisect {
+namespace {
+
+// Leaves room for the counts on a terminal of 100 columns.
+constexpr size_t widest_point_columns = 64;
+
+bool axes_fit_as_columns(const Summary& summary, const std::vector<std::string>& axes) {
+  size_t total = 0;
+  for (const auto& axis : axes) {
+    size_t width = text_width(axis);
+    for (const auto& cell : summary.cells) {
+      width = std::max(width, text_width(value_label(axis, value_at(cell.point, axis))));
+    }
+    total += width + 2;
+  }
+  return axes.size() < 3 || total <= widest_point_columns;
+}
+
+// The two sides first, then the answer's other points, the ends, and where the picture changes.
+std::vector<bool> cells_to_show(const RunRecord& record, size_t most) {
+  const auto& cells = record.summary.cells;
+  const auto sides = sides_of(record);
+  const auto look = [&](size_t i) { return std::pair(cells[i].hits > 0, says_something(cells[i])); };
+  std::vector<std::tuple<bool, bool, bool, bool, int>> weights;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const bool is_end = i == 0 || i + 1 == cells.size();
+    weights.emplace_back(&cells[i] == sides.bad || &cells[i] == sides.good,
+                         !role_of(record.summary, cells[i]).empty(), is_end,
+                         !is_end && (look(i) != look(i - 1) || look(i) != look(i + 1)), cells[i].hits);
+  }
+  std::vector<size_t> order(cells.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return weights[a] > weights[b]; });
+  // Each cell that is shown may need a row for the gap after it.
+  order.resize(cells.size() <= most ? cells.size() : most / 2);
+  std::vector<bool> shown(cells.size());
+  for (const size_t i : order) shown[i] = true;
+  return shown;
+}
+
+MatrixRow gap_row(const std::vector<const Cell*>& cells) {
+  const auto hitting =
+      std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return cell->hits > 0; });
+  const auto silent =
+      std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return !says_something(*cell); });
+  MatrixRow row;
+  row.remark =
+      fmt::format("... {} more, {} with hits", cells.size(), hitting == 0 ? "none" : std::to_string(hitting));
+  if (silent > 0) row.remark += fmt::format(", {} untestable", silent);
+  return row;
+}
+
+MatrixRow counts_row(const Summary& summary, const Cell& cell) {
+  MatrixRow row;
+  row.cell = &cell;
+  row.hits = says_something(cell) ? fmt::format("{}/{}", cell.hits, cell.trials) : "-";
+  row.rate = says_something(cell) ? interval_label(cell.rate) : "";
+  row.role = role_of(summary, cell);
+  row.remark = other_outcomes(summary, cell);
+  return row;
+}
+
+}  // namespace
+
+std::string other_outcomes(const Summary& summary, const Cell& cell) {
+  auto outcomes = cell.outcomes;
+  outcomes.erase(Outcome::pass);
+  int failures = 0;
+  for (const auto& [outcome, count] : outcomes) failures += count;
+  if (failures <= cell.hits) return cell.trials == 0 ? cut_to(on_one_line(cell.reason), 300) : "";
+
+  std::set<Outcome> hit_kinds;
+  for (const auto& signature : summary.signatures) {
+    const auto kind = signature.event.kind;
+    if (cell.hits > 0 && counts_as_target(signature) && outcomes.contains(kind)) hit_kinds.insert(kind);
+  }
+  // A cell doesn't say how its hits divide among several kinds of ending.
+  const bool hits_known = cell.hits == 0 || hit_kinds.size() == 1;
+  if (hit_kinds.size() == 1) outcomes[*hit_kinds.begin()] -= cell.hits;
+  std::vector<std::string> parts;
+  for (const auto& [outcome, count] : outcomes) {
+    const std::string name(outcome_name(outcome));
+    if (count <= 0) continue;
+    if (outcome == Outcome::unbuildable || outcome == Outcome::unsupported) {
+      parts.push_back(says_something(cell) ? fmt::format("{} {}", count, name) : name);
+    } else {
+      const bool is_other = hits_known && (outcome == Outcome::crash || hit_kinds.contains(outcome));
+      parts.push_back(fmt::format("{} {}{}", count, is_other ? "other " : "", name));
+    }
+  }
+  auto text = (hits_known ? "" : "in all ") + join(parts, ", ");
+  return cell.reason.empty() ? text : text + ": " + cut_to(on_one_line(cell.reason), 300);
+}
+
+MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
+  const auto& summary = record.summary;
+  const PointLabels labels(record);
+  const bool as_columns = axes_fit_as_columns(summary, labels.varying());
+  const auto usual = usual_conditions(summary);
+  MatrixTable table;
+  table.headings = as_columns ? labels.varying() : std::vector<std::string>{"point"};
+
+  const auto shown = cells_to_show(record, most_rows);
+  std::vector<const Cell*> gap;
+  for (size_t i = 0; i < summary.cells.size(); ++i) {
+    const auto& cell = summary.cells[i];
+    if (!shown[i]) {
+      gap.push_back(&cell);
+      continue;
+    }
+    if (!gap.empty()) table.rows.push_back(gap_row(gap));
+    gap.clear();
+    auto row = counts_row(summary, cell);
+    if (as_columns) {
+      for (const auto& axis : labels.varying()) {
+        row.point.push_back(cell.point.contains(axis) ? value_label(axis, cell.point.at(axis)) : "");
+      }
+    } else {
+      row.point.push_back(labels.label(cell.point));
+    }
+    if (const auto unlike = unlike_label(cell.conditions, usual); !unlike.empty() && says_something(cell)) {
+      row.remark = unlike + (row.remark.empty() ? "" : "; " + row.remark);
+    }
+    table.rows.push_back(std::move(row));
+  }
+  if (!gap.empty()) table.rows.push_back(gap_row(gap));
+  return table;
+}
+
+}  // namespace crashbisect

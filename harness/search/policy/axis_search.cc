@@ -1,0 +1,137 @@
+#include "search/policy/axis_search.h"
+
+#include <algorithm>
+
+#include "search/policy/rise.h"
+#include "search/policy/start.h"
+
+namespace crashbisect {
+namespace {
+
+// Clean points between two hits are looked at again if no other trial has missed, or if a bad point would be
+// this unlikely to stay clean so long.
+constexpr double suspect_lull_chance = 0.05;
+// Nobody has vouched for the far end of a stride, or for the newest release.
+constexpr double unvouched_end_is_bad = 0.4;
+
+// Points without a hit between two that have hit: a fix that didn't last, or luck.
+struct Lull {
+  std::size_t stretch = 0;  // its most tried point
+  bool confirmed = false;
+};
+
+// The suspect lull nearest to the bad end.
+std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, double confidence) {
+  const std::vector<Stretch>& stretches = line.stretches;
+  std::vector<std::size_t> hits;
+  HitCount all;
+  for (std::size_t i = 0; i < stretches.size(); ++i) {
+    if (stretches[i].count.hits > 0) hits.push_back(i);
+    if (!hits.empty()) all += stretches[i].count;
+  }
+  const auto chance = [&](HitCount known, int clean) {
+    RateBelief rate = evidence.prior();
+    rate.observe(known);
+    return rate.chance_of_no_hit(clean);
+  };
+  for (std::size_t h = hits.size(); h-- > 1;) {
+    int clean = 0;
+    Lull lull;
+    for (std::size_t i = hits[h - 1] + 1; i < hits[h]; ++i) {
+      if (stretches[i].confirming > clean) clean = stretches[lull.stretch = i].confirming;
+    }
+    if (clean == 0) continue;
+    int misses = 0;
+    for (std::size_t i = hits[h - 1] + 1; i < hits[h]; ++i) misses += stretches[i].count.misses;
+    const HitCount others = all - HitCount{0, misses};
+    if (others.misses > 0 && chance(others, clean) > suspect_lull_chance) continue;
+    // The earlier hits may be the rarer ones, so the lull must be unlikely at their own rate too.
+    HitCount earlier;
+    for (std::size_t i = hits.front(); i <= hits[h - 1]; ++i) earlier += stretches[i].count;
+    lull.confirmed = clean >= trials_against_faint_start(evidence.question(), confidence) &&
+                     chance(earlier, clean) < 1 - confidence;
+    return lull;
+  }
+  return std::nullopt;
+}
+
+// As seek_start, for the bad stretch that holds the line's last point. Cuts earlier bad stretches off the
+// line.
+SearchStep seek_last_start(const SearchEvidence& evidence, Line& line, const StartGoal& goal) {
+  const std::optional<Lull> lull = find_lull(evidence, line, goal.confidence);
+  if (lull && lull->confirmed) {
+    line.stretches.erase(line.stretches.begin(), line.stretches.begin() + static_cast<int>(lull->stretch));
+  }
+  SearchStep step = seek_start(evidence, line, goal);
+  if (step.settled() && lull && !lull->confirmed) {
+    return step_to(line.route.at(line.stretches[lull->stretch].first));
+  }
+  return step;
+}
+
+// The line back to the nearest stride below every hit that has a working point in reach.
+Line stride_line(const SearchEvidence& evidence, const Position& hit, int dimension) {
+  const int top = hit[dimension];
+  for (long stride = 1;; stride *= 2) {
+    const int from = static_cast<int>(std::max(0L, top - stride));
+    Line line = draw_line(evidence, {Route(hit, dimension, from, top)});
+    if (from == 0 || line.stretches.front().count.hits == 0) return line;
+  }
+}
+
+}  // namespace
+
+SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, int dimension,
+                          double confidence) {
+  const std::optional<int> good = evidence.question().dimensions[dimension].good;
+  Line line = good ? draw_line(evidence, {Route(hit, dimension, *good, hit[dimension])})
+                   : stride_line(evidence, hit, dimension);
+  StartGoal goal{confidence};
+  if (!good) goal.bad_throughout = unvouched_end_is_bad;
+  SearchStep step = seek_last_start(evidence, line, goal);
+  if (step.finding.status == Status::no_boundary) {
+    step = seek_rise(evidence, line, confidence);
+  } else if (step.settled()) {
+    add_later_rises(evidence, line, step);
+  }
+  if (step.finding.status != Status::no_boundary) step.finding.culprits = {dimension};
+  return step;
+}
+
+SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, const Position& hit,
+                           int dimension, double confidence) {
+  const int latest = evidence.question().dimensions[dimension].size - 1;
+  Line line = draw_line(evidence, {Route(hit, dimension, latest, hit[dimension])});
+  const int first_bad = start.finding.first_bad.value_or(hit)[dimension];
+  if (first_bad < hit[dimension]) {
+    for (const Stretch& stretch :
+         draw_line(evidence, {Route(hit, dimension, first_bad, hit[dimension] - 1)}).stretches) {
+      line.beyond += stretch.count;
+    }
+  }
+  SearchStep step = seek_last_start(evidence, line, {confidence, unvouched_end_is_bad});
+  const Finding end = std::move(step.finding);
+  Finding& whole = step.finding = start.finding;
+  whole.confidence *= end.confidence;
+  if (!step.settled()) {
+    whole.status = Status::inconclusive;
+    whole.candidates.clear();
+    return step;
+  }
+
+  whole.still_in_latest = end.status == Status::no_boundary;
+  whole.last_bad = end.first_bad;
+  whole.first_fixed = end.last_good;
+  whole.safe.insert(whole.safe.end(), end.safe.begin(), end.safe.end());
+  if (end.excluded_rate) whole.excluded_rate = std::max(*end.excluded_rate, whole.excluded_rate.value_or(0));
+  if (end.status == Status::range) {
+    if (whole.status == Status::found) whole.status = Status::range;
+    // The points that may be the first fixed one.
+    whole.candidates.insert(whole.candidates.end(), end.candidates.rbegin() + 1, end.candidates.rend());
+    if (end.last_good) whole.candidates.push_back(*end.last_good);
+  }
+  start.finding = std::move(whole);
+  return start;
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,274 @@
+#include "search/policy/culprits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "search/policy/refusals.h"
+#include "search/policy/start.h"
+
+namespace crashbisect {
+namespace {
+
+// Most crashes have one culprit or two, so once one is known it is as likely as not that no other is needed.
+constexpr double no_more_culprits_chance = 0.5;
+// The prior chance that a smaller cause stands beside the one that was found.
+constexpr double smaller_cause_chance = 0.2;
+// How many separate causes are followed up in search of the smallest.
+constexpr int most_causes = 3;
+// Of members that refusals hold together, every subset is tried up to the first size, every pair up to the
+// second.
+constexpr std::size_t knot_size_for_subsets = 5;
+constexpr std::size_t knot_size_for_pairs = 12;
+
+int size_of(const Mix& mix) { return static_cast<int>(std::count(mix.begin(), mix.end(), 1)); }
+
+bool contains(const Mix& whole, const Mix& part) {
+  return std::equal(whole.begin(), whole.end(), part.begin(), std::greater_equal<>());
+}
+
+Mix without(Mix mix, const std::vector<int>& members) {
+  for (const int member : members) mix[member] = 0;
+  return mix;
+}
+
+std::vector<int> members_of(const Mix& mix) {
+  std::vector<int> members;
+  for (int member = 0; std::cmp_less(member, mix.size()); ++member) {
+    if (mix[member]) members.push_back(member);
+  }
+  return members;
+}
+
+// Ways to take members of a knot out.
+std::vector<std::vector<int>> cuts_of(const std::vector<int>& knot) {
+  std::vector<std::vector<int>> cuts;
+  if (knot.size() < 2) return cuts;
+  if (knot.size() <= knot_size_for_subsets) {
+    for (unsigned bits = 1; bits < 1U << knot.size(); ++bits) {
+      std::vector<int>& cut = cuts.emplace_back();
+      for (std::size_t i = 0; i < knot.size(); ++i) {
+        if ((bits >> i & 1U) != 0) cut.push_back(knot[i]);
+      }
+    }
+    return cuts;
+  }
+  cuts.push_back(knot);
+  for (std::size_t i = 0; i < knot.size(); ++i) {
+    cuts.push_back({knot[i]});
+    for (std::size_t j = 0; j < i && knot.size() <= knot_size_for_pairs; ++j)
+      cuts.push_back({knot[i], knot[j]});
+  }
+  return cuts;
+}
+
+// Takes the smallest mix that has hit and tries to make it smaller. Putting its members in a row makes a line
+// from none of them to all, whose edge is a member that is needed; the row is then drawn again without that
+// one.
+class CulpritSearch {
+ public:
+  CulpritSearch(const SearchEvidence& evidence, const SearchBox& box, double confidence)
+      : evidence_(evidence), box_(box), confidence_(confidence), refusals_(read_corners()) {}
+
+  std::variant<CulpritSet, SearchStep> run() {
+    const Mix all = *mix_of(box_.bad);
+    const Mix smallest = *smallest_hit_within(all);
+    if (auto step = shrink(smallest, provisional_doubt)) return *std::move(step);
+    CulpritSet set{members_of(smallest)};
+    set.last_check = seek_other_causes(all, smallest, 1, set);
+    for (const int member : set.dimensions) {
+      if (smallest_hit_within(without(all, {member}))) set.bypassed.push_back(member);
+    }
+    return set;
+  }
+
+ private:
+  struct Corner {
+    Mix mix;
+    const Tally* tally;
+  };
+
+  Refusals read_corners() {
+    std::vector<Mix> working;
+    std::vector<Mix> refused;
+    for (const auto& [position, tally] : evidence_.tallies()) {
+      const std::optional<Mix> mix = mix_of(position);
+      if (!mix) continue;
+      if (evidence_.set_aside(tally)) {
+        refused.push_back(*mix);
+      } else if (tally.hits + tally.clean > 0) {
+        working.push_back(*mix);
+        corners_.push_back({*mix, &tally});
+      }
+    }
+    return {working, refused};
+  }
+
+  [[nodiscard]] std::optional<Mix> mix_of(const Position& position) const {
+    Mix mix(position.size());
+    for (std::size_t d = 0; d < mix.size(); ++d) {
+      mix[d] = static_cast<char>(position[d] != box_.good[d]);
+      if (mix[d] && position[d] != box_.bad[d]) return std::nullopt;
+    }
+    return mix;
+  }
+
+  [[nodiscard]] Position position_of(const Mix& mix) const {
+    Position position = box_.good;
+    for (std::size_t d = 0; d < mix.size(); ++d) {
+      if (mix[d]) position[d] = box_.bad[d];
+    }
+    return position;
+  }
+
+  [[nodiscard]] std::optional<Mix> smallest_hit_within(const Mix& allowed) const {
+    const Mix* best = nullptr;
+    for (const auto& [mix, tally] : corners_) {
+      if (tally->hits > 0 && contains(allowed, mix) && (!best || size_of(mix) <= size_of(*best))) best = &mix;
+    }
+    return best ? std::optional(*best) : std::nullopt;
+  }
+
+  // The trials at mixes that hold all of `hit` and more.
+  [[nodiscard]] HitCount count_above(const Mix& hit) const {
+    HitCount count;
+    for (const auto& [mix, tally] : corners_) {
+      if (mix != hit && contains(mix, hit)) count += count_of(*tally);
+    }
+    return count;
+  }
+
+  [[nodiscard]] RateBelief rate_at(const Mix& hit) const {
+    RateBelief rate = evidence_.prior();
+    rate.observe(count_above(hit));
+    rate.allow_change();
+    rate.observe(count_of(evidence_.at(position_of(hit))));
+    return rate;
+  }
+
+  // The clean trials that speak for `part`: those of mixes that hold it, but not all of `hit`.
+  [[nodiscard]] int clean_for(const Mix& part, const Mix& hit) const {
+    int clean = 0;
+    for (const auto& [mix, tally] : corners_) {
+      if (tally->hits == 0 && contains(mix, part) && !contains(mix, hit)) clean += tally->clean;
+    }
+    return clean;
+  }
+
+  // No step once every member is needed or can't be taken out.
+  [[nodiscard]] std::optional<SearchStep> shrink(const Mix& hit, double doubt) const {
+    const RateBelief rate = rate_at(hit);
+    const auto seems_good = [&](const Mix& part) {
+      // The more members there are, the less likely each is to be needed. A mix that lacks several is not
+      // among those that the last stage confirms.
+      const bool single = size_of(part) + 1 == size_of(hit);
+      const double allowed = single ? doubt / std::max(1, size_of(hit) / 2) : 1 - confidence_;
+      return rate.chance_of_no_hit(clean_for(part, hit)) <= allowed;
+    };
+    std::vector<int> open = members_of(hit);
+    std::erase_if(open, [&](int member) { return seems_good(without(hit, {member})); });
+    while (!open.empty()) {
+      const std::vector<int> order = refusals_.removal_order(hit, open);
+      SearchStep step = seek_needed_member(hit, order, doubt);
+      if (!step.settled()) return step;
+      const int kept = step.finding.last_good ? *step.route.index_of(*step.finding.last_good) : 0;
+      std::vector<int> knot(order.begin(), order.end() - kept);
+      if (auto cut = safest_cut(hit, knot, seems_good)) return step_to(*std::move(cut));
+      std::erase_if(open, [&](int member) { return std::count(knot.begin(), knot.end(), member) > 0; });
+    }
+    // Members that can't go one by one may have fallen into different knots, and still be able to go
+    // together.
+    std::vector<int> stuck = members_of(hit);
+    std::erase_if(stuck, [&](int member) {
+      return !evidence_.set_aside(evidence_.at(position_of(without(hit, {member}))));
+    });
+    if (auto cut = safest_cut(hit, stuck, seems_good)) return step_to(*std::move(cut));
+    return std::nullopt;
+  }
+
+  [[nodiscard]] SearchStep seek_needed_member(const Mix& hit, const std::vector<int>& order,
+                                              double doubt) const {
+    const int size = static_cast<int>(order.size());
+    std::vector<Position> stops(size + 1);
+    std::map<int, int> hints;
+    Mix mix = hit;
+    stops[size] = position_of(hit);
+    int counted = 0;
+    for (int index = size - 1; index >= 0; --index) {
+      mix[order[size - 1 - index]] = 0;
+      stops[index] = position_of(mix);
+      const int clean = clean_for(mix, hit);
+      const int borrowed = clean - counted - evidence_.at(stops[index]).clean;
+      if (borrowed > 0) hints[index] = borrowed;
+      counted = clean;
+    }
+    // The order changes with each refusal, so a stretch of refusals is soon left to the next one.
+    Line line = draw_line(evidence_, {Route(std::move(stops)), std::move(hints), 3});
+    line.beyond = count_above(hit);
+    StartGoal goal{.confidence = 1 - doubt, .provisional = true};
+    if (size < size_of(hit)) goal.bad_throughout = no_more_culprits_chance;
+    return seek_start(evidence_, line, goal);
+  }
+
+  template <typename SeemsGood>
+  [[nodiscard]] std::optional<Position> safest_cut(const Mix& hit, const std::vector<int>& knot,
+                                                   const SeemsGood& seems_good) const {
+    std::optional<Position> best;
+    double least_risk = 0;
+    for (const std::vector<int>& cut : cuts_of(knot)) {
+      const Mix mix = without(hit, cut);
+      Position position = position_of(mix);
+      if (evidence_.set_aside(evidence_.at(position)) || seems_good(mix)) continue;
+      const double risk = refusals_.risk(mix);
+      if (!best || risk < least_risk) {
+        best = std::move(position);
+        least_risk = risk;
+      }
+    }
+    return best;
+  }
+
+  // Any other cause lacks a member of this one, so it shows when the rest is tried without that member. For a
+  // single culprit that can't change the answer, but it tells whether pinning it would help.
+  std::optional<SearchStep> seek_other_causes(const Mix& allowed, const Mix& cause, int causes,
+                                              CulpritSet& set) const {
+    const std::vector<int> members = members_of(cause);
+    const bool may_be_smaller = set.dimensions.size() > 1;
+    const RateBelief rate = rate_at(cause);
+    for (const int member : members) {
+      const Mix rest = without(allowed, {member});
+      if (const std::optional<Mix> other = smallest_hit_within(rest)) {
+        if (!may_be_smaller) continue;
+        if (auto step = shrink(*other, std::min(provisional_doubt, (1 - confidence_) / smaller_cause_chance)))
+          return step;
+        if (causes == most_causes) continue;
+        if (auto step = seek_other_causes(rest, *other, causes + 1, set)) return step;
+        continue;
+      }
+      const Tally& tally = evidence_.at(position_of(rest));
+      if (evidence_.set_aside(tally)) continue;
+      const double doubt = smaller_cause_chance * rate.chance_of_no_hit(tally.clean);
+      if (tally.clean == 0 || doubt > 1 - confidence_) return step_to(position_of(rest));
+      if (may_be_smaller) set.confidence = std::min(set.confidence, 1 - doubt);
+    }
+    return std::nullopt;
+  }
+
+  const SearchEvidence& evidence_;
+  const SearchBox& box_;
+  double confidence_;
+  std::vector<Corner> corners_{};  // those that work
+  Refusals refusals_;
+};
+
+}  // namespace
+
+std::variant<CulpritSet, SearchStep> seek_culprits(const SearchEvidence& evidence, const SearchBox& box,
+                                                   double confidence) {
+  return CulpritSearch(evidence, box, confidence).run();
+}
+
+bool dominates(const Position& position, const Position& floor) {
+  return std::equal(position.begin(), position.end(), floor.begin(), std::greater_equal<>());
+}
+
+}  // namespace crashbisect

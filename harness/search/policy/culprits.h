@@ -1,0 +1,36 @@
+// The smallest set of dimensions that must be at their bad values, with the others at their good ones.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "search/policy/step.h"
+
+namespace crashbisect {
+
+// Two corners of the space, of which `bad` has hit.
+struct SearchBox {
+  Position good{};
+  Position bad{};
+};
+
+// Before the last stage, a position passes for good once a bad one would have this chance to stay clean so
+// long. A mistake costs a few trials, since the last stage confirms everything that the answer rests on.
+inline constexpr double provisional_doubt = 0.12;
+
+struct CulpritSet {
+  std::vector<int> dimensions{};  // empty if the good corner has hit
+  double confidence = 1;          // that no smaller set elsewhere is enough
+  std::vector<int> bypassed{};    // culprits without which the bad corner still hits
+  std::optional<SearchStep>
+      last_check{};  // wanted for the two above, and best left until the set is confirmed
+};
+
+// The set is provisional: whether each member is needed remains to be confirmed.
+std::variant<CulpritSet, SearchStep> seek_culprits(const SearchEvidence& evidence, const SearchBox& box,
+                                                   double confidence);
+
+// Whether no index of `position` is below that of `floor`.
+bool dominates(const Position& position, const Position& floor);
+
+}  // namespace crashbisect

@@ -1,0 +1,142 @@
+#include "trial/trace/faults.h"
+
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "trial/trace/siginfo.h"
+
+namespace crashbisect {
+namespace {
+
+// The first faults are unwound at once, so that the other threads are seen before any handler has run. Later
+// ones are unwound only if they prove fatal, from their saved registers.
+constexpr size_t early_snapshots_per_process = 2;
+constexpr size_t early_snapshots_per_trial = 16;
+constexpr size_t remembered_faults = 64;
+// How far below the stack pointer a push, a call or a stack probe reaches.
+constexpr std::uint64_t stack_reach = 65536;
+
+}  // namespace
+
+void FaultLedger::arriving(pid_t thread, const siginfo_t& info) {
+  if (crash_) return;
+  const auto status = task_status(thread);
+  const auto registers = registers_of(thread);
+  if (!status || !registers || status->ignores(info.si_signo)) return;
+
+  History& history = histories_[status->process];
+  if (history.entries.size() == remembered_faults) history.entries.pop_front();
+  Entry& entry = history.entries.emplace_back(
+      Entry{.thread = thread, .fault = describe_signal(info, *status), .registers = *registers});
+  entry.fault.in_child = status->process != main_;
+  if (thread != status->process) entry.fault.process = task_status(status->process).value_or(*status).name;
+  ++history.count;
+
+  if (!status->catches(info.si_signo)) {
+    HaltedProcess process(children_, status->process, thread);
+    convict(origin_of_latest(history, process), process);
+  } else if (history.count <= early_snapshots_per_process && early_snapshots_ < early_snapshots_per_trial) {
+    HaltedProcess process(children_, status->process, thread);
+    // A handler that passes its fault on to the next handler needs no second look.
+    if (&origin_of_latest(history, process) != &entry) return;
+    photograph(entry, process);
+    ++early_snapshots_;
+  }
+}
+
+void FaultLedger::exiting(pid_t thread) {
+  if (crash_) return;
+  const auto status = task_status(thread);
+  const auto registers = registers_of(thread);
+  // A thread that another one's exit takes along may be in the middle of a routine fault.
+  if (!status || !registers || registers->system_call != SYS_exit_group) return;
+  const auto history = histories_.find(status->process);
+  if (history == histories_.end()) return;
+  HaltedProcess process(children_, status->process, thread);
+  if (Entry* entry = being_handled(history->second, thread, process)) convict(*entry, process);
+}
+
+void FaultLedger::ended(const TaskChange& change) {
+  const auto history = histories_.extract(change.task);
+  if (crash_ || !history || !WIFSIGNALED(change.status)) return;
+  // One thread's handler uninstalled itself just as another thread's fault was let through to it.
+  for (const Entry& entry : history.mapped().entries) {
+    if (entry.fault.signal != WTERMSIG(change.status)) continue;
+    crash_ = {entry.fault, entry.snapshot.value_or(Snapshot{})};
+    return;
+  }
+}
+
+// The fault of the outermost handler on the thread's stack.
+FaultLedger::Entry* FaultLedger::being_handled(History& history, pid_t thread, HaltedProcess& process) {
+  const CallChain chain = process.chain_of(thread);
+  for (auto frame = std::ssize(chain) - 1; frame > 0; --frame) {
+    if (!chain[frame].interrupted) continue;
+    for (auto entry = history.entries.rbegin(); entry != history.entries.rend(); ++entry) {
+      if (entry->thread != thread || entry->registers.pc != chain[frame].pc) continue;
+      // An abort and its handler's re-raise arrive at the same instruction of libc, so the callers decide.
+      const CallChain then = process.chain_from(entry->registers);
+      if (std::mismatch(chain.begin() + frame, chain.end(), then.begin(), then.end()).first != chain.end())
+        continue;
+      return &before_deferral(history, *entry, process);
+    }
+  }
+  return nullptr;
+}
+
+// A signal that a handler raises while it is blocked arrives when the handler has returned: at the very
+// instruction of the fault, but without its address. So does the kernel's when there is no stack for a
+// handler.
+FaultLedger::Entry& FaultLedger::before_deferral(History& history, Entry& echo, HaltedProcess& process) {
+  const auto is_original = [](const Fault& fault) {
+    return fault.sender != "self" && fault.code != "SI_KERNEL";
+  };
+  if (is_original(echo.fault)) return echo;
+  Entry* origin = &echo;
+  auto entry = history.entries.rbegin();
+  while (&*entry != &echo) ++entry;
+  for (; entry != history.entries.rend(); ++entry) {
+    if (entry->thread != echo.thread) continue;
+    if (entry->registers.pc != echo.registers.pc || entry->registers.sp != echo.registers.sp) break;
+    if (entry->fault.sender != "self" ||
+        (entry->snapshot && entry->chain == process.chain_from(echo.registers)))
+      origin = &*entry;
+    if (is_original(entry->fault)) break;
+  }
+  return *origin;
+}
+
+FaultLedger::Entry& FaultLedger::origin_of_latest(History& history, HaltedProcess& process) {
+  Entry& latest = history.entries.back();
+  // Corrupt memory often fells a second thread while the first one's handler still prints. But where handlers
+  // have returned before, being in one means nothing.
+  Entry& first = history.entries.front();
+  if (first.thread != latest.thread && history.count == history.entries.size() &&
+      being_handled(history, first.thread, process) == &first) {
+    return first;
+  }
+  Entry* outer = being_handled(history, latest.thread, process);
+  return outer != nullptr ? *outer : before_deferral(history, latest, process);
+}
+
+void FaultLedger::photograph(Entry& entry, HaltedProcess& process) {
+  Snapshot snapshot = process.snapshot(entry.thread, entry.registers);
+  entry.chain = process.chain_from(entry.registers);
+  if (!process.is_intact()) return;
+  entry.snapshot = std::move(snapshot);
+  if (entry.fault.signal != SIGSEGV || !entry.fault.address) return;
+  const std::uint64_t sp = entry.registers.sp;
+  const std::uint64_t address = *entry.fault.address;
+  // Either the access was just below the stack pointer, or a large frame has moved that out of the stack.
+  entry.fault.stack_overflow = address <= sp ? sp - address <= stack_reach : !process.is_writable(sp);
+}
+
+void FaultLedger::convict(Entry& entry, HaltedProcess& process) {
+  if (!entry.snapshot) photograph(entry, process);
+  // Else `ended` decides.
+  if (entry.snapshot) crash_ = {entry.fault, *entry.snapshot};
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,66 @@
+// Which fault, of all that a process tree receives, is a crash.
+//
+// A fault with a handler may be routine (a JVM has thousands) or the beginning of the end (faulthandler
+// prints, then raises it again). So faults are only noted as they come. When a process is about to die, its
+// stack shows which handlers are still running, and the outermost of their faults is the crash.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "model/trial.h"
+#include "trial/trace/snapshot.h"
+
+namespace crashbisect {
+
+struct TracedCrash {
+  Fault fault{};
+  Snapshot snapshot{};
+};
+
+class FaultLedger {
+ public:
+  FaultLedger(Children& children, pid_t main) : children_(children), main_(main) {}
+
+  // `thread` is stopped, and about to receive this crash signal.
+  void arriving(pid_t thread, const siginfo_t& info);
+  // `thread`, which has had a fault, is stopped on its way out.
+  void exiting(pid_t thread);
+  void ended(const TaskChange& change);
+  // The process has become another program.
+  void forget(pid_t process) { histories_.erase(process); }
+
+  // The first crash in the tree.
+  [[nodiscard]] const std::optional<TracedCrash>& crash() const { return crash_; }
+
+ private:
+  struct Entry {
+    pid_t thread = 0;
+    Fault fault{};
+    Registers registers{};
+    std::optional<Snapshot> snapshot{};
+    CallChain chain{};  // of the snapshot
+  };
+  struct History {
+    std::deque<Entry> entries{};  // the latest ones
+    size_t count = 0;
+  };
+
+  static Entry* being_handled(History& history, pid_t thread, HaltedProcess& process);
+  static Entry& before_deferral(History& history, Entry& echo, HaltedProcess& process);
+  static Entry& origin_of_latest(History& history, HaltedProcess& process);
+  static void photograph(Entry& entry, HaltedProcess& process);
+  void convict(Entry& entry, HaltedProcess& process);
+
+  Children& children_;
+  pid_t main_;
+  std::map<pid_t, History> histories_;
+  size_t early_snapshots_ = 0;
+  std::optional<TracedCrash> crash_;
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,51 @@
+// The stacks of a traced process at one moment.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inspect/unwind.h"
+#include "model/stack.h"
+#include "trial/worker/children.h"
+
+namespace crashbisect {
+
+// Deep enough to get from a framework's internals out to the interpreter; endless recursion is cut here.
+inline constexpr size_t first_stack_depth = 128;
+inline constexpr size_t other_stack_depth = 64;
+inline constexpr size_t most_threads = 512;
+
+struct Snapshot {
+  std::vector<Thread> threads{};
+  std::vector<std::string> libraries{};
+};
+
+// Holds all threads of a process still, until their stops are taken from `children`.
+class HaltedProcess {
+ public:
+  // `already_stopped` is a thread whose stop the caller holds, or 0.
+  HaltedProcess(Children& children, pid_t process, pid_t already_stopped);
+
+  // Where `thread` is now; empty if it didn't stop.
+  CallChain chain_of(pid_t thread);
+  // Where a thread was when it had these registers, as far as its stack still tells.
+  CallChain chain_from(const Registers& registers);
+  // The main thread comes first.
+  Snapshot snapshot();
+  // `faulting` comes first, as it was when it had these registers.
+  Snapshot snapshot(pid_t faulting, const Registers& registers);
+  [[nodiscard]] bool is_writable(std::uint64_t address) const;
+  // False once a signal that was let through earlier has killed it. What was read of it may then be junk.
+  [[nodiscard]] bool is_intact() const;
+
+ private:
+  Snapshot describe(std::vector<pid_t> threads, std::vector<CallChain> chains);
+
+  std::vector<pid_t> threads_;
+  std::optional<Unwinder> unwinder_;  // unless no thread stopped
+};
+
+}  // namespace crashbisect

@@ -1,0 +1,36 @@
+// Where a worker gets its requests and leaves its observations.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "model/trial.h"
+#include "trial/worker/signals.h"
+
+namespace crashbisect {
+
+enum class Order { go_on, cancel, quit };
+
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  // Waits for a request. Nothing if the worker is to end.
+  virtual std::optional<TrialRequest> next_request() = 0;
+  virtual void reply(Observation observation) = 0;
+
+  // What is to become of the running trial. Doesn't wait.
+  virtual Order order() = 0;
+  // Readable when there may be a new order; -1 if `order` has to be asked now and then.
+  [[nodiscard]] virtual int descriptor() const = 0;
+};
+
+// Lines on stdin and stdout. Besides requests, stdin takes `cancel_line`, which is meant for the latest one.
+std::unique_ptr<Channel> make_stream_channel(WorkerSignals& signals);
+inline constexpr std::string_view cancel_line = "cancel\n";
+
+// A Slurm job's end of the spool. It ends when the engine's heartbeat has stood still for `patience` seconds.
+std::unique_ptr<Channel> make_spool_channel(WorkerSignals& signals, const std::string& folder,
+                                            double patience);
+
+}  // namespace crashbisect

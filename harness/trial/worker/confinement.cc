@@ -1,0 +1,118 @@
+#include "trial/worker/confinement.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "base/descriptor.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace crashbisect {
+namespace {
+
+void forbid_core_files() {
+  // A limit of 0 doesn't stop a core that is piped to a collector. 1 stops that, and is too small for a file.
+  const rlimit one{1, 1};
+  const rlimit none{0, 0};
+  if (setrlimit(RLIMIT_CORE, &one) != 0) setrlimit(RLIMIT_CORE, &none);
+}
+
+void volunteer_for_oom_killer() {
+  const Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  // Some sandboxes lack the file, and the trial is as good without.
+  if (score) static_cast<void>(write_all(score.get(), "1000"));
+}
+
+}  // namespace
+
+std::optional<Account> find_account(const std::string& name) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> strings(65536);
+  getpwnam_r(name.c_str(), &entry, strings.data(), strings.size(), &found);
+  const auto number = parse_integer(name);
+  if (found == nullptr) {
+    if (!number || *number < 0 || *number >= static_cast<uid_t>(-1)) return std::nullopt;
+    const auto id = static_cast<uid_t>(*number);
+    getpwuid_r(id, &entry, strings.data(), strings.size(), &found);
+    // Containers often run as a number that has no name.
+    if (found == nullptr) return Account{.name = name, .home = "/", .user = id, .group = id};
+  }
+  Account account{.name = entry.pw_name, .home = entry.pw_dir, .user = entry.pw_uid, .group = entry.pw_gid};
+  int count = 0;
+  getgrouplist(entry.pw_name, entry.pw_gid, nullptr, &count);
+  account.groups.resize(count, entry.pw_gid);
+  getgrouplist(entry.pw_name, entry.pw_gid, account.groups.data(), &count);
+  return account;
+}
+
+Confinement::Confinement(const TrialRequest& request) {
+  for (const auto& [name, text] : request.limits) add_limit(name, text);
+  if (!request.user.empty()) add_user(request.user);
+}
+
+void Confinement::add_limit(const std::string& name, const std::string& text) {
+  const auto* kind = std::find_if(std::begin(limit_kinds), std::end(limit_kinds),
+                                  [&](const LimitKind& known) { return name == known.name; });
+  if (kind == std::end(limit_kinds)) throw Error("there is no limit." + name);
+  const auto value = text == "unlimited" ? std::optional<std::uint64_t>(RLIM_INFINITY) : parse_size(text);
+  if (!value) throw Error("limit." + name + " is '" + text + "', which is neither a size nor 'unlimited'");
+  limits_.push_back({kind->resource, *value});
+
+  rlimit ours{};
+  getrlimit(kind->resource, &ours);
+  if (*value <= ours.rlim_max || rehearse() == 0) return;
+  throw UnsupportedTrial("limit." + name + "=" + text + " is above this process's hard limit of " +
+                         std::to_string(ours.rlim_max) + ", and it may not raise that");
+}
+
+void Confinement::add_user(const std::string& name) {
+  account_ = find_account(name);
+  if (!account_) throw UnsupportedTrial("this machine has no user '" + name + "'");
+  if (account_->user == geteuid()) {
+    account_.reset();
+  } else if (const int error = rehearse()) {
+    throw UnsupportedTrial("cannot run as user '" + name + "' (" + std::strerror(error) +
+                           "): that takes root");
+  }
+}
+
+// Capabilities and user namespaces make the rules too many to predict, so a child tries.
+int Confinement::rehearse() const {
+  const pid_t child = fork();
+  if (child < 0) throw_errno("cannot start a process");
+  if (child == 0) _exit(change_rights());
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+}
+
+int Confinement::change_rights() const {
+  for (const Limit& limit : limits_) {
+    // The hard limit too, as `ulimit` does: some frameworks raise the soft one as they start.
+    const rlimit both{limit.value, limit.value};
+    if (setrlimit(limit.resource, &both) != 0) return errno;
+  }
+  if (!account_) return 0;
+  const bool changed = setgroups(account_->groups.size(), account_->groups.data()) == 0 &&
+                       setgid(account_->group) == 0 && setuid(account_->user) == 0;
+  return changed ? 0 : errno;
+}
+
+int Confinement::apply() const {
+  forbid_core_files();
+  volunteer_for_oom_killer();
+  if (const int error = change_rights()) return error;
+  // Last, since a change of user clears it.
+  return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? 0 : errno;
+}
+
+}  // namespace crashbisect

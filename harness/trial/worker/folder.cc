@@ -1,0 +1,136 @@
+#include "trial/worker/folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+#include <set>
+
+#include "base/process.h"
+#include "trial/node.h"
+
+namespace crashbisect {
+namespace {
+
+constexpr const char* public_temporary_folder = "/tmp";
+
+// The worker's process id follows. Short, since workloads put sockets here, whose paths have 107 bytes.
+std::string folder_prefix() {
+  static const std::string prefix =
+      "crashbisect-" + std::to_string(std::hash<std::string>{}(node_name()) % 100000) + "-";
+  return prefix;
+}
+
+fs::path own_temporary_folder() {
+  const fs::path folder = variable("TMPDIR").value_or(public_temporary_folder);
+  std::error_code error;
+  // A batch job inherits TMPDIR from a machine whose folders this one may lack.
+  return fs::is_directory(folder, error) ? fs::absolute(folder) : public_temporary_folder;
+}
+
+bool is_open_to_all(fs::path folder) {
+  for (folder = fs::canonical(folder); folder.has_relative_path(); folder = folder.parent_path()) {
+    if ((fs::status(folder).permissions() & fs::perms::others_exec) == fs::perms::none) return false;
+  }
+  return true;
+}
+
+fs::path parent_for(const std::optional<Account>& account) {
+  const fs::path own = own_temporary_folder();
+  return account && !is_open_to_all(own) ? public_temporary_folder : own;
+}
+
+Descriptor open_folder(const fs::path& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+void make_private_folder(const std::string& path) {
+  if (mkdir(path.c_str(), 0700) != 0) throw_errno("cannot make the folder " + path);
+}
+
+// Folders are made anew, since a copy of a read-only one would take no files.
+void copy_tree(const fs::path& from, const fs::path& to) {
+  if (!fs::is_directory(from)) {
+    fs::copy_file(from, to, fs::copy_options::overwrite_existing);
+    return;
+  }
+  make_folders(to);
+  for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
+    const bool is_file_or_folder = entry.is_regular_file() || entry.is_directory();
+    if (is_file_or_folder) copy_tree(entry.path(), to / entry.path().filename());
+  }
+}
+
+void copy_into(const fs::path& work, const fs::path& name, const std::string& source) {
+  if (name.is_absolute() || std::find(name.begin(), name.end(), "..") != name.end()) {
+    throw Error("the file name '" + name.string() + "' leads out of the trial's folder");
+  }
+  if (name.has_parent_path()) make_folders(work / name.parent_path());
+  try {
+    copy_tree(source, work / name);
+  } catch (const fs::filesystem_error& error) {
+    throw Error("cannot copy " + source + " into the trial's folder: " + error.code().message());
+  }
+}
+
+void link_into(const fs::path& work, const std::string& input) {
+  fs::path target = fs::path(input).lexically_normal();
+  if (!target.has_filename()) target = target.parent_path();
+  if (access(input.c_str(), F_OK) != 0 || symlink(input.c_str(), (work / target.filename()).c_str()) != 0) {
+    throw_errno("cannot link the input " + input + " into the trial's folder");
+  }
+}
+
+void remove_if_abandoned(const fs::path& folder) {
+  const std::string name = folder.filename();
+  if (!name.starts_with(folder_prefix())) return;
+  const pid_t worker = std::atoi(name.c_str() + folder_prefix().size());
+  if (worker <= 0 || kill(worker, 0) == 0 || errno != ESRCH) return;
+  // The lock tells of a worker in another container, whose process id means nothing here.
+  const Descriptor opened = open_folder(folder);
+  struct stat status {};
+  if (!opened || fstat(opened.get(), &status) != 0 || status.st_uid != geteuid()) return;
+  // Or that worker has only just made it: it takes the lock before it puts anything in.
+  std::error_code error;
+  if (fs::is_empty(folder, error) && std::time(nullptr) - status.st_mtime < 60) return;
+  if (flock(opened.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) remove_tree(folder);
+}
+
+}  // namespace
+
+TrialFolder::TrialFolder(const TrialRequest& request, const std::optional<Account>& account)
+    : root_(parent_for(account), folder_prefix() + std::to_string(getpid()) + "-") {
+  in_use_ = open_folder(root_.path());
+  flock(in_use_.get(), LOCK_EX | LOCK_NB);
+  make_private_folder(work());
+  if (request.private_home) {
+    make_private_folder(home());
+    make_private_folder(temporary());
+  }
+  for (const auto& [name, source] : request.files) copy_into(work(), name, source);
+  for (const std::string& input : request.inputs) link_into(work(), input);
+}
+
+void TrialFolder::give_to(const Account& account) const {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root_.path())) {
+    if (lchown(entry.path().c_str(), account.user, account.group) != 0) {
+      throw_errno("cannot give the trial's folder to " + account.name);
+    }
+  }
+  fs::permissions(root_.path(), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
+}
+
+void remove_abandoned_folders() {
+  for (const fs::path& parent : std::set<fs::path>{own_temporary_folder(), public_temporary_folder}) {
+    std::error_code error;
+    for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
+      remove_if_abandoned(entry->path());
+    }
+  }
+}
+
+}  // namespace crashbisect

@@ -1,0 +1,33 @@
+// A trial's own folders, under the node's temporary folder.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/files.h"
+#include "model/trial.h"
+#include "trial/worker/confinement.h"
+
+namespace crashbisect {
+
+class TrialFolder {
+ public:
+  // Makes the folders, copies the request's files and links its inputs. `account` can reach them.
+  TrialFolder(const TrialRequest& request, const std::optional<Account>& account);
+
+  [[nodiscard]] std::string work() const { return root_.path() / "work"; }
+  // These two exist if the request asks for a private home.
+  [[nodiscard]] std::string home() const { return root_.path() / "home"; }
+  [[nodiscard]] std::string temporary() const { return root_.path() / "tmp"; }
+
+  void give_to(const Account& account) const;
+
+ private:
+  Descriptor in_use_;
+  TempDir root_;
+};
+
+// Removes the folders of workers on this node that were killed before they could.
+void remove_abandoned_folders();
+
+}  // namespace crashbisect

@@ -1,0 +1,12 @@
+// One trial, from its request to its observation.
+#pragma once
+
+#include "model/trial.h"
+#include "trial/worker/supervisor.h"
+
+namespace crashbisect {
+
+// Throws nothing. When it returns, the trial's processes and folder are gone.
+Observation run_requested_trial(TrialRequest request, WorkerState& worker);
+
+}  // namespace crashbisect

@@ -1,0 +1,223 @@
+#include "trial/worker/supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "trial/trace/hang.h"
+#include "trial/trace/tracer.h"
+#include "trial/worker/capture.h"
+#include "trial/worker/deadlines.h"
+#include "trial/worker/oom.h"
+
+namespace crashbisect {
+namespace {
+
+// How often a channel without a descriptor is asked for orders.
+constexpr double order_interval = 0.25;
+// A tree that makes tracing events without end mustn't keep us from its output and its deadlines.
+constexpr int changes_per_turn = 256;
+
+double descendants_cpu_seconds() {
+  double total = 0;
+  for (const pid_t process : descendants_of(getpid())) {
+    clockid_t clock = 0;
+    timespec used{};
+    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) continue;
+    total += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) * 1e-9;
+  }
+  return total;
+}
+
+struct CapturedStream {
+  Pipe pipe = make_pipe();
+  Capture capture{};
+
+  // Reads once. False if there was nothing.
+  bool read_some() {
+    std::array<char, 65536> block;
+    const ssize_t count = read(pipe.read.get(), block.data(), block.size());
+    if (count > 0) capture.append({block.data(), static_cast<size_t>(count)});
+    if (count == 0) pipe.read.close();
+    return count > 0;
+  }
+
+  // Takes what the pipe holds, but not more than any pipe can: a process outside the tree may have it open.
+  std::string take_text() {
+    for (int blocks = 0; blocks < 16 && pipe.read && read_some(); ++blocks) continue;
+    return std::exchange(capture, {}).text();
+  }
+};
+
+class Supervisor {
+ public:
+  Supervisor(const TrialRequest& request, WorkerState& worker)
+      : request_(request),
+        worker_(worker),
+        deadlines_(request, descendants_cpu_seconds),
+        oom_(worker.oom_file) {}
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor() { end_tree(); }
+
+  void start(const Confinement& confinement) {
+    main_ = spawn({.argv = request_.argv,
+                   .variables = request_.variables,
+                   .cwd = request_.cwd,
+                   .output = output_.pipe.write.get(),
+                   .errors = errors_.pipe.write.get(),
+                   .in_child = [&] {
+                     const int error = confinement.apply();
+                     return error == 0 && request_.trace ? stop_at_exec() : error;
+                   }});
+    started_ = monotonic_seconds();
+    for (CapturedStream* stream : {&output_, &errors_}) {
+      stream->pipe.write.close();
+      fcntl(stream->pipe.read.get(), F_SETFL, O_NONBLOCK);
+    }
+    if (!request_.trace) return;
+    tracer_.emplace(worker_.children, main_);
+    if (const auto denial = tracer_->seize()) {
+      tracer_.reset();
+      seen_.reason = *denial;
+    }
+    seen_.traced = tracer_.has_value();
+  }
+
+  Observation finish() {
+    seen_.ending = await_ending();
+    seen_.seconds = elapsed();
+    if (seen_.ending == Ending::lost) seen_.reason = "the worker was told to end";
+    seen_.longest_silence = deadlines_.longest_silence(seen_.seconds);
+    if (saw_sigkill_) seen_.oom_evidence = oom_.evidence();
+    if (tracer_) {
+      seen_.pythons = tracer_->pythons().starts();
+      seen_.python_exit_code = tracer_->pythons().last_exit_code();
+    }
+    if (tracer_ && tracer_->crash()) {
+      seen_.fault = tracer_->crash()->fault;
+      keep(tracer_->crash()->snapshot);
+    }
+    const bool hung = (seen_.ending == Ending::timed_out || seen_.ending == Ending::stalled) && !seen_.fault;
+    if (hung) examine_hang();
+    end_tree();
+    seen_.output = output_.take_text();
+    const std::string errors = errors_.take_text();
+    seen_.errors += hung ? as_hang_dump(errors, seen_.seconds) : errors;
+    return std::move(seen_);
+  }
+
+ private:
+  [[nodiscard]] double elapsed() const { return monotonic_seconds() - started_; }
+
+  Ending await_ending() {
+    orders_due_ = true;  // one may have come along with the request
+    for (double wait = 0;; wait = std::max(0.0, deadlines_.next() - elapsed())) {
+      take_turn(wait);
+      if (const auto ending = ordered_ending()) return *ending;
+      if (main_status_ && WIFSIGNALED(*main_status_)) {
+        seen_.signal = WTERMSIG(*main_status_);
+        return Ending::signaled;
+      }
+      if (main_status_) {
+        seen_.exit_code = WEXITSTATUS(*main_status_);
+        return Ending::exited;
+      }
+      if (tracer_ && tracer_->crash()) deadlines_.saw_crash(elapsed());
+      if (const auto ending = deadlines_.check(elapsed())) return *ending;
+    }
+  }
+
+  std::optional<Ending> ordered_ending() {
+    if (worker_.signals.stop_signal() != 0) return Ending::lost;
+    if (!std::exchange(orders_due_, false)) return std::nullopt;
+    next_orders_ = elapsed() + order_interval;
+    const Order order = worker_.channel.order();
+    if (order == Order::go_on) return std::nullopt;
+    return order == Order::cancel ? Ending::cancelled : Ending::lost;
+  }
+
+  // Waits for something to happen, and takes it in.
+  void take_turn(double seconds) {
+    const int orders = worker_.channel.descriptor();
+    if (orders < 0) seconds = std::min(seconds, order_interval);
+    std::array<pollfd, 4> watched{{{worker_.signals.descriptor(), POLLIN, 0},
+                                   {orders, POLLIN, 0},
+                                   {output_.pipe.read.get(), POLLIN, 0},
+                                   {errors_.pipe.read.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), poll_timeout(more_changes_ ? 0 : seconds));
+    if (watched[1].revents != 0 || (orders < 0 && elapsed() >= next_orders_)) orders_due_ = true;
+    if (watched[2].revents != 0 && output_.read_some()) deadlines_.heard_output(elapsed());
+    if (watched[3].revents != 0 && errors_.read_some()) deadlines_.heard_output(elapsed());
+    if (watched[0].revents != 0) worker_.signals.take();
+    if (watched[0].revents != 0 || more_changes_) take_changes();
+  }
+
+  void take_changes() {
+    for (int taken = 0; taken < changes_per_turn; ++taken) {
+      const auto change = worker_.children.next();
+      more_changes_ = change.has_value();
+      if (!change) return;
+      if (tracer_) tracer_->handle(*change);
+      if (WIFSTOPPED(change->status)) continue;
+      if (change->task == main_ && !main_status_) main_status_ = change->status;
+      // A shell reports its child's death as an exit code.
+      saw_sigkill_ |= WIFSIGNALED(change->status) ? WTERMSIG(change->status) == SIGKILL
+                                                  : WEXITSTATUS(change->status) == 128 + SIGKILL;
+    }
+  }
+
+  void examine_hang() {
+    if (tracer_) keep(tracer_->snapshot_hang());
+    more_changes_ = true;
+    seen_.errors = errors_.take_text();
+    if (!seen_.errors.empty() && !seen_.errors.ends_with('\n')) seen_.errors += '\n';
+    dump_python_stacks(main_, [this](double seconds) {
+      take_turn(seconds);
+      return !ordered_ending();
+    });
+  }
+
+  void keep(const Snapshot& snapshot) {
+    seen_.threads = snapshot.threads;
+    seen_.libraries = snapshot.libraries;
+  }
+
+  void end_tree() {
+    if (!std::exchange(ended_, true) && !worker_.children.kill_all()) worker_.spent = true;
+  }
+
+  const TrialRequest& request_;
+  WorkerState& worker_;
+  Deadlines deadlines_;
+  OomCounter oom_;
+  CapturedStream output_;
+  CapturedStream errors_;
+  std::optional<Tracer> tracer_;
+  pid_t main_ = 0;
+  std::optional<int> main_status_;
+  double started_ = 0;
+  double next_orders_ = 0;
+  bool orders_due_ = false;
+  bool more_changes_ = true;
+  bool saw_sigkill_ = false;
+  bool ended_ = false;
+  Observation seen_;
+};
+
+}  // namespace
+
+Observation supervise(const TrialRequest& request, const Confinement& confinement, WorkerState& worker) {
+  Supervisor supervisor(request, worker);
+  supervisor.start(confinement);
+  return supervisor.finish();
+}
+
+}  // namespace crashbisect
