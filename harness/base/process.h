@@ -23,7 +23,7 @@ std::optional<std::string> find_program(std::string_view name);
 // The path of this binary.
 std::string own_program();
 
-struct Launch {
+struct ProcessSpec {
   std::vector<std::string> argv{};  // argv[0] is looked up in the PATH of `variables`
   Variables variables = current_variables();
   std::string cwd{};
@@ -36,7 +36,7 @@ struct Launch {
 
 // Starts a program in its own process group, with default signal handling and no other descriptor of
 // ours. Returns after the exec; the caller reaps the child. Throws Error if it can't be started.
-pid_t spawn(const Launch& launch);
+pid_t spawn(const ProcessSpec& process);
 
 struct ToolCall {
   std::vector<std::string> argv{};

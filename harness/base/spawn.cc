@@ -41,10 +41,10 @@ void close_others_on_exec() {
 }
 
 // Runs between fork and exec. Returns 0 or an errno.
-int prepare_child(const Launch& launch) {
+int prepare_child(const ProcessSpec& process) {
   if (setpgid(0, 0) != 0) return errno;
   // All three are first moved out of the way, in case one of them is itself 0, 1 or 2.
-  std::array<int, 3> streams{launch.input, launch.output, launch.errors};
+  std::array<int, 3> streams{process.input, process.output, process.errors};
   for (int& fd : streams) {
     fd = fcntl(fd >= 0 ? fd : ::open("/dev/null", O_RDWR | O_CLOEXEC), F_DUPFD_CLOEXEC, 3);
     if (fd < 0) return errno;
@@ -57,8 +57,8 @@ int prepare_child(const Launch& launch) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  if (!launch.cwd.empty() && chdir(launch.cwd.c_str()) != 0) return errno;
-  return launch.in_child ? launch.in_child() : 0;
+  if (!process.cwd.empty() && chdir(process.cwd.c_str()) != 0) return errno;
+  return process.in_child ? process.in_child() : 0;
 }
 
 std::vector<char*> null_terminated(std::vector<std::string>& texts) {
@@ -69,7 +69,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& texts) {
 }
 
 struct ChildSetup : bp::detail::handler {
-  const Launch* launch = nullptr;
+  const ProcessSpec* process = nullptr;
   char** arguments = nullptr;  // not through bp::args, which takes front() of an empty one
   char** variables = nullptr;
 
@@ -77,7 +77,7 @@ struct ChildSetup : bp::detail::handler {
   void on_exec_setup(Executor& executor) const {
     executor.cmd_line = arguments;
     executor.env = variables;
-    if (const int cause = prepare_child(*launch)) {
+    if (const int cause = prepare_child(*process)) {
       executor.set_error(std::error_code(cause, std::generic_category()), "set-up");
       _exit(127);
     }
@@ -86,22 +86,22 @@ struct ChildSetup : bp::detail::handler {
 
 }  // namespace
 
-pid_t spawn(const Launch& launch) {
-  invariant(!launch.argv.empty(), "a launch names a program");
-  const auto path = launch.variables.find("PATH");
+pid_t spawn(const ProcessSpec& process) {
+  invariant(!process.argv.empty(), "a process names a program");
+  const auto path = process.variables.find("PATH");
   const auto program =
-      find_program(launch.argv[0], path == launch.variables.end() ? "/usr/bin:/bin" : path->second);
-  if (!program) throw Error(fmt::format("cannot start {}: it is not on PATH", launch.argv[0]));
+      find_program(process.argv[0], path == process.variables.end() ? "/usr/bin:/bin" : path->second);
+  if (!program) throw Error(fmt::format("cannot start {}: it is not on PATH", process.argv[0]));
 
   std::vector<std::string> assignments;
-  for (const auto& [name, value] : launch.variables) assignments.push_back(name + "=" + value);
+  for (const auto& [name, value] : process.variables) assignments.push_back(name + "=" + value);
   std::vector<char*> variables = null_terminated(assignments);
-  std::vector<std::string> words = launch.argv;
+  std::vector<std::string> words = process.argv;
   words[0] = *program;
   std::vector<char*> arguments = null_terminated(words);
 
   ChildSetup setup;
-  setup.launch = &launch;
+  setup.process = &process;
   setup.arguments = arguments.data();
   setup.variables = variables.data();
   try {
@@ -109,7 +109,7 @@ pid_t spawn(const Launch& launch) {
     child.detach();
     return child.id();
   } catch (const std::system_error& error) {
-    throw Error(fmt::format("cannot start {}: {}", launch.argv[0], error.code().message()));
+    throw Error(fmt::format("cannot start {}: {}", process.argv[0], error.code().message()));
   }
 }
 

@@ -19,7 +19,7 @@ struct DoctorFlags {
   bool json = false;
 };
 
-Checkup check_tracing() {
+HealthCheck check_tracing() {
   const auto obstacle = tracing_obstacle();
   if (!obstacle) return {"ptrace", true, "trials can be traced, so crashes come with native stacks"};
   return {"ptrace", false, *obstacle,
@@ -28,7 +28,7 @@ Checkup check_tracing() {
           "a container SYS_PTRACE."};
 }
 
-Checkup check_gpus() {
+HealthCheck check_gpus() {
   const Machine machine = describe_machine();
   if (!machine.gpus.empty())
     return {"gpus", true, join(machine.gpus, ", ") + "; driver " + machine.gpu_driver};
@@ -36,7 +36,7 @@ Checkup check_gpus() {
           "Only points that require GPUs need them. If there are some, check that nvidia-smi works."};
 }
 
-Checkup check_slurm() {
+HealthCheck check_slurm() {
   if (!find_program("sbatch")) {
     return {"slurm", false, "no sbatch on PATH",
             "Only --executor slurm needs it: run that on a cluster's login node."};
@@ -50,11 +50,11 @@ Checkup check_slurm() {
 
 int run_doctor(const DoctorFlags& flags) {
   const std::string cache = flags.cache.empty() ? default_cache_folder() : flags.cache;
-  std::vector<Checkup> checks = check_installer({cache, default_tools_folder()}, flags.sources);
+  std::vector<HealthCheck> checks = check_installer({cache, default_tools_folder()}, flags.sources);
   checks.insert(checks.end(), {check_tracing(), check_gpus(), check_slurm()});
   nlohmann::ordered_json result{{"format", 1}};
   std::string text;
-  for (const Checkup& check : checks) {
+  for (const HealthCheck& check : checks) {
     result["checks"].push_back(
         {{"name", check.subject}, {"ok", check.ok}, {"detail", check.detail}, {"mend", check.mend}});
     text += fmt::format("{:<4}{:<8}{}\n", check.ok ? "ok" : "no", check.subject, check.detail);

@@ -77,9 +77,9 @@ void print_points(const Plan& plan, const std::vector<Point>& points, const std:
 
 void print_dry_run(const Recipe& recipe, const Settings& settings, const EndSources& ends, ResultForm form) {
   SecretMask secrets;
-  const Plan plan = draw_up_plan(recipe, settings, ends, secrets);
+  const Plan plan = make_plan(recipe, settings, ends, secrets);
   const std::unique_ptr<Installer> installer = make_installer(installer_options(plan));
-  Builder builder(plan, *installer, secrets, {});
+  EnvironmentBuilder builder(plan, *installer, secrets, {});
   const std::vector<Point> points = points_to_show(plan);
   std::map<Point, bool> known;
   std::vector<bool> cached;

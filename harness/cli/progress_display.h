@@ -5,7 +5,7 @@
 
 namespace crashbisect {
 
-class ProgressDisplay : public Watcher {
+class ProgressDisplay : public ProgressListener {
  public:
   ProgressDisplay();
   ProgressDisplay(const ProgressDisplay&) = delete;

@@ -50,8 +50,8 @@ std::unique_ptr<Executor> executor_for(const Plan& plan, const RunStore& store) 
                                                   : make_local_executor(options);
 }
 
-RunRecord carry_out(const Plan& plan, RunStore& store, const WorkloadFiles& files,
-                    const SecretMask& secrets) {
+RunRecord run_and_report(const Plan& plan, RunStore& store, const WorkloadFiles& files,
+                         const SecretMask& secrets) {
   // Trials copy the script from here, so that an edit during the run changes nothing.
   const fs::path snapshot = store.folder() / snapshot_folder;
   const std::string script = script_name(plan.recipe.workload);
@@ -62,7 +62,7 @@ RunRecord carry_out(const Plan& plan, RunStore& store, const WorkloadFiles& file
     const std::unique_ptr<Installer> installer = make_installer(installer_options(plan));
     const std::unique_ptr<Executor> executor = executor_for(plan, store);
     const Clock clock;
-    record.summary = conduct(plan, store, {*installer, *executor, clock, display, secrets});
+    record.summary = execute_run(plan, store, {*installer, *executor, clock, display, secrets});
   } catch (const std::runtime_error& error) {
     remove_tree(snapshot);
     // A mistake in the job or the call would only be met again.
@@ -83,7 +83,7 @@ fs::path results_folder(const std::string& flag) {
   return flag.empty() ? default_results_folder() : fs::path(flag);
 }
 
-Plan draw_up_plan(Recipe recipe, Settings settings, const EndSources& ends, SecretMask& secrets) {
+Plan make_plan(Recipe recipe, Settings settings, const EndSources& ends, SecretMask& secrets) {
   settings.cache =
       fs::absolute(settings.cache.empty() ? default_cache_folder() : settings.cache).lexically_normal();
   Plan plan{.id = new_run_id(),
@@ -105,7 +105,7 @@ Plan draw_up_plan(Recipe recipe, Settings settings, const EndSources& ends, Secr
 RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path& results,
                   const EndSources& ends) {
   SecretMask secrets;
-  Plan plan = draw_up_plan(recipe, settings, ends, secrets);
+  Plan plan = make_plan(recipe, settings, ends, secrets);
   const WorkloadFiles files = read_workload_files(plan.recipe.workload);
   plan.workload_hashes = files.hashes;
   std::map<std::string, std::string> shareable = files.contents;
@@ -122,7 +122,7 @@ RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path
         "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
         "{trial_dir} or give --reset.");
   }
-  return carry_out(plan, store, files, secrets);
+  return run_and_report(plan, store, files, secrets);
 }
 
 RunRecord resume_run(RunStore& store) {
@@ -130,7 +130,7 @@ RunRecord resume_run(RunStore& store) {
   const Plan plan = unmasked_plan(stored, secrets_of(stored));
   const WorkloadFiles files = read_workload_files(plan.recipe.workload);
   refuse_edited_workload(plan, files);
-  return carry_out(plan, store, files, secrets_of(plan));
+  return run_and_report(plan, store, files, secrets_of(plan));
 }
 
 RunRecord load_record(const fs::path& results, const std::string& run) {
@@ -143,8 +143,8 @@ RunRecord load_record(const fs::path& results, const std::string& run) {
   const std::unique_ptr<Installer> installer = make_installer(installer_options(record.plan));
   const std::unique_ptr<Executor> executor = make_local_executor({.worker_program = own_program()});
   const Clock clock;
-  Watcher silent;
-  record.summary = review(store, {*installer, *executor, clock, silent, SecretMask()});
+  ProgressListener silent;
+  record.summary = summarize_stored_run(store, {*installer, *executor, clock, silent, SecretMask()});
   return record;
 }
 

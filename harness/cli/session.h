@@ -15,7 +15,7 @@ namespace crashbisect {
 fs::path results_folder(const std::string& flag);
 
 // Plans the run without storing it. `settings.jobs` may be 0 and `settings.cache` empty, for the defaults.
-Plan draw_up_plan(Recipe recipe, Settings settings, const EndSources& ends, SecretMask& secrets);
+Plan make_plan(Recipe recipe, Settings settings, const EndSources& ends, SecretMask& secrets);
 
 // Plans, stores and runs, with progress on standard error; leaves the reports in the run's folder.
 RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path& results,

@@ -49,7 +49,7 @@ void add_python_stacks(std::vector<Thread>& threads, const std::vector<Thread>& 
 
 // What the log says of a death by `signal`, which is known to have happened.
 Event logged_crash(LogReading log, const std::string& signal) {
-  log.deaths.insert(log.deaths.end(), log.aftershocks.begin(), log.aftershocks.end());
+  log.deaths.insert(log.deaths.end(), log.later_aborts.begin(), log.later_aborts.end());
   const auto matches = [&](const Death& death) {
     return death.event.kind == Outcome::crash &&
            (death.event.signal == signal || (signal == "SIGABRT" && death.dialects.contains("sanitizer")));

@@ -32,8 +32,8 @@ InstallerOptions installer_options(const Plan& plan) {
   return {plan.settings.cache, default_tools_folder(), other_users ? Audience::everyone : Audience::owner};
 }
 
-Builder::Builder(const Plan& plan, Installer& installer, const SecretMask& secrets,
-                 std::map<Point, Lock> locks)
+EnvironmentBuilder::EnvironmentBuilder(const Plan& plan, Installer& installer, const SecretMask& secrets,
+                                       std::map<Point, Lock> locks)
     : plan_(plan),
       installer_(installer),
       secrets_(secrets),
@@ -42,7 +42,7 @@ Builder::Builder(const Plan& plan, Installer& installer, const SecretMask& secre
   if (locks_.contains(reference_)) reference_lock_.emplace(locks_.at(reference_));
 }
 
-ResolveRequest Builder::request_for(const Point& point) const {
+ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
   const Recipe& recipe = plan_.recipe;
   ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
   for (const auto& [axis, value] : point) {
@@ -52,7 +52,7 @@ ResolveRequest Builder::request_for(const Point& point) const {
   return request;
 }
 
-const std::optional<Lock>& Builder::reference_lock() {
+const std::optional<Lock>& EnvironmentBuilder::reference_lock() {
   const std::scoped_lock guard(reference_mutex_);
   if (!reference_lock_) {
     auto resolved = resolve(reference_);
@@ -62,7 +62,7 @@ const std::optional<Lock>& Builder::reference_lock() {
   return *reference_lock_;
 }
 
-std::optional<Lock> Builder::preferred_lock() {
+std::optional<Lock> EnvironmentBuilder::preferred_lock() {
   std::optional<Lock> lock = reference_lock();
   // The last point of a matrix is no better a reference than any other, so the recipe's own lock comes first.
   if (lock && plan_.settings.mode == Mode::run) {
@@ -72,7 +72,7 @@ std::optional<Lock> Builder::preferred_lock() {
   return lock;
 }
 
-std::variant<Lock, Unbuildable> Builder::resolve(const Point& point) {
+std::variant<Lock, Unbuildable> EnvironmentBuilder::resolve(const Point& point) {
   const Point axes = environment_axes(point);
   ResolveRequest request = request_for(axes);
   // Also for a known lock, whose wheel may have left the cache.
@@ -90,9 +90,11 @@ std::variant<Lock, Unbuildable> Builder::resolve(const Point& point) {
   return installer_.resolve(request);
 }
 
-bool Builder::resolvable(const Point& point) { return std::holds_alternative<Lock>(resolve(point)); }
+bool EnvironmentBuilder::resolvable(const Point& point) {
+  return std::holds_alternative<Lock>(resolve(point));
+}
 
-bool Builder::cached(const Point& point) {
+bool EnvironmentBuilder::cached(const Point& point) {
   const Point axes = environment_axes(point);
   if (has_commit(axes) || has_commit(reference_)) return false;
   ResolveRequest request = request_for(axes);
@@ -103,7 +105,8 @@ bool Builder::cached(const Point& point) {
   return installer_.cached(request);
 }
 
-std::optional<Unbuildable> Builder::prepare(const Point& point, const Environment& environment) const {
+std::optional<Unbuildable> EnvironmentBuilder::prepare(const Point& point,
+                                                       const Environment& environment) const {
   const Workload& workload = plan_.recipe.workload;
   TrialRequest request = make_request(plan_, {point}, &environment, {}, secrets_);
   if (!workload.setup.empty()) {
@@ -125,7 +128,7 @@ std::optional<Unbuildable> Builder::prepare(const Point& point, const Environmen
   return std::nullopt;
 }
 
-Built Builder::build(const Point& point) {
+Built EnvironmentBuilder::build(const Point& point) {
   const bool is_reference = environment_axes(point) == reference_ && !has_commit(reference_);
   auto resolved =
       is_reference && reference_lock() ? std::variant<Lock, Unbuildable>(*reference_lock()) : resolve(point);

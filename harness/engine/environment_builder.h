@@ -18,10 +18,11 @@ struct Built {
 };
 
 // May be used from several threads at once.
-class Builder {
+class EnvironmentBuilder {
  public:
   // `locks` are those that the run has resolved before; they are installed as they are.
-  Builder(const Plan& plan, Installer& installer, const SecretMask& secrets, std::map<Point, Lock> locks);
+  EnvironmentBuilder(const Plan& plan, Installer& installer, const SecretMask& secrets,
+                     std::map<Point, Lock> locks);
 
   Built build(const Point& point);
   // Whether build would only look things up. Starts no download.

@@ -20,15 +20,16 @@ constexpr double check_share = 0.05;
 
 }  // namespace
 
-Workshop::Workshop(const Plan& plan, Installer& installer, const SecretMask& secrets, RunStore& store)
+EnvironmentPool::EnvironmentPool(const Plan& plan, Installer& installer, const SecretMask& secrets,
+                                 RunStore& store)
     : needed_(needs_environment(plan)),
       installer_(installer),
       store_(store),
       builder_(plan, installer, secrets, store.locks()) {}
 
-Workshop::~Workshop() { abandon(); }
+EnvironmentPool::~EnvironmentPool() { abandon(); }
 
-void Workshop::abandon() {
+void EnvironmentPool::abandon() {
   abandoned_ = true;
   for (Job& job : jobs_) {
     job.result.wait();
@@ -38,42 +39,42 @@ void Workshop::abandon() {
   abandoned_ = false;
 }
 
-Workshop::State Workshop::state(const Point& point) const {
+EnvironmentPool::State EnvironmentPool::state(const Point& point) const {
   if (!needed_) return State::ready;
   const auto entry = entries_.find(environment_axes(point));
   return entry == entries_.end() ? State::missing : entry->second.state;
 }
 
-const Environment* Workshop::environment(const Point& point) const {
+const Environment* EnvironmentPool::environment(const Point& point) const {
   return needed_ ? &std::get<Environment>(entries_.at(environment_axes(point)).built.result) : nullptr;
 }
 
-const std::string& Workshop::refusal(const Point& point) const {
+const std::string& EnvironmentPool::refusal(const Point& point) const {
   return std::get<Unbuildable>(entries_.at(environment_axes(point)).built.result).reason;
 }
 
-bool Workshop::cold(const Point& point) const {
+bool EnvironmentPool::cold(const Point& point) const {
   if (!needed_) return false;
   const Entry& entry = entries_.at(environment_axes(point));
   return !entry.used && !*entry.cached;
 }
 
-std::vector<Point> Workshop::building() const {
+std::vector<Point> EnvironmentPool::building() const {
   std::vector<Point> points;
   for (const Job& job : jobs_) points.push_back(job.axes);
   return points;
 }
 
-bool Workshop::noisy() const {
+bool EnvironmentPool::noisy() const {
   return std::ranges::any_of(jobs_, [&](const Job& job) { return !*entries_.at(job.axes).cached; });
 }
 
-bool Workshop::is_cached(const Point& axes, Entry& entry) {
+bool EnvironmentPool::is_cached(const Point& axes, Entry& entry) {
   if (!entry.cached) entry.cached = builder_.cached(axes);
   return *entry.cached;
 }
 
-double Workshop::seconds_to_ready(const Point& point) {
+double EnvironmentPool::seconds_to_ready(const Point& point) {
   if (!needed_) return 0;
   const Point axes = environment_axes(point);
   Entry& entry = entries_[axes];
@@ -82,7 +83,7 @@ double Workshop::seconds_to_ready(const Point& point) {
   return builds_ > 0 ? build_seconds_ / builds_ : guessed_build_seconds;
 }
 
-void Workshop::start(const Point& point) {
+void EnvironmentPool::start(const Point& point) {
   const Point axes = environment_axes(point);
   Entry& entry = entries_[axes];
   is_cached(axes, entry);
@@ -93,7 +94,7 @@ void Workshop::start(const Point& point) {
                    })});
 }
 
-void Workshop::collect(double seconds) {
+void EnvironmentPool::collect(double seconds) {
   for (size_t i = 0; i < jobs_.size();) {
     const std::chrono::duration<double> wait(std::exchange(seconds, 0));
     if (jobs_[i].result.wait_for(wait) != std::future_status::ready) {
@@ -114,7 +115,7 @@ void Workshop::collect(double seconds) {
   }
 }
 
-bool Workshop::discard_if_changed(const Point& point, double trial_seconds) {
+bool EnvironmentPool::discard_if_changed(const Point& point, double trial_seconds) {
   if (!needed_) return false;
   Entry& entry = entries_[environment_axes(point)];
   if (entry.state == State::ready && trial_seconds > 0) entry.used = true;

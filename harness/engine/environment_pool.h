@@ -10,12 +10,12 @@
 namespace crashbisect {
 
 // Destroying it abandons the builds under way.
-class Workshop {
+class EnvironmentPool {
  public:
   enum class State { missing, building, ready, unbuildable };
 
-  Workshop(const Plan& plan, Installer& installer, const SecretMask& secrets, RunStore& store);
-  ~Workshop();
+  EnvironmentPool(const Plan& plan, Installer& installer, const SecretMask& secrets, RunStore& store);
+  ~EnvironmentPool();
 
   [[nodiscard]] State state(const Point& point) const;
   // Of a ready point; null if it needs none.
@@ -59,7 +59,7 @@ class Workshop {
   const bool needed_;
   Installer& installer_;
   RunStore& store_;
-  Builder builder_;
+  EnvironmentBuilder builder_;
   std::map<Point, Entry> entries_;
   double build_seconds_ = 0;
   int builds_ = 0;

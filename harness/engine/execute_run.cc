@@ -10,16 +10,16 @@
 namespace crashbisect {
 namespace {
 
-Conclusion follow_plan(Lab& lab) {
-  if (lab.plan().settings.mode == Mode::bisect) return bisect(lab);
-  const Aim aim = aim_at(lab.plan(), {}, std::nullopt, std::nullopt);
-  return {.complete = run_matrix(lab, aim), .aims = {aim}, .conditions = lab.conditions()};
+Conclusion follow_plan(Scheduler& scheduler) {
+  if (scheduler.plan().settings.mode == Mode::bisect) return bisect(scheduler);
+  const TargetRule rule = target_rule_for(scheduler.plan(), {}, std::nullopt, std::nullopt);
+  return {.complete = run_matrix(scheduler, rule), .rules = {rule}, .conditions = scheduler.conditions()};
 }
 
-Summary summary_so_far(Lab& lab) {
-  lab.close();
-  const Conclusion conclusion = follow_plan(lab);
-  Summary summary = summarize(lab, conclusion);
+Summary summary_so_far(Scheduler& scheduler) {
+  scheduler.close();
+  const Conclusion conclusion = follow_plan(scheduler);
+  Summary summary = summarize(scheduler, conclusion);
   if (conclusion.complete) summary.state = RunState::finished;
   return summary;
 }
@@ -29,30 +29,30 @@ void keep_summary(RunStore& store, const Summary& summary) {
   store.save_summary(summary);
 }
 
-void stop_tracing(Plan& plan, Lab& lab, const std::string& reason) {
-  lab.remark(fmt::format("Trials run untraced, without native stacks: {}.", reason));
+void stop_tracing(Plan& plan, Scheduler& scheduler, const std::string& reason) {
+  scheduler.remark(fmt::format("Trials run untraced, without native stacks: {}.", reason));
   plan.settings.trace = false;
-  Plan stored = lab.store().plan();
+  Plan stored = scheduler.store().plan();
   stored.settings.trace = false;
-  lab.store().save_plan(stored);
+  scheduler.store().save_plan(stored);
 }
 
 }  // namespace
 
-Summary conduct(Plan plan, RunStore& store, const Equipment& equipment) {
+Summary execute_run(Plan plan, RunStore& store, const Services& services) {
   store.save_summary(std::nullopt);
-  Lab lab(plan, store, equipment);
+  Scheduler scheduler(plan, store, services);
   for (;;) {
     try {
-      Summary summary = summarize(lab, follow_plan(lab));
+      Summary summary = summarize(scheduler, follow_plan(scheduler));
       summary.state = RunState::finished;
       keep_summary(store, summary);
       return summary;
     } catch (const TracingDenied& denial) {
-      if (plan.settings.trace) stop_tracing(plan, lab, denial.reason);
+      if (plan.settings.trace) stop_tracing(plan, scheduler, denial.reason);
     } catch (const std::runtime_error&) {
       try {
-        keep_summary(store, summary_so_far(lab));
+        keep_summary(store, summary_so_far(scheduler));
       } catch (const std::runtime_error&) {
         // The first failure is the one to report, and `report` can work the summary out again.
       }
@@ -61,10 +61,10 @@ Summary conduct(Plan plan, RunStore& store, const Equipment& equipment) {
   }
 }
 
-Summary review(RunStore& store, const Equipment& equipment) {
+Summary summarize_stored_run(RunStore& store, const Services& services) {
   const Plan plan = store.plan();
-  Lab lab(plan, store, equipment);
-  return summary_so_far(lab);
+  Scheduler scheduler(plan, store, services);
+  return summary_so_far(scheduler);
 }
 
 }  // namespace crashbisect

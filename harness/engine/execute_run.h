@@ -7,9 +7,9 @@ namespace crashbisect {
 
 // `plan` is the stored one with its secrets put back. The summary is stored also when this throws because
 // the user stopped us or the machinery failed.
-Summary conduct(Plan plan, RunStore& store, const Equipment& equipment);
+Summary execute_run(Plan plan, RunStore& store, const Services& services);
 
 // The summary of the trials that are stored, for a run that is going on or was killed. Runs nothing.
-Summary review(RunStore& store, const Equipment& equipment);
+Summary summarize_stored_run(RunStore& store, const Services& services);
 
 }  // namespace crashbisect

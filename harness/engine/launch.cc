@@ -75,9 +75,9 @@ std::vector<std::string> interpreter_words(const Workload& workload, const Envir
 }
 
 // The point, and on top of it what the amplifier sets.
-Point settings_of(const Probe& probe, const SecretMask& secrets) {
-  Point settings = probe.point;
-  const std::string& amplifier = probe.conditions.amplifier;
+Point settings_of(const TrialSpec& spec, const SecretMask& secrets) {
+  Point settings = spec.point;
+  const std::string& amplifier = spec.conditions.amplifier;
   if (const size_t equals = amplifier.find('='); equals != std::string::npos) {
     settings[amplifier.substr(0, equals)] = amplifier.substr(equals + 1);
   }
@@ -95,7 +95,7 @@ int gpus_for(const Plan& plan, const Conditions& conditions) {
 
 }  // namespace
 
-TrialRequest make_request(const Plan& plan, const Probe& probe, const Environment* environment,
+TrialRequest make_request(const Plan& plan, const TrialSpec& spec, const Environment* environment,
                           const fs::path& snapshot, const SecretMask& secrets) {
   const Workload& workload = plan.recipe.workload;
   TrialRequest request{.argv = interpreter_words(workload, environment),
@@ -106,11 +106,11 @@ TrialRequest make_request(const Plan& plan, const Probe& probe, const Environmen
                        .inputs = workload.inputs,
                        .stall = workload.stall,
                        .survive = workload.survive,
-                       .trace = probe.conditions.traced,
-                       .gpus = gpus_for(plan, probe.conditions)};
+                       .trace = spec.conditions.traced,
+                       .gpus = gpus_for(plan, spec.conditions)};
   if (const std::string name = script_name(workload); !name.empty()) request.files[name] = snapshot / name;
 
-  const Point settings = settings_of(probe, secrets);
+  const Point settings = settings_of(spec, secrets);
   std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_mark)},
                                             {"port", std::string(port_mark)}};
   for (const auto& [axis, value] : settings) {

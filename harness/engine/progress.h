@@ -25,9 +25,9 @@ struct Progress {
 };
 
 // This base shows nothing.
-class Watcher {
+class ProgressListener {
  public:
-  virtual ~Watcher() = default;
+  virtual ~ProgressListener() = default;
   // Called several times a second.
   virtual void update(const Progress& /*progress*/) {}
   virtual void notice(const std::string& /*text*/) {}

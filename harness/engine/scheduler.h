@@ -15,23 +15,23 @@
 namespace crashbisect {
 
 // What a strategy wants, given the trials so far.
-struct Demand {
+struct TrialBatch {
   bool done = false;
-  std::vector<Probe> probes{};  // to start now
-  std::vector<Point> likely{};  // worth building ahead
+  std::vector<TrialSpec> trials{};  // to start now
+  std::vector<Point> likely{};      // worth building ahead
   std::vector<Belief> posterior{};
   double trials_left = 0;
 };
 
 // `slots` is how many trials may start now.
-using Strategy = std::function<Demand(int slots)>;
+using Strategy = std::function<TrialBatch(int slots)>;
 
 // The world outside, which tests replace.
-struct Equipment {
+struct Services {
   Installer& installer;
   Executor& executor;
   const Clock& clock;
-  Watcher& watcher;
+  ProgressListener& listener;
   const SecretMask& secrets;
 };
 
@@ -43,16 +43,16 @@ struct TracingDenied {
 // Where the store keeps the package that owns an event's faulting library.
 std::string owner_key(const Event& event);
 
-class Lab {
+class Scheduler {
  public:
   // Reads back the trials that `store` has.
-  Lab(const Plan& plan, RunStore& store, Equipment equipment);
+  Scheduler(const Plan& plan, RunStore& store, Services services);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  [[nodiscard]] const TrialHistory& history() const { return history_; }
   RunStore& store() { return store_; }
-  Workshop& workshop() { return workshop_; }
-  Installer& installer() const { return equipment_.installer; }
+  EnvironmentPool& environments() { return environments_; }
+  Installer& installer() const { return services_.installer; }
   // Those of the plan.
   [[nodiscard]] Conditions conditions() const;
   // Time spent on the run, before a resume too.
@@ -60,14 +60,14 @@ class Lab {
   // The share of the budget that is used up; 0 without a budget.
   [[nodiscard]] double budget_used() const;
   [[nodiscard]] bool closed() const { return closed_; }
-  // How many of the trials asked for at this probe have not been counted yet.
-  [[nodiscard]] int outstanding(const Probe& probe) const;
-  // The probes that wait for a build.
-  [[nodiscard]] const std::set<Probe>& awaited() const { return awaited_; }
+  // How many of the trials asked for at this spec have not been counted yet.
+  [[nodiscard]] int outstanding(const TrialSpec& spec) const;
+  // The trials that wait for a build.
+  [[nodiscard]] const std::set<TrialSpec>& awaited() const { return awaited_; }
 
   // Serves `strategy`, `width` trials at a time, until it is done (true) or the budget is spent (false).
-  // The strategy's last call has seen every finished trial. `aim` says what progress shows as a hit.
-  bool pursue(const std::string& stage, const Aim& aim, int width, const Strategy& strategy);
+  // The strategy's last call has seen every finished trial. `rule` says what progress shows as a hit.
+  bool pursue(const std::string& stage, const TargetRule& rule, int width, const Strategy& strategy);
   // Ends all work. From here on pursue only asks its strategy once.
   void close();
   // Shows a sentence now, and keeps it for the report.
@@ -75,7 +75,7 @@ class Lab {
 
  private:
   struct Running {
-    Probe probe;
+    TrialSpec spec;
     bool tentative;
     bool cold;
     bool crowded;
@@ -85,8 +85,8 @@ class Lab {
   };
 
   [[nodiscard]] int free_slots(int width) const;
-  bool serve(const Demand& demand, int width);
-  void submit(const Probe& probe);
+  bool serve(const TrialBatch& batch, int width);
+  void submit(const TrialSpec& spec);
   void start_build(const Point& point);
   bool wind_down();
   void wait();
@@ -94,20 +94,20 @@ class Lab {
   void audit_starts(const Point& point, const std::vector<PythonStart>& starts);
   void keep(StoredTrial trial);
   void keep_owner(const Point& point, const Event& event);
-  void show_progress(const std::string& stage, const Aim& aim, int width, const Demand& demand);
+  void show_progress(const std::string& stage, const TargetRule& rule, int width, const TrialBatch& batch);
 
   const Plan& plan_;
   RunStore& store_;
-  Equipment equipment_;
-  Ledger ledger_;
-  Workshop workshop_;
+  Services services_;
+  TrialHistory history_;
+  EnvironmentPool environments_;
   StartAudit audit_;
   EditWatch edits_;
   std::map<std::int64_t, Running> running_;
-  std::set<Probe> awaited_;
+  std::set<TrialSpec> awaited_;
   std::set<std::string> remarks_;
   std::set<std::string> owned_libraries_;
-  std::optional<Probe> latest_;
+  std::optional<TrialSpec> latest_;
   const double started_;
   const double earlier_seconds_;
   double shown_at_ = 0;

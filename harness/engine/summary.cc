@@ -17,18 +17,18 @@ namespace {
 // A workload whose every error reads differently must not make the report endless.
 constexpr size_t most_signatures = 100;
 
-Verdicts final_verdicts(const Ledger& ledger, const Conclusion& conclusion) {
-  Verdicts verdicts = judge_faces(ledger, conclusion.aims.front());
-  for (const Aim& aim : conclusion.aims) {
-    const Verdicts more = judge_faces(ledger, aim);
+Matching final_verdicts(const TrialHistory& history, const Conclusion& conclusion) {
+  Matching matching = match_classes(history, conclusion.rules.front());
+  for (const TargetRule& rule : conclusion.rules) {
+    const Matching more = match_classes(history, rule);
     for (size_t i = 0; i < more.matches.size(); ++i)
-      verdicts.matches[i] = std::min(verdicts.matches[i], more.matches[i]);
+      matching.matches[i] = std::min(matching.matches[i], more.matches[i]);
   }
-  for (size_t i = 0; i < verdicts.matches.size(); ++i) {
-    const bool stray = conclusion.strays.contains(ledger.faces()[i].event.signature);
-    if (stray && verdicts.matches[i] == Match::provisional) verdicts.matches[i] = Match::other;
+  for (size_t i = 0; i < matching.matches.size(); ++i) {
+    const bool stray = conclusion.strays.contains(history.classes()[i].event.signature);
+    if (stray && matching.matches[i] == Match::provisional) matching.matches[i] = Match::other;
   }
-  return verdicts;
+  return matching;
 }
 
 std::vector<Axis> all_axes(const Plan& plan, const Conclusion& conclusion) {
@@ -47,87 +47,92 @@ std::vector<Axis> all_axes(const Plan& plan, const Conclusion& conclusion) {
 }
 
 // By the first axis, then the next; at one point, the answer's own conditions first.
-std::vector<const Row*> rows_in_axis_order(const Ledger& ledger, const std::vector<Axis>& axes,
-                                           const Conditions& first) {
-  std::vector<std::pair<std::vector<size_t>, const Row*>> keyed;
-  for (const Row& row : ledger.rows()) keyed.push_back({{}, &row});
+std::vector<const PointHistory*> rows_in_axis_order(const TrialHistory& history,
+                                                    const std::vector<Axis>& axes, const Conditions& first) {
+  std::vector<std::pair<std::vector<size_t>, const PointHistory*>> keyed;
+  for (const PointHistory& row : history.rows()) keyed.push_back({{}, &row});
   for (const Axis& axis : axes) {
     std::unordered_map<std::string, size_t> places;
     for (size_t i = 0; i < axis.values.size(); ++i) places.emplace(axis.values[i], i);
     for (auto& [key, row] : keyed) {
-      const auto value = row->probe.point.find(axis.name);
-      const auto place = value == row->probe.point.end() ? places.end() : places.find(value->second);
+      const auto value = row->spec.point.find(axis.name);
+      const auto place = value == row->spec.point.end() ? places.end() : places.find(value->second);
       key.push_back(place == places.end() ? axis.values.size() : place->second);
     }
   }
-  for (auto& [key, row] : keyed) key.push_back(row->probe.conditions != first);
+  for (auto& [key, row] : keyed) key.push_back(row->spec.conditions != first);
   std::ranges::stable_sort(keyed, {}, &decltype(keyed)::value_type::first);
-  std::vector<const Row*> rows;
+  std::vector<const PointHistory*> rows;
   for (const auto& [key, row] : keyed) rows.push_back(row);
   return rows;
 }
 
-Cell cell_of(const Ledger& ledger, const Row& row, const Verdicts& verdicts) {
-  const RowCount count = count_row(ledger, row, verdicts);
+Cell cell_of(const TrialHistory& history, const PointHistory& row, const Matching& matching) {
+  const PointCount count = count_trials(history, row, matching);
   // Where a point has hit, every finished trial counts in its rate; elsewhere only the clean ones say
   // anything.
-  Cell cell{.point = row.probe.point,
-            .conditions = row.probe.conditions,
+  Cell cell{.point = row.spec.point,
+            .conditions = row.spec.conditions,
             .trials = count.trials,
             .hits = count.hits(),
             .rate = rate_interval(count.hits(), count.hits() > 0 ? count.trials : count.clean),
-            .mean_seconds = row.marks.empty() ? 0 : row.seconds / static_cast<double>(row.marks.size())};
+            .mean_seconds = row.counted.empty() ? 0 : row.seconds / static_cast<double>(row.counted.size())};
   int commonest = 0;
-  for (const auto& [index, seen] : row.faces) {
-    const Face& face = ledger.faces()[index];
-    const std::optional<Outcome> outcome = outcome_at(row, face, verdicts);
+  for (const auto& [index, seen] : row.classes) {
+    const OutcomeClass& outcome_class = history.classes()[index];
+    const std::optional<Outcome> outcome = outcome_at(row, outcome_class, matching);
     if (!outcome || seen.trials == 0) continue;
     cell.outcomes[*outcome] += seen.trials;
-    if (*outcome == Outcome::pass || verdicts.matches[index] != Match::other || seen.trials <= commonest)
+    if (*outcome == Outcome::pass || matching.matches[index] != Match::other || seen.trials <= commonest)
       continue;
     commonest = seen.trials;
-    cell.reason = face.event.kind == Outcome::pass
+    cell.reason = outcome_class.event.kind == Outcome::pass
                       ? "its framework found no accelerator, unlike the one that hits"
-                  : face.event.signature.empty() ? face.event.message
-                                                 : headline(face.event);
+                  : outcome_class.event.signature.empty() ? outcome_class.event.message
+                                                          : headline(outcome_class.event);
   }
   return cell;
 }
 
-// The face under which a trial is listed. An untraced hit joins the traced one that it confirms, which has
-// the stacks.
-const Face& listed_face(const Ledger& ledger, const Row& row, int index, const Verdicts& verdicts) {
-  const Face& face = ledger.faces()[index];
-  if (row.probe.conditions.traced || verdicts.matches[index] != Match::target) return face;
-  for (size_t i = 0; i < ledger.faces().size(); ++i) {
-    const Event& other = ledger.faces()[i].event;
-    const bool alike = other.kind == face.event.kind && other.signal == face.event.signal &&
-                       other.message == face.event.message;
-    if (alike && verdicts.matches[i] == Match::target) return ledger.faces()[i];
+// The outcome_class under which a trial is listed. An untraced hit joins the traced one that it confirms,
+// which has the stacks.
+const OutcomeClass& listed_class(const TrialHistory& history, const PointHistory& row, int index,
+                                 const Matching& matching) {
+  const OutcomeClass& outcome_class = history.classes()[index];
+  if (row.spec.conditions.traced || matching.matches[index] != Match::target) return outcome_class;
+  for (size_t i = 0; i < history.classes().size(); ++i) {
+    const Event& other = history.classes()[i].event;
+    const bool alike = other.kind == outcome_class.event.kind && other.signal == outcome_class.event.signal &&
+                       other.message == outcome_class.event.message;
+    if (alike && matching.matches[i] == Match::target) return history.classes()[i];
   }
-  return face;
+  return outcome_class;
 }
 
-std::vector<SignatureSummary> signatures_of(Lab& lab, const std::vector<const Row*>& rows,
-                                            const Verdicts& verdicts) {
+std::vector<SignatureSummary> signatures_of(Scheduler& scheduler,
+                                            const std::vector<const PointHistory*>& rows,
+                                            const Matching& matching) {
   struct Group {
     SignatureSummary summary;
     std::int64_t example = 0;
   };
   std::map<std::pair<std::string, Match>, Group> groups;
-  for (const Row* row : rows) {
-    for (const auto& [index, seen] : row->faces) {
-      const Face& face = lab.ledger().faces()[index];
-      if (face.event.signature.empty() || seen.trials == 0 || !outcome_at(*row, face, verdicts)) continue;
-      const Face& listed =
-          lab.plan().settings.trace ? listed_face(lab.ledger(), *row, index, verdicts) : face;
-      Group& group = groups[{listed.event.signature, verdicts.matches[index]}];
+  for (const PointHistory* row : rows) {
+    for (const auto& [index, seen] : row->classes) {
+      const OutcomeClass& outcome_class = scheduler.history().classes()[index];
+      if (outcome_class.event.signature.empty() || seen.trials == 0 ||
+          !outcome_at(*row, outcome_class, matching))
+        continue;
+      const OutcomeClass& listed = scheduler.plan().settings.trace
+                                       ? listed_class(scheduler.history(), *row, index, matching)
+                                       : outcome_class;
+      Group& group = groups[{listed.event.signature, matching.matches[index]}];
       SignatureSummary& summary = group.summary;
       if (summary.count == 0) group.example = listed.example;
-      summary.match = verdicts.matches[index];
+      summary.match = matching.matches[index];
       summary.count += seen.trials;
-      if (summary.sightings.empty() || summary.sightings.back().point != row->probe.point) {
-        summary.sightings.push_back({row->probe.point, 0});
+      if (summary.sightings.empty() || summary.sightings.back().point != row->spec.point) {
+        summary.sightings.push_back({row->spec.point, 0});
       }
       summary.sightings.back().count += seen.trials;
       for (const auto& [node, count] : seen.nodes) summary.nodes[node] += count;
@@ -141,9 +146,9 @@ std::vector<SignatureSummary> signatures_of(Lab& lab, const std::vector<const Ro
 
   std::vector<SignatureSummary> signatures;
   for (auto& [summary, example] : ranked) {
-    Observation observation = lab.store().observation(example);
+    Observation observation = scheduler.store().observation(example);
     summary.event = judge(observation);
-    summary.event.owner = lab.store().value(owner_key(summary.event)).value_or("");
+    summary.event.owner = scheduler.store().value(owner_key(summary.event)).value_or("");
     summary.output = std::move(observation.output);
     summary.errors = std::move(observation.errors);
     summary.libraries = std::move(observation.libraries);
@@ -153,18 +158,18 @@ std::vector<SignatureSummary> signatures_of(Lab& lab, const std::vector<const Ro
 }
 
 // Flags hits that all came from one node, where chance would seldom do that.
-std::optional<std::string> lone_node_note(const Ledger& ledger, const Verdicts& verdicts) {
+std::optional<std::string> lone_node_note(const TrialHistory& history, const Matching& matching) {
   constexpr double chance_limit = 0.05;
   std::map<std::string, int> hits;
   std::map<std::string, int> trials;
   int total = 0;
-  for (const Row& row : ledger.rows()) {
-    if (count_row(ledger, row, verdicts).hits() == 0) continue;
-    for (const auto& [index, seen] : row.faces) {
+  for (const PointHistory& row : history.rows()) {
+    if (count_trials(history, row, matching).hits() == 0) continue;
+    for (const auto& [index, seen] : row.classes) {
       for (const auto& [node, count] : seen.nodes) {
         trials[node] += count;
         total += count;
-        if (verdicts.matches[index] != Match::other) hits[node] += count;
+        if (matching.matches[index] != Match::other) hits[node] += count;
       }
     }
   }
@@ -179,25 +184,26 @@ std::optional<std::string> lone_node_note(const Ledger& ledger, const Verdicts& 
 
 }  // namespace
 
-Summary summarize(Lab& lab, const Conclusion& conclusion) {
-  const Ledger& ledger = lab.ledger();
-  const Verdicts verdicts = final_verdicts(ledger, conclusion);
+Summary summarize(Scheduler& scheduler, const Conclusion& conclusion) {
+  const TrialHistory& history = scheduler.history();
+  const Matching matching = final_verdicts(history, conclusion);
   Summary summary{.budget_spent = !conclusion.complete,
-                  .seconds = lab.seconds(),
-                  .axes = all_axes(lab.plan(), conclusion),
+                  .seconds = scheduler.seconds(),
+                  .axes = all_axes(scheduler.plan(), conclusion),
                   .answer = conclusion.answer,
-                  .stand_ins = lab.store().remarks("stand-in"),
-                  .notes = lab.store().remarks("note")};
-  const std::vector<const Row*> rows = rows_in_axis_order(ledger, summary.axes, conclusion.conditions);
-  const std::map<Point, Lock> locks = lab.store().locks();
-  for (const Row* row : rows) {
+                  .stand_ins = scheduler.store().remarks("stand-in"),
+                  .notes = scheduler.store().remarks("note")};
+  const std::vector<const PointHistory*> rows =
+      rows_in_axis_order(history, summary.axes, conclusion.conditions);
+  const std::map<Point, Lock> locks = scheduler.store().locks();
+  for (const PointHistory* row : rows) {
     if (row->overran && !row->hang_confirmed) {
       summary.notes.push_back(
           fmt::format("At {}, a trial that took unusually long was stopped and not counted; none hung there "
                       "when given more time.",
-                      describe(row->probe.point)));
+                      describe(row->spec.point)));
     }
-    Cell cell = cell_of(ledger, *row, verdicts);
+    Cell cell = cell_of(history, *row, matching);
     if (cell.trials == 0) continue;
     if (const auto lock = locks.find(environment_axes(cell.point)); lock != locks.end()) {
       cell.lock = sha256(encode(lock->second)).substr(0, 12);
@@ -206,9 +212,9 @@ Summary summarize(Lab& lab, const Conclusion& conclusion) {
     summary.trials += cell.trials;
     summary.cells.push_back(std::move(cell));
   }
-  summary.signatures = signatures_of(lab, rows, verdicts);
+  summary.signatures = signatures_of(scheduler, rows, matching);
   summary.notes.insert(summary.notes.end(), conclusion.notes.begin(), conclusion.notes.end());
-  if (const auto note = lone_node_note(ledger, verdicts)) summary.notes.push_back(*note);
+  if (const auto note = lone_node_note(history, matching)) summary.notes.push_back(*note);
   return summary;
 }
 

@@ -1,10 +1,10 @@
-// From the ledger and a conclusion to what reports show.
+// From the history and a conclusion to what reports show.
 #pragma once
 
 #include "engine/stages/conclusion.h"
 
 namespace crashbisect {
 
-Summary summarize(Lab& lab, const Conclusion& conclusion);
+Summary summarize(Scheduler& scheduler, const Conclusion& conclusion);
 
 }  // namespace crashbisect

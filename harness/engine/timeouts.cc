@@ -17,15 +17,15 @@ constexpr double least_patience = 60;
 
 }  // namespace
 
-TimeLimit time_limit(const Recipe& recipe, const Ledger& ledger, const Row* row) {
+TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* row) {
   const Workload& workload = recipe.workload;
   const bool ours_to_choose = !workload.wrapped || recipe.expect.hang || workload.timeout > 0;
   if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
 
-  const bool has_passed = ledger.slowest_pass() > 0;
+  const bool has_passed = history.slowest_pass() > 0;
   if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
   const double learnt =
-      has_passed ? std::max(shortest_limit, slowest_pass_factor * ledger.slowest_pass()) : first_limit;
+      has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_pass()) : first_limit;
   const double patient =
       workload.timeout > 0 ? workload.timeout : std::max(least_patience, patience_factor * learnt);
   const bool in_doubt = row != nullptr && row->overran && !row->hang_confirmed;

@@ -13,6 +13,6 @@ struct TimeLimit {
 };
 
 // `row` is the point's, or null if nothing has run there.
-TimeLimit time_limit(const Recipe& recipe, const Ledger& ledger, const Row* row);
+TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* row);
 
 }  // namespace crashbisect

@@ -1,4 +1,4 @@
-// The part of Lab that takes in a trial that has ended: checks it, judges it and stores it.
+// The part of Scheduler that takes in a trial that has ended: checks it, judges it and stores it.
 #include <fmt/core.h>
 
 #include "base/error.h"
@@ -27,30 +27,30 @@ void refuse_full_disk() {
 
 std::string owner_key(const Event& event) { return "owner of " + event.module; }
 
-void Lab::take_in(Observation observation) {
+void Scheduler::take_in(Observation observation) {
   const Running trial = running_.at(observation.id);
   running_.erase(observation.id);
   const Ending ending = observation.ending;
   const bool ran = ending != Ending::cancelled && ending != Ending::lost && ending != Ending::failed;
   const bool denied =
-      ran && ending != Ending::unsupported && trial.probe.conditions.traced && !observation.traced;
-  if (!ran || denied) ledger_.forget(trial.probe, observation.id);
+      ran && ending != Ending::unsupported && trial.spec.conditions.traced && !observation.traced;
+  if (!ran || denied) history_.forget(trial.spec, observation.id);
   if (denied) throw TracingDenied{observation.reason};
   if (ending == Ending::failed) throw Error("a trial could not be run: " + observation.reason);
   if (ending == Ending::lost && ++losses_in_a_row_ > most_losses_per_slot * plan_.settings.jobs) {
     throw Error("trials keep getting lost: " + observation.reason);
   }
   edits_.refuse_edit();
-  audit_starts(trial.probe.point, std::exchange(observation.pythons, {}));
-  if (workshop_.discard_if_changed(trial.probe.point, observation.seconds)) {
+  audit_starts(trial.spec.point, std::exchange(observation.pythons, {}));
+  if (environments_.discard_if_changed(trial.spec.point, observation.seconds)) {
     remark("The workload writes into its environment, which is renewed each time it does.");
   }
   if (!ran) return;
 
   losses_in_a_row_ = 0;
   const bool fell_back = fell_back_to_cpu(observation);
-  StoredTrial stored{.point = trial.probe.point,
-                     .conditions = trial.probe.conditions,
+  StoredTrial stored{.point = trial.spec.point,
+                     .conditions = trial.spec.conditions,
                      .crowded = trial.crowded,
                      .tentative = trial.tentative && ending == Ending::timed_out,
                      .fell_back = fell_back,
@@ -67,13 +67,15 @@ void Lab::take_in(Observation observation) {
   keep(std::move(stored));
 }
 
-void Lab::audit_starts(const Point& point, const std::vector<PythonStart>& starts) {
-  if (workshop_.state(point) != Workshop::State::ready || workshop_.environment(point) == nullptr) return;
-  if (const auto note = audit_.check(point, *workshop_.environment(point), starts)) remark(*note);
+void Scheduler::audit_starts(const Point& point, const std::vector<PythonStart>& starts) {
+  if (environments_.state(point) != EnvironmentPool::State::ready ||
+      environments_.environment(point) == nullptr)
+    return;
+  if (const auto note = audit_.check(point, *environments_.environment(point), starts)) remark(*note);
 }
 
-void Lab::keep(StoredTrial trial) {
-  mask_observation(trial.observation, equipment_.secrets);
+void Scheduler::keep(StoredTrial trial) {
+  mask_observation(trial.observation, services_.secrets);
   for (const std::string& text : stand_ins_in(trial.observation)) {
     if (remarks_.insert(text).second) store_.add_remark("stand-in", text);
   }
@@ -92,7 +94,7 @@ void Lab::keep(StoredTrial trial) {
   trial.tentative = trial.tentative && event.kind == Outcome::hang;
   keep_owner(trial.point, event);
   store_.add_trial(trial);
-  ledger_.record(trial, std::move(event));
+  history_.record(trial, std::move(event));
   latest_ = {trial.point, trial.conditions};
   if (seconds() - saved_at_ >= 1) {
     saved_at_ = seconds();
@@ -101,10 +103,10 @@ void Lab::keep(StoredTrial trial) {
 }
 
 // Looked up now, while the environment is sure to be there.
-void Lab::keep_owner(const Point& point, const Event& event) {
-  if (event.module.empty() || workshop_.state(point) != Workshop::State::ready) return;
+void Scheduler::keep_owner(const Point& point, const Event& event) {
+  if (event.module.empty() || environments_.state(point) != EnvironmentPool::State::ready) return;
   if (!owned_libraries_.insert(event.module).second) return;
-  const Environment* environment = workshop_.environment(point);
+  const Environment* environment = environments_.environment(point);
   const std::optional<std::string> root = environment != nullptr ? environment->root : active_environment();
   std::string owner;
   try {

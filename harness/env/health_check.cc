@@ -25,20 +25,20 @@ std::string version_said_by(const std::string& program) {
   return fmt::format("{} at {}", number == words.end() ? "an unknown version" : *number, program);
 }
 
-Checkup check_uv(Toolbox& toolbox) {
+HealthCheck check_uv(Toolbox& toolbox) {
   if (const auto uv = toolbox.find_uv()) return {"uv", true, version_said_by(*uv)};
   return {"uv", false, find_program("uv") ? "the one on PATH is too old" : "not on PATH",
           fmt::format("The first run installs it into {}. Without an index, put uv on PATH yourself.",
                       toolbox.options().tools)};
 }
 
-Checkup check_conda() {
+HealthCheck check_conda() {
   if (const auto conda = find_conda()) return {"conda", true, version_said_by(*conda)};
   return {"conda", false, "no micromamba, mamba or conda",
           "Only recipes with conda packages need one. micromamba is one file and needs no root."};
 }
 
-Checkup check_pythons(const std::string& tools) {
+HealthCheck check_pythons(const std::string& tools) {
   std::set<Version> found;
   for (const auto& program : python_candidates("3", tools)) {
     const auto python = probe_interpreter(program);
@@ -51,7 +51,7 @@ Checkup check_pythons(const std::string& tools) {
   return {"python", false, "none found", "Install Python 3, or put uv on PATH, which can fetch one."};
 }
 
-std::vector<Checkup> check_index(Toolbox& toolbox, const Sources& sources) {
+std::vector<HealthCheck> check_index(Toolbox& toolbox, const Sources& sources) {
   const std::string mend = "Check the network and your uv or pip settings, or give --index or --find-links.";
   try {
     const IndexSettings settings = index_settings(sources);
@@ -67,7 +67,7 @@ std::vector<Checkup> check_index(Toolbox& toolbox, const Sources& sources) {
     if (releases.empty())
       return {{"index", false, address + " answers, but doesn't list pip",
                "That is fine for a private index. Otherwise, check its address."}};
-    const Checkup index{"index", true, address};
+    const HealthCheck index{"index", true, address};
     if (std::ranges::any_of(releases, [](auto& release) { return !release.date.empty(); })) {
       return {index, {"dates", true, "the index gives upload dates"}};
     }
@@ -79,7 +79,7 @@ std::vector<Checkup> check_index(Toolbox& toolbox, const Sources& sources) {
   }
 }
 
-Checkup check_disk(const std::string& cache) {
+HealthCheck check_disk(const std::string& cache) {
   // One environment of a GPU framework takes about this much, downloads included.
   constexpr std::uint64_t ample = std::uint64_t{10} << 30;
   std::error_code failure;
@@ -97,9 +97,9 @@ Checkup check_disk(const std::string& cache) {
 
 }  // namespace
 
-std::vector<Checkup> check_installer(const InstallerOptions& options, const Sources& sources) {
+std::vector<HealthCheck> check_installer(const InstallerOptions& options, const Sources& sources) {
   Toolbox toolbox(options);
-  std::vector<Checkup> checks{check_uv(toolbox), check_conda(), check_pythons(options.tools)};
+  std::vector<HealthCheck> checks{check_uv(toolbox), check_conda(), check_pythons(options.tools)};
   std::ranges::move(check_index(toolbox, sources), std::back_inserter(checks));
   checks.push_back(check_disk(options.cache));
   return checks;

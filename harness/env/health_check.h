@@ -8,7 +8,7 @@
 
 namespace crashbisect {
 
-struct Checkup {
+struct HealthCheck {
   std::string subject{};
   bool ok = true;
   std::string detail{};
@@ -16,6 +16,6 @@ struct Checkup {
 };
 
 // uv, conda, the Pythons, the index and its dates, and the disk.
-std::vector<Checkup> check_installer(const InstallerOptions& options, const Sources& sources);
+std::vector<HealthCheck> check_installer(const InstallerOptions& options, const Sources& sources);
 
 }  // namespace crashbisect

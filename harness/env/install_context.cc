@@ -6,10 +6,10 @@
 
 namespace crashbisect {
 
-const Original& Supplies::original(const std::string& root) {
+const OriginalEnvironment& InstallContext::original(const std::string& root) {
   const std::lock_guard guard(mutex_);
   if (originals_.contains(root)) return originals_.at(root);
-  Original original{.inventory = take_inventory(root), .stamp = root};
+  OriginalEnvironment original{.inventory = take_inventory(root), .stamp = root};
   if (original.inventory.is_isolated) original.stamp += tree_stamp(root + "/lib") + tree_stamp(root + "/bin");
   for (const auto& one : original.inventory.distributions)
     original.stamp += join({one.name, one.version, one.origin}, " ");
@@ -17,7 +17,7 @@ const Original& Supplies::original(const std::string& root) {
   return originals_[root] = std::move(original);
 }
 
-std::string Supplies::earlier_copy(const std::string& original) {
+std::string InstallContext::earlier_copy(const std::string& original) {
   const std::lock_guard guard(mutex_);
   std::string& copy = copies_[original];
   if (!copy.empty() && !fs::exists(fs::path(copy) / ready_mark)) copy.clear();
@@ -25,16 +25,16 @@ std::string Supplies::earlier_copy(const std::string& original) {
 }
 
 // The first is kept: it is mostly the bad end, which has more of the user's own files than any other.
-void Supplies::note_copy(const std::string& original, const std::string& copy) {
+void InstallContext::note_copy(const std::string& original, const std::string& copy) {
   const std::lock_guard guard(mutex_);
   if (copies_[original].empty()) copies_[original] = copy;
 }
 
-std::string Supplies::conda_python(const EnvironmentSpec& spec) {
+std::string InstallContext::conda_python(const EnvironmentSpec& spec) {
   return contains(spec.python, "/") ? toolbox.python(spec).version : spec.python;
 }
 
-EnvironmentSpec Supplies::feasible(const EnvironmentSpec& spec) {
+EnvironmentSpec InstallContext::feasible(const EnvironmentSpec& spec) {
   if (spec.copy_of.empty() || spec.python.empty()) return spec;
   EnvironmentSpec anew = spec;
   anew.copy_of.clear();

@@ -14,15 +14,15 @@
 namespace crashbisect {
 
 // The user's environment as it was when this run first looked.
-struct Original {
+struct OriginalEnvironment {
   Inventory inventory{};
   std::string stamp{};  // changes when its files do
 };
 
-class Supplies {
+class InstallContext {
  public:
-  explicit Supplies(const InstallerOptions& options) : toolbox(options), conda(options.cache) {}
-  const Original& original(const std::string& root);
+  explicit InstallContext(const InstallerOptions& options) : toolbox(options), conda(options.cache) {}
+  const OriginalEnvironment& original(const std::string& root);
   // A ready copy of that environment, from which the next can take its libraries; or "".
   std::string earlier_copy(const std::string& original);
   void note_copy(const std::string& original, const std::string& copy);
@@ -39,7 +39,7 @@ class Supplies {
 
  private:
   std::mutex mutex_;
-  std::map<std::string, Original> originals_;
+  std::map<std::string, OriginalEnvironment> originals_;
   std::map<std::string, std::string> copies_;
 };
 
@@ -50,14 +50,14 @@ bool is_conda_made(const EnvironmentSpec& spec);
 Interpreter conda_interpreter(const Lock& lock, const std::string& path);
 
 // A request without followers, with no help from the cache.
-Resolved resolve_afresh(const ResolveRequest& request, Supplies& supplies);
+Resolved resolve_afresh(const ResolveRequest& request, InstallContext& context);
 
 // `python` is the interpreter, unless the lock brings its own. Whatever would change the environment changes
 // its key.
 std::string environment_key(const Lock& lock, const EnvironmentSpec& spec, const Interpreter& python,
-                            Supplies& supplies);
+                            InstallContext& context);
 std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& lock,
                                              const EnvironmentSpec& spec, const Interpreter& python,
-                                             Supplies& supplies);
+                                             InstallContext& context);
 
 }  // namespace crashbisect

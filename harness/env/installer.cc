@@ -45,13 +45,13 @@ auto with_our_errors(const Work& work) {
 
 class CachingInstaller : public Installer {
  public:
-  explicit CachingInstaller(const InstallerOptions& options) : options_(options), supplies_(options) {}
+  explicit CachingInstaller(const InstallerOptions& options) : options_(options), context_(options) {}
 
   std::vector<Release> releases(const std::string& package, const EnvironmentSpec& given) override {
     return with_our_errors([&] {
-      const EnvironmentSpec spec = supplies_.feasible(given);
+      const EnvironmentSpec spec = context_.feasible(given);
       if (is_conda_made(spec)) return releases_beside_conda(normalize_name(package), spec);
-      auto releases = supplies_.index.releases(normalize_name(package), spec);
+      auto releases = context_.index.releases(normalize_name(package), spec);
       if (!spec.copy_of.empty()) add_installed(releases, normalize_name(package), spec.copy_of);
       return releases;
     });
@@ -64,7 +64,7 @@ class CachingInstaller : public Installer {
       auto resolution = recall_resolution(options_.cache, key, Freshness::required);
       if (!resolution) {
         Resolved resolved = resolve_with_followers(
-            request, [&](const ResolveRequest& plain) { return resolve_afresh(plain, supplies_); },
+            request, [&](const ResolveRequest& plain) { return resolve_afresh(plain, context_); },
             [&](const std::string& package) { return releases(package, request.spec); });
         if (const auto* refusal = std::get_if<Unbuildable>(&resolved)) return *refusal;
         resolution = std::get<Resolution>(resolved);
@@ -80,14 +80,14 @@ class CachingInstaller : public Installer {
 
   std::variant<Environment, Unbuildable> install(const Lock& lock, const EnvironmentSpec& given) override {
     return with_our_errors([&] {
-      const EnvironmentSpec spec = supplies_.feasible(given);
+      const EnvironmentSpec spec = context_.feasible(given);
       const Interpreter python =
-          has_conda_entries(lock) ? conda_interpreter(lock, "") : supplies_.toolbox.python(spec);
-      auto obtained = shelf().obtain(
-          environment_key(lock, spec, python, supplies_),
-          [&](const fs::path& root) { return build_environment(root, lock, spec, python, supplies_); });
+          has_conda_entries(lock) ? conda_interpreter(lock, "") : context_.toolbox.python(spec);
+      auto obtained = environment_cache().obtain(
+          environment_key(lock, spec, python, context_),
+          [&](const fs::path& root) { return build_environment(root, lock, spec, python, context_); });
       if (auto* environment = std::get_if<Environment>(&obtained)) {
-        if (!spec.copy_of.empty()) supplies_.note_copy(spec.copy_of, environment->root);
+        if (!spec.copy_of.empty()) context_.note_copy(spec.copy_of, environment->root);
         const bool copies_conda = !spec.copy_of.empty() && fs::exists(spec.copy_of + "/conda-meta");
         if (has_conda_entries(lock) || copies_conda)
           environment->variables = conda_activation(environment->root);
@@ -100,17 +100,19 @@ class CachingInstaller : public Installer {
   bool cached(const ResolveRequest& given) override {
     return with_our_errors([&] {
       const ResolveRequest request = prepared(given);
-      if (!is_conda_made(request.spec) && !supplies_.toolbox.find_python(request.spec)) return false;
+      if (!is_conda_made(request.spec) && !context_.toolbox.find_python(request.spec)) return false;
       const Interpreter python = interpreter_for(request.spec);
       const auto resolution = recall_resolution(options_.cache, request_key(request, python), Freshness::any);
       if (!resolution) return false;
       const Lock& lock = resolution->lock;
       const Interpreter own = has_conda_entries(lock) ? conda_interpreter(lock, "") : python;
-      return shelf().has(environment_key(lock, request.spec, own, supplies_));
+      return environment_cache().has(environment_key(lock, request.spec, own, context_));
     });
   }
 
-  bool intact(const Environment& environment) override { return Shelf::is_intact(environment.root); }
+  bool intact(const Environment& environment) override {
+    return EnvironmentCache::is_intact(environment.root);
+  }
 
   std::vector<std::string> take_notes() override {
     const std::lock_guard guard(notes_mutex_);
@@ -118,18 +120,18 @@ class CachingInstaller : public Installer {
   }
 
  private:
-  [[nodiscard]] Shelf shelf() const {
+  [[nodiscard]] EnvironmentCache environment_cache() const {
     const bool is_shared = options_.audience == Audience::everyone;
     return {is_shared ? reachable_cache(options_.cache) : fs::path(options_.cache), options_.audience};
   }
 
   // None for conda, which brings its own.
   Interpreter interpreter_for(const EnvironmentSpec& spec) {
-    return is_conda_made(spec) ? Interpreter{} : supplies_.toolbox.python(spec);
+    return is_conda_made(spec) ? Interpreter{} : context_.toolbox.python(spec);
   }
 
   ResolveRequest prepared(ResolveRequest request) {
-    request.spec = supplies_.feasible(request.spec);
+    request.spec = context_.feasible(request.spec);
     request.spec = with_followers_listed(request);
     for (const auto& commit : request.commits) request.follow.erase(commit.name);
     return request;
@@ -145,14 +147,14 @@ class CachingInstaller : public Installer {
         encode(Lock{.entries = request.commits}),
         python.identity,
         describe_sources(spec)};
-    if (!spec.copy_of.empty()) parts.push_back(supplies_.original(spec.copy_of).stamp);
-    for (const auto& local : spec.locals) parts.push_back(supplies_.locals.stamp(local, python));
+    if (!spec.copy_of.empty()) parts.push_back(context_.original(spec.copy_of).stamp);
+    for (const auto& local : spec.locals) parts.push_back(context_.locals.stamp(local, python));
     return cache_key(join(parts, "\n"));
   }
 
   std::vector<Release> releases_beside_conda(const std::string& package, EnvironmentSpec spec) {
     const std::vector<std::string> channels = conda_channels(spec);
-    spec.python = supplies_.conda_python(spec);
+    spec.python = context_.conda_python(spec);
     for (const auto& match_spec : spec.conda) {
       const size_t digit = match_spec.find_first_of("0123456789");
       const bool is_exact = match_spec.find_first_of("<>") == std::string::npos;
@@ -163,13 +165,13 @@ class CachingInstaller : public Installer {
       }
     }
     const std::string name = conda_name_of(package, spec);
-    if (name.empty()) return supplies_.index.releases(package, spec);
-    return releases_of_records(supplies_.conda.search(name, channels), spec.python);
+    if (name.empty()) return context_.index.releases(package, spec);
+    return releases_of_records(context_.conda.search(name, channels), spec.python);
   }
 
   // The user's own version can be tried even if no index has it any more.
   void add_installed(std::vector<Release>& releases, const std::string& package, const std::string& root) {
-    const Distribution* own = supplies_.original(root).inventory.find(package);
+    const Distribution* own = context_.original(root).inventory.find(package);
     const auto version = own ? Version::parse(own->version) : std::nullopt;
     if (!version) return;
     const auto place =
@@ -182,7 +184,7 @@ class CachingInstaller : public Installer {
   }
 
   InstallerOptions options_;
-  Supplies supplies_;
+  InstallContext context_;
   std::mutex notes_mutex_;
   std::set<std::string> noted_;
   std::vector<std::string> notes_;

@@ -119,21 +119,21 @@ std::vector<std::string> python_candidates(const std::string& version, const std
   const Variables variables = current_variables();
   const std::string home = value_in(variables, "HOME");
   const std::string data = value_in(variables, "XDG_DATA_HOME", home + "/.local/share");
-  std::vector<fs::path> shelves{value_in(variables, "PYENV_ROOT", home + "/.pyenv") + "/versions",
-                                value_in(variables, "UV_PYTHON_INSTALL_DIR", data + "/uv/python"),
-                                home + "/.asdf/installs/python", data + "/mise/installs/python",
-                                tools + "/python"};
+  std::vector<fs::path> install_folders{value_in(variables, "PYENV_ROOT", home + "/.pyenv") + "/versions",
+                                        value_in(variables, "UV_PYTHON_INSTALL_DIR", data + "/uv/python"),
+                                        home + "/.asdf/installs/python", data + "/mise/installs/python",
+                                        tools + "/python"};
   const auto numbers = split(version, '.');
   const std::string minor = numbers.size() > 1 ? numbers[0] + "." + numbers[1] : version;
   std::vector<std::string> programs, shims;
   for (const fs::path folder : split(value_in(variables, "PATH") + ":/usr/local/bin:/usr/bin", ':')) {
     const bool is_shims = folder.filename() == "shims";
-    if (is_shims) shelves.push_back(folder.parent_path() / "versions");
+    if (is_shims) install_folders.push_back(folder.parent_path() / "versions");
     for (const auto& name : {"python" + minor, std::string("python3")})
       (is_shims ? shims : programs).push_back(folder / name);
   }
-  for (const auto& shelf : shelves)
-    std::ranges::copy(installed_under(shelf, version), std::back_inserter(programs));
+  for (const auto& install_folder : install_folders)
+    std::ranges::copy(installed_under(install_folder, version), std::back_inserter(programs));
   programs.insert(programs.end(), shims.begin(), shims.end());
 
   std::set<fs::path> seen;

@@ -109,4 +109,10 @@ bool has_tpu() {
   return false;
 }
 
+std::string node_name() {
+  utsname system{};
+  uname(&system);
+  return variable("SLURMD_NODENAME").value_or(system.nodename);
+}
+
 }  // namespace crashbisect

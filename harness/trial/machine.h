@@ -15,4 +15,7 @@ bool has_tpu();
 // Why trials can't be traced here, or nothing if they can.
 std::optional<std::string> tracing_obstacle();
 
+// In a Slurm job the name that Slurm has for this machine, else its host name.
+std::string node_name();
+
 }  // namespace crashbisect

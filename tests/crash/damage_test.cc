@@ -213,7 +213,7 @@ TEST(BigLogs, ACrashInTheMiddleOfAFloodOfErrorsIsFoundAtItsLine) {
 TEST(BigLogs, WhatIsKeptDoesNotGrowWithTheLog) {
   const auto kept_of = [](int megabytes) {
     const std::string chunk = repeated(sample_log("torchrun"), 1 << 20);
-    LogSieve sieve;
+    LogPrefilter sieve;
     for (int fed = 0; fed < megabytes; ++fed) sieve.feed(chunk);
     size_t kept = 0;
     for (const Excerpt& excerpt : sieve.finish()) kept += excerpt.text.size();

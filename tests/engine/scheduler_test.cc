@@ -11,18 +11,18 @@ struct MatrixBench : Bench {
   MatrixBench() : Bench(Mode::run) { plan.recipe.matrix = {{.name = "lib", .values = {"1.0", "1.1"}}}; }
 };
 
-TEST(Ledger, ATrialCountsOnlyAfterThoseLaunchedBeforeIt) {
-  Ledger ledger({});
-  const Probe probe;
-  const std::int64_t slow = ledger.launch(probe);
-  const std::int64_t quick = ledger.launch(probe);
-  ledger.record({.observation = {.id = quick}}, {.kind = Outcome::crash});
-  EXPECT_TRUE(ledger.find(probe)->marks.empty());
-  ledger.record({.observation = {.id = slow}}, {});
-  EXPECT_EQ(ledger.find(probe)->marks.size(), 2U);
+TEST(TrialHistory, ATrialCountsOnlyAfterThoseLaunchedBeforeIt) {
+  TrialHistory history({});
+  const TrialSpec spec;
+  const std::int64_t slow = history.launch(spec);
+  const std::int64_t quick = history.launch(spec);
+  history.record({.observation = {.id = quick}}, {.kind = Outcome::crash});
+  EXPECT_TRUE(history.find(spec)->counted.empty());
+  history.record({.observation = {.id = slow}}, {});
+  EXPECT_EQ(history.find(spec)->counted.size(), 2U);
 }
 
-TEST(Lab, AQuickHitDoesNotCancelTheSlowPassBeforeIt) {
+TEST(Scheduler, AQuickHitDoesNotCancelTheSlowPassBeforeIt) {
   MatrixBench bench;
   bench.plan.recipe.matrix[0].values = {"1.0"};
   bench.plan.settings.until_hit = true;
@@ -31,13 +31,13 @@ TEST(Lab, AQuickHitDoesNotCancelTheSlowPassBeforeIt) {
   EXPECT_EQ(summary.cells.at(0).outcomes.at(Outcome::pass), 1);
 }
 
-TEST(Lab, AReleaseThatIsMerelySlowIsNoHang) {
+TEST(Scheduler, AReleaseThatIsMerelySlowIsNoHang) {
   const Summary summary =
       MatrixBench().run([](int minor, const TrialRequest&) { return passing(minor == 0 ? 1 : 20); });
   EXPECT_EQ(summary.cells.at(1).outcomes, (std::map<Outcome, int>{{Outcome::pass, 20}}));
 }
 
-TEST(Lab, AHangIsGivenItsFullTimeOnceAndThenCutShort) {
+TEST(Scheduler, AHangIsGivenItsFullTimeOnceAndThenCutShort) {
   MatrixBench bench;
   bench.plan.recipe.workload.timeout = 600;
   bench.plan.settings.jobs = 1;
@@ -48,7 +48,7 @@ TEST(Lab, AHangIsGivenItsFullTimeOnceAndThenCutShort) {
   EXPECT_LT(summary.seconds, 800);
 }
 
-TEST(Lab, ATraceOfASigtermInAPassIsCalledHarmless) {
+TEST(Scheduler, ATraceOfASigtermInAPassIsCalledHarmless) {
   const Summary summary = MatrixBench().run([](int minor, const TrialRequest&) {
     return Observation{.seconds = 1,
                        .errors = minor == 1 ? "*** SIGTERM received at time=1 on cpu 0 ***\n" : ""};
@@ -57,7 +57,7 @@ TEST(Lab, ATraceOfASigtermInAPassIsCalledHarmless) {
   EXPECT_THAT(summary.notes, testing::ElementsAre(testing::ContainsRegex("lib=1.1.*harmless")));
 }
 
-TEST(Lab, ALostTrialIsRunAgainButNotForEver) {
+TEST(Scheduler, ALostTrialIsRunAgainButNotForEver) {
   MatrixBench bench;
   const Summary summary = bench.run([&](int, const TrialRequest&) {
     return bench.chance(0.3) ? Observation{.ending = Ending::lost} : passing();
@@ -68,7 +68,7 @@ TEST(Lab, ALostTrialIsRunAgainButNotForEver) {
       MatrixBench().run([](int, const TrialRequest&) { return Observation{.ending = Ending::lost}; }), Error);
 }
 
-TEST(Lab, ErrorsCountInTheRateOfAPointThatHasHit) {
+TEST(Scheduler, ErrorsCountInTheRateOfAPointThatHasHit) {
   MatrixBench bench;
   const Summary summary = bench.run([](int minor, const TrialRequest& request) {
     return minor == 1 && request.id % 10 == 0 ? segfault_in("bug")
@@ -78,7 +78,7 @@ TEST(Lab, ErrorsCountInTheRateOfAPointThatHasHit) {
   EXPECT_LT(summary.cells.at(1).rate.high, 0.5);
 }
 
-TEST(Lab, HitsOnOneNodeOnlyAreFlaggedAsPossiblyHardware) {
+TEST(Scheduler, HitsOnOneNodeOnlyAreFlaggedAsPossiblyHardware) {
   const auto notes_when = [](bool only_on_one) {
     return MatrixBench()
         .run([=](int, const TrialRequest& request) {

@@ -108,8 +108,8 @@ struct Bench {
       store.emplace(RunStore::create(results.path(), plan, {}));
       invariant(store->claim(), "a new run is free");
     }
-    Watcher silent;
-    return conduct(plan, *store, {installer, executor, executor, silent, SecretMask()});
+    ProgressListener silent;
+    return execute_run(plan, *store, {installer, executor, executor, silent, SecretMask()});
   }
 
   bool chance(double rate) { return std::bernoulli_distribution(rate)(random); }

@@ -168,7 +168,7 @@ TEST(Replay, SaysWhetherTheSameCrashCameBack) {
   EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 0, 4, signature)),
               has_all("did not come back", "no control"));
   signature.event.signature = "s9";
-  EXPECT_EQ(comeback_of(bundle, replay_with(bundle, 4, 0, signature)), Comeback::related);
+  EXPECT_EQ(comeback_of(bundle, replay_with(bundle, 4, 0, signature)), ReplayResult::related);
   signature.event.family = "hang";
   EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 4, 0, signature)), has_all("a different crash"));
 }

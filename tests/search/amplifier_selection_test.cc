@@ -24,10 +24,11 @@ Races run_races(const std::vector<Setting>& settings, int slots) {
   Races races{std::vector<int>(settings.size())};
   for (int seed = 0; seed < race_count; ++seed) {
     std::mt19937 random(seed);
-    std::vector<Entrant> entrants(settings.size());
+    std::vector<AmplifierTrials> entrants(settings.size());
     std::deque<int> running;
     for (;;) {
-      const RaceState state = assess_race(entrants, 0.01, slots - static_cast<int>(running.size()));
+      const AmplifierSelection state =
+          select_amplifier(entrants, 0.01, slots - static_cast<int>(running.size()));
       if (state.settled) {
         ++races.wins.at(state.winner);
         break;
@@ -78,19 +79,19 @@ TEST(Race, WithoutHitsTheOriginalStays) {
 }
 
 TEST(Race, TheTrialsThatChoseAFinalistDontConfirmIt) {
-  std::vector<Entrant> entrants(3);
+  std::vector<AmplifierTrials> entrants(3);
   entrants[0].trials.assign(50, {false, 1});
   entrants[1].trials.assign(2, {false, 1});
   entrants[2].trials.assign(6, {true, 1});
-  EXPECT_FALSE(assess_race(entrants, 0.01, 1).settled);
+  EXPECT_FALSE(select_amplifier(entrants, 0.01, 1).settled);
   entrants[2].trials.assign(9, {true, 1});
-  EXPECT_EQ(assess_race(entrants, 0.01, 1).winner, 2);
+  EXPECT_EQ(select_amplifier(entrants, 0.01, 1).winner, 2);
 }
 
 TEST(Race, UntestableEntrantsAreLeftOut) {
-  std::vector<Entrant> entrants(2);
+  std::vector<AmplifierTrials> entrants(2);
   entrants[1].untestable = true;
-  const RaceState state = assess_race(entrants, 0.01, 4);
+  const AmplifierSelection state = select_amplifier(entrants, 0.01, 4);
   EXPECT_TRUE(state.settled);
   EXPECT_EQ(state.winner, 0);
 }

@@ -225,7 +225,7 @@ TEST_F(SlurmStandIn, OnAnotherMachineAJobWorksOnlyWhileTheHeartBeats) {
   spool.create().close();
   spool.put("engine", "another machine's boot id");
   spool.put("queue/1", encode(command_trial({"true"})));
-  const Launch job{.argv = {TRIAL_WORKER, "worker", spool.folder(), "0.5"}};
+  const ProcessSpec job{.argv = {TRIAL_WORKER, "worker", spool.folder(), "0.5"}};
   EXPECT_EQ(reap_child(spawn(job), monotonic_seconds() + 60), 0);
   EXPECT_THAT(spool.list("queue"), ElementsAre("1"));
 

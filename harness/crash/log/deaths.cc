@@ -120,9 +120,9 @@ void DeathCollector::dispatch(const RuleMatch& match) {
     case Mark::debugger_thread:
     case Mark::debugger_switch:
       return on_native_line(match);
-    case Mark::obituary:
+    case Mark::exit_report:
     case Mark::bare_obituary:
-      return on_obituary(match);
+      return on_exit_report(match);
     case Mark::out_of_memory:
       return on_out_of_memory(match);
     case Mark::timeout:
@@ -179,7 +179,7 @@ DeathCollector::Open* DeathCollector::recent(size_t within) {
 
 DeathCollector::Open* DeathCollector::dying_of(const std::string& signal) {
   Open* death = recent(lines_within_a_death);
-  if (death == nullptr || death->buried || !can_end_by(*death, signal)) return nullptr;
+  if (death == nullptr || death->reported_by_parent || !can_end_by(*death, signal)) return nullptr;
   const bool fatal = death->proof != Proof::none && death->event.kind != Outcome::error;
   return fatal ? death : recent(lines_after_a_hint);
 }
@@ -190,7 +190,8 @@ DeathCollector::Open* DeathCollector::dying_under_any_prefix(const std::string& 
   Open& last = deaths_.rbegin()->second;
   const bool adjacent =
       last.source.empty() != line_->source.empty() && lines_taken_ - last.last_line <= lines_after_a_hint;
-  if (!adjacent || last.buried || last.proof != Proof::firm || last.event.signal != signal) return nullptr;
+  if (!adjacent || last.reported_by_parent || last.proof != Proof::firm || last.event.signal != signal)
+    return nullptr;
   stream_->death = &last;
   return &last;
 }
@@ -207,7 +208,7 @@ void DeathCollector::confirm(Open& death, const std::string& signal, Proof proof
   if (!death.dialects.contains("sanitizer")) death.event.signal = signal;
   if (death.event.kind == Outcome::error) death.event.kind = Outcome::crash;
   // Two independent signs of one death make it firm.
-  const bool corroborated = death.proof == Proof::hearsay && !death.signal_stated;
+  const bool corroborated = death.proof == Proof::weak && !death.signal_stated;
   death.proof = corroborated ? Proof::firm : std::max(death.proof, proof);
   death.signal_stated = true;
 }
@@ -220,13 +221,13 @@ void DeathCollector::on_cause(const RuleMatch& match) {
     const std::string known = squeezed(death->event.message), again = squeezed(message);
     if (known.starts_with(again) || again.starts_with(known)) {
       if (message.size() > death->event.message.size()) death->event.message = message;
-      if (mark != Mark::hint && death->proof == Proof::none) death->proof = Proof::hearsay;
+      if (mark != Mark::hint && death->proof == Proof::none) death->proof = Proof::weak;
       return touch(*death, match);
     }
     if (mark == Mark::hint && death->proof != Proof::none) return;
   }
   const Proof proof = mark == Mark::hint           ? Proof::none
-                      : mark == Mark::likely_cause ? Proof::hearsay
+                      : mark == Mark::likely_cause ? Proof::weak
                                                    : Proof::firm;
   Open& death = start_death("SIGABRT", proof);
   death.event.message = message;

@@ -13,8 +13,8 @@
 namespace crashbisect {
 
 enum class Proof {
-  none,     // fragments that would belong to a death, had there been one
-  hearsay,  // a program that didn't die could have printed it
+  none,  // fragments that would belong to a death, had there been one
+  weak,  // a program that didn't die could have printed it
   firm,
 };
 
@@ -51,9 +51,9 @@ class DeathCollector {
 
   // A death that later lines may add to.
   struct Open : Death {
-    size_t last_seen = 0;  // by its source's clock
-    size_t last_line = 0;  // by the count of all lines
-    bool buried = false;   // its parent has reported it
+    size_t last_seen = 0;             // by its source's clock
+    size_t last_line = 0;             // by the count of all lines
+    bool reported_by_parent = false;  // its parent has reported it
     bool has_banner = false;
     std::string banner_id{};
     std::string faulting_lwp{};
@@ -94,8 +94,8 @@ class DeathCollector {
   void on_panic(const RuleMatch& match);
   void on_sanitizer(const RuleMatch& match);
   void on_banner(const RuleMatch& match);
-  // obituaries.cc
-  void on_obituary(const RuleMatch& match);
+  // exit_reports.cc
+  void on_exit_report(const RuleMatch& match);
   void on_out_of_memory(const RuleMatch& match);
   void on_statement(const RuleMatch& match, Outcome kind);
   // stacks.cc

@@ -6,11 +6,11 @@
 namespace crashbisect {
 
 // A parent's line has another prefix than the child's, and may come much later.
-void DeathCollector::on_obituary(const RuleMatch& match) {
+void DeathCollector::on_exit_report(const RuleMatch& match) {
   const std::string signal = match.signal();
   if (signal.empty()) return;
   const std::string dialect(match.rule->dialect);
-  const Proof proof = match.rule->mark == Mark::obituary ? Proof::firm : Proof::hearsay;
+  const Proof proof = match.rule->mark == Mark::exit_report ? Proof::firm : Proof::weak;
   const auto is_the_one = [&](const auto& entry) {
     const Open& death = entry.second;
     if (death.proof == Proof::none || death.event.kind == Outcome::error || !can_end_by(death, signal))
@@ -25,7 +25,7 @@ void DeathCollector::on_obituary(const RuleMatch& match) {
   confirm(*death, signal, proof);
   touch(*death, match);
   // DataLoader's and the kernel's lines can come before the dying process has finished its own.
-  death->buried = death->buried || (dialect != "DataLoader" && dialect != "kernel");
+  death->reported_by_parent = death->reported_by_parent || (dialect != "DataLoader" && dialect != "kernel");
   if (death->event.message.empty()) death->event.message = match["message"];
   if (!death->event.fault) note_address(*death, match);
   if (!match["module"].empty() && death->event.native_frames.empty()) {
@@ -49,7 +49,7 @@ void DeathCollector::on_out_of_memory(const RuleMatch& match) {
 }
 
 void DeathCollector::on_statement(const RuleMatch& match, Outcome kind) {
-  Open& death = start(kind, Proof::hearsay);
+  Open& death = start(kind, Proof::weak);
   death.event.message = message_of(match);
   death.vanished = match.rule->mark == Mark::vanished;
   touch(death, match);

@@ -94,7 +94,7 @@ void LogDecoder::convert(std::string& text) {
   held_.erase(0, at);
 }
 
-bool LogSieve::Shelf::put(const std::shared_ptr<Passage>& passage, size_t room) {
+bool LogPrefilter::EnvironmentCache::put(const std::shared_ptr<Passage>& passage, size_t room) {
   if (first.size() < room) {
     first.push_back(passage);
     return true;
@@ -105,7 +105,7 @@ bool LogSieve::Shelf::put(const std::shared_ptr<Passage>& passage, size_t room) 
   return false;
 }
 
-void LogSieve::feed(std::string_view bytes) {
+void LogPrefilter::feed(std::string_view bytes) {
   constexpr size_t step = 16 * sieve_block_bytes;  // so that a huge chunk is never copied whole
   for (size_t at = 0; at < bytes.size(); at += step) {
     decoder_.feed(bytes.substr(at, step), pending_);
@@ -113,7 +113,7 @@ void LogSieve::feed(std::string_view bytes) {
   }
 }
 
-void LogSieve::cut_blocks() {
+void LogPrefilter::cut_blocks() {
   std::string_view rest = pending_;
   while (rest.size() >= sieve_block_bytes) {
     const std::string_view most = rest.substr(0, sieve_block_bytes);
@@ -125,7 +125,7 @@ void LogSieve::cut_blocks() {
   pending_.erase(0, pending_.size() - rest.size());
 }
 
-void LogSieve::take_block(std::string_view text) {
+void LogPrefilter::take_block(std::string_view text) {
   const auto block = std::make_shared<const Block>(Block{blocks_++, {lines_ + 1, std::string(text)}});
   lines_ += count_newlines(text);
   for (const auto& passage : growing_) passage->push_back(block);
@@ -155,7 +155,7 @@ void LogSieve::take_block(std::string_view text) {
   previous_ = block;
 }
 
-std::vector<Excerpt> LogSieve::finish() {
+std::vector<Excerpt> LogPrefilter::finish() {
   decoder_.finish(pending_);
   cut_blocks();
   take_block(pending_);

@@ -35,7 +35,7 @@ class LogDecoder {
 // Cuts the log into blocks. It keeps both ends and, for each rule, the first and last few blocks that have
 // its cue, with their neighbours. So a flood of one kind of line can't push out another kind. What is kept
 // doesn't depend on how the log was split into chunks.
-class LogSieve {
+class LogPrefilter {
  public:
   void feed(std::string_view bytes);
   // In order, with something left out between each and the next.
@@ -49,7 +49,7 @@ class LogSieve {
     Excerpt excerpt;
   };
   using Passage = std::vector<std::shared_ptr<const Block>>;
-  struct Shelf {
+  struct EnvironmentCache {
     std::vector<std::shared_ptr<Passage>> first;
     std::deque<std::shared_ptr<Passage>> last;
 
@@ -67,8 +67,8 @@ class LogSieve {
   bool thinned_ = false;
   std::shared_ptr<const Block> previous_;
   std::deque<std::shared_ptr<Passage>> growing_;
-  Shelf ends_;
-  std::map<int, Shelf> shelves_;
+  EnvironmentCache ends_;
+  std::map<int, EnvironmentCache> shelves_;
 };
 
 }  // namespace crashbisect

@@ -103,7 +103,7 @@ void set_aftermath_apart(LogReading& reading, bool launcher_stopped_ranks) {
     } else if (failed && is_peers_complaint(death)) {
       add_note(reading, {Mark::aftermath, "A process lost its peer after the failure: " + headline(event),
                          death.line});
-      if (event.kind == Outcome::crash) reading.aftershocks.push_back(std::move(death));
+      if (event.kind == Outcome::crash) reading.later_aborts.push_back(std::move(death));
     } else if (stopped && failed && (by_launcher || (died && event.signal == "SIGTERM")) &&
                (event.signal == "SIGTERM" || died)) {
       add_note(reading,
@@ -174,11 +174,11 @@ LogReading LogReader::finish() {
     deaths.take(line, scan.winner ? &*scan.winner : nullptr);
     for (const RuleMatch& match : scan.remarks) remarks.take(line, match);
   };
-  for (const Excerpt& excerpt : sieve_.finish()) {
+  for (const Excerpt& excerpt : prefilter_.finish()) {
     if (excerpt.first_line > 1) take({.text = "<snip>", .number = excerpt.first_line});
     for_each_log_line(excerpt.text, excerpt.first_line, origin_, take);
   }
-  reading.thinned = sieve_.thinned();
+  reading.thinned = prefilter_.thinned();
   reading.deaths = deaths.finish();
   reading.last_dumps = threads_of_last_dumps(reading.deaths);
   std::erase_if(reading.deaths, [](const Death& death) { return death.proof == Proof::none; });
@@ -199,8 +199,8 @@ bool may_hold_crash(std::string_view text) {
   return std::any_of(cued.begin(), cued.end(), [](int index) {
     const Mark mark = log_rules()[index].mark;
     return mark == Mark::cause || mark == Mark::heap_cause || mark == Mark::terminate ||
-           mark == Mark::sanitizer || mark == Mark::dump || mark == Mark::banner || mark == Mark::obituary ||
-           mark == Mark::stack_start;
+           mark == Mark::sanitizer || mark == Mark::dump || mark == Mark::banner ||
+           mark == Mark::exit_report || mark == Mark::stack_start;
   });
 }
 

@@ -21,7 +21,7 @@ struct LogReading {
   // Signed, with repeats counted and aftermath left out. The one that matters most comes first.
   std::vector<Death> deaths{};
   // Aborts that followed an earlier failure. Unsigned; `notes` tells of them.
-  std::vector<Death> aftershocks{};
+  std::vector<Death> later_aborts{};
   // The threads in the dumps that end the log, whatever caused them. Each process has its own dump.
   std::vector<Thread> last_dumps{};
   std::vector<LogNote> notes{};
@@ -34,13 +34,13 @@ class LogReader {
   explicit LogReader(LogOrigin origin = LogOrigin::pasted) : origin_(origin) {}
 
   // Chunks may end anywhere, even inside a character.
-  void feed(std::string_view bytes) { sieve_.feed(bytes); }
+  void feed(std::string_view bytes) { prefilter_.feed(bytes); }
   // Call once.
   LogReading finish();
 
  private:
   LogOrigin origin_;
-  LogSieve sieve_;
+  LogPrefilter prefilter_;
 };
 
 LogReading read_log(std::string_view bytes, LogOrigin origin = LogOrigin::pasted);

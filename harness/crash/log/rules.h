@@ -35,7 +35,7 @@ enum class Mark {
   debugger_thread,
   debugger_switch,
   // Someone else says how a process ended.
-  obituary,
+  exit_report,
   bare_obituary,  // a word that any program might print
   out_of_memory,
   vanished,  // it died, and the line doesn't say how

@@ -50,7 +50,8 @@ void DeathCollector::on_dump(const RuleMatch& match) {
   const std::string signal = timeout ? "" : match.signal();
   Open* earlier = recent(1);
   const bool overlaps = earlier != nullptr && earlier->dumped && earlier->signal_stated &&
-                        !earlier->dump_ended && !earlier->buried && earlier->event.threads.empty();
+                        !earlier->dump_ended && !earlier->reported_by_parent &&
+                        earlier->event.threads.empty();
   Open* death = timeout ? nullptr : dying_under_any_prefix(signal);
   if (death == nullptr || !death->event.threads.empty() || (death->dumped && death->signal_stated)) {
     death = &start_death(signal, Proof::firm);
@@ -168,7 +169,7 @@ void DeathCollector::settle_threads(Open& death) {
   std::vector<Thread>& threads = event.threads;
   const bool complete =
       death.dumped && !death.cut && !threads.empty() &&
-      (death.dump_ended || reaches_the_program(threads.back(), death.buried || death.has_banner));
+      (death.dump_ended || reaches_the_program(threads.back(), death.reported_by_parent || death.has_banner));
   if (complete && !threads.back().python_frames.empty() &&
       threads.back().python_frames.back().function.empty()) {
     threads.back().python_frames.back().function = "<module>";

@@ -72,7 +72,7 @@ void DeathCollector::on_exception(const RuleMatch& match) {
 
   Open* panic = match["type"].ends_with("PanicException") ? stream.death : nullptr;
   if (panic != nullptr && panic->event.kind == Outcome::error) panic->proof = Proof::none;
-  Open& death = start(Outcome::error, ends_traceback ? Proof::firm : Proof::hearsay);
+  Open& death = start(Outcome::error, ends_traceback ? Proof::firm : Proof::weak);
   Event& event = death.event;
   event.exception = tidy_message(match["type"]);
   event.message = tidy_message(match["message"]);

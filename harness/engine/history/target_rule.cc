@@ -7,49 +7,50 @@
 namespace crashbisect {
 namespace {
 
-bool within_aim(const Row& row, const Aim& aim) {
-  return !aim.conditions || row.probe.conditions == *aim.conditions;
+bool within_rule(const PointHistory& row, const TargetRule& rule) {
+  return !rule.conditions || row.spec.conditions == *rule.conditions;
 }
 
-// Visits each face that counts at `row`, with its number of trials.
+// Visits each outcome_class that counts at `row`, with its number of trials.
 template <typename Visit>
-void each_counted_face(const Ledger& ledger, const Row& row, const Visit& visit) {
-  for (const auto& [index, count] : row.faces) {
-    const Face& face = ledger.faces()[index];
-    if (count.trials > 0 && (!face.tentative || row.hang_confirmed)) visit(index, face, count);
+void each_counted_class(const TrialHistory& history, const PointHistory& row, const Visit& visit) {
+  for (const auto& [index, count] : row.classes) {
+    const OutcomeClass& outcome_class = history.classes()[index];
+    if (count.trials > 0 && (!outcome_class.tentative || row.hang_confirmed))
+      visit(index, outcome_class, count);
   }
 }
 
 // The bad end; in a window whose bad end hasn't crashed, the point that crashed most.
-const Point& learning_point(const Ledger& ledger, const Aim& aim) {
-  const Point* best = &aim.bad;
-  if (!aim.window) return *best;
+const Point& learning_point(const TrialHistory& history, const TargetRule& rule) {
+  const Point* best = &rule.bad;
+  if (!rule.window) return *best;
   int most = 0;
-  for (const Row& row : ledger.rows()) {
-    if (!within_aim(row, aim)) continue;
+  for (const PointHistory& row : history.rows()) {
+    if (!within_rule(row, rule)) continue;
     int crashes = 0;
-    each_counted_face(ledger, row, [&](int, const Face& face, const FaceCount& count) {
-      if (is_fatal(face.event)) crashes += count.trials;
+    each_counted_class(history, row, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
+      if (is_fatal(outcome_class.event)) crashes += count.trials;
     });
-    if (crashes > 0 && row.probe.point == aim.bad) return aim.bad;
-    if (crashes > most) std::tie(most, best) = std::pair(crashes, &row.probe.point);
+    if (crashes > 0 && row.spec.point == rule.bad) return rule.bad;
+    if (crashes > most) std::tie(most, best) = std::pair(crashes, &row.spec.point);
   }
   return *best;
 }
 
-std::map<std::string, Match> learn_signatures(const Ledger& ledger, const Aim& aim) {
-  const Point& bad = learning_point(ledger, aim);
+std::map<std::string, Match> learn_signatures(const TrialHistory& history, const TargetRule& rule) {
+  const Point& bad = learning_point(history, rule);
   std::map<std::string, SignatureCount> counts;
   EndTrials ends;
-  for (const Row& row : ledger.rows()) {
-    if (!within_aim(row, aim)) continue;
-    const bool at_bad = row.probe.point == bad;
-    const bool at_good = !at_bad && row.probe.point == aim.good;
-    each_counted_face(ledger, row, [&](int, const Face& face, const FaceCount& count) {
+  for (const PointHistory& row : history.rows()) {
+    if (!within_rule(row, rule)) continue;
+    const bool at_bad = row.spec.point == bad;
+    const bool at_good = !at_bad && row.spec.point == rule.good;
+    each_counted_class(history, row, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
       if (at_bad || at_good) (at_bad ? ends.bad : ends.good) += count.trials;
-      if (!is_fatal(face.event)) return;
-      SignatureCount& seen = counts[face.event.signature];
-      seen.event = &face.event;
+      if (!is_fatal(outcome_class.event)) return;
+      SignatureCount& seen = counts[outcome_class.event.signature];
+      seen.event = &outcome_class.event;
       (at_bad ? seen.at_bad_end : at_good ? seen.at_good_end : seen.elsewhere) += count.trials;
     });
   }
@@ -70,17 +71,18 @@ Match match_by_likeness(const Event& event, const std::vector<const Event*>& tar
   return best;
 }
 
-std::vector<Match> learnt_matches(const Ledger& ledger, const Aim& aim) {
-  const std::map<std::string, Match> learnt = learn_signatures(ledger, aim);
+std::vector<Match> learnt_matches(const TrialHistory& history, const TargetRule& rule) {
+  const std::map<std::string, Match> learnt = learn_signatures(history, rule);
   std::vector<const Event*> targets;
-  for (const Face& face : ledger.faces()) {
-    const auto match = learnt.find(face.event.signature);
-    if (match != learnt.end() && match->second == Match::target) targets.push_back(&face.event);
+  for (const OutcomeClass& outcome_class : history.classes()) {
+    const auto match = learnt.find(outcome_class.event.signature);
+    if (match != learnt.end() && match->second == Match::target) targets.push_back(&outcome_class.event);
   }
   std::vector<Match> matches;
-  for (const Face& face : ledger.faces()) {
-    const auto match = learnt.find(face.event.signature);
-    matches.push_back(match != learnt.end() ? match->second : match_by_likeness(face.event, targets));
+  for (const OutcomeClass& outcome_class : history.classes()) {
+    const auto match = learnt.find(outcome_class.event.signature);
+    matches.push_back(match != learnt.end() ? match->second
+                                            : match_by_likeness(outcome_class.event, targets));
   }
   return matches;
 }
@@ -89,61 +91,64 @@ std::vector<Match> learnt_matches(const Ledger& ledger, const Aim& aim) {
 
 bool is_fatal(const Event& event) { return event.kind == Outcome::crash || event.kind == Outcome::hang; }
 
-Verdicts judge_faces(const Ledger& ledger, const Aim& aim) {
-  Verdicts verdicts;
-  if (aim.kind == Aim::Kind::learnt) {
-    verdicts.matches = learnt_matches(ledger, aim);
+Matching match_classes(const TrialHistory& history, const TargetRule& rule) {
+  Matching matching;
+  if (rule.kind == TargetRule::Kind::learnt) {
+    matching.matches = learnt_matches(history, rule);
   } else {
-    for (const Face& face : ledger.faces()) {
-      const bool hit = aim.kind == Aim::Kind::expected ? face.expected : is_fatal(face.event);
-      verdicts.matches.push_back(hit ? Match::target : Match::other);
+    for (const OutcomeClass& outcome_class : history.classes()) {
+      const bool hit =
+          rule.kind == TargetRule::Kind::expected ? outcome_class.expected : is_fatal(outcome_class.event);
+      matching.matches.push_back(hit ? Match::target : Match::other);
     }
   }
   bool with_accelerator = false;
   bool without = false;
-  for (size_t i = 0; i < verdicts.matches.size(); ++i) {
-    if (verdicts.matches[i] == Match::target)
-      (ledger.faces()[i].fell_back ? without : with_accelerator) = true;
+  for (size_t i = 0; i < matching.matches.size(); ++i) {
+    if (matching.matches[i] == Match::target)
+      (history.classes()[i].fell_back ? without : with_accelerator) = true;
   }
-  verdicts.needs_accelerator = with_accelerator && !without;
-  return verdicts;
+  matching.needs_accelerator = with_accelerator && !without;
+  return matching;
 }
 
-std::optional<Outcome> outcome_at(const Row& row, const Face& face, const Verdicts& verdicts) {
-  if (face.tentative && !row.hang_confirmed) return std::nullopt;
-  if (face.event.kind == Outcome::pass && face.fell_back && verdicts.needs_accelerator)
+std::optional<Outcome> outcome_at(const PointHistory& row, const OutcomeClass& outcome_class,
+                                  const Matching& matching) {
+  if (outcome_class.tentative && !row.hang_confirmed) return std::nullopt;
+  if (outcome_class.event.kind == Outcome::pass && outcome_class.fell_back && matching.needs_accelerator)
     return Outcome::unsupported;
-  return face.event.kind;
+  return outcome_class.event.kind;
 }
 
-RowCount count_row(const Ledger& ledger, const Row& row, const Verdicts& verdicts) {
-  RowCount total;
+PointCount count_trials(const TrialHistory& history, const PointHistory& row, const Matching& matching) {
+  PointCount total;
   int impossible = 0;
   const std::string* ending = nullptr;
-  each_counted_face(ledger, row, [&](int index, const Face& face, const FaceCount& count) {
-    const Outcome outcome = *outcome_at(row, face, verdicts);
-    total.trials += count.trials;
-    if (verdicts.matches[index] == Match::target) total.target += count.trials;
-    if (verdicts.matches[index] == Match::provisional) total.provisional += count.trials;
-    if (verdicts.matches[index] != Match::other) {
-      total.varied = total.varied || (ending != nullptr && *ending != face.event.signature);
-      ending = &face.event.signature;
-    } else if (is_fatal(face.event)) {
-      total.other_crashes += count.trials;
-    }
-    if (outcome == Outcome::unbuildable || outcome == Outcome::unsupported) impossible += count.trials;
-    if (outcome == Outcome::pass) {
-      total.clean += count.trials;
-      total.crowded += count.crowded;
-    }
-  });
+  each_counted_class(
+      history, row, [&](int index, const OutcomeClass& outcome_class, const ClassCount& count) {
+        const Outcome outcome = *outcome_at(row, outcome_class, matching);
+        total.trials += count.trials;
+        if (matching.matches[index] == Match::target) total.target += count.trials;
+        if (matching.matches[index] == Match::provisional) total.provisional += count.trials;
+        if (matching.matches[index] != Match::other) {
+          total.varied = total.varied || (ending != nullptr && *ending != outcome_class.event.signature);
+          ending = &outcome_class.event.signature;
+        } else if (is_fatal(outcome_class.event)) {
+          total.other_crashes += count.trials;
+        }
+        if (outcome == Outcome::unbuildable || outcome == Outcome::unsupported) impossible += count.trials;
+        if (outcome == Outcome::pass) {
+          total.clean += count.trials;
+          total.crowded += count.crowded;
+        }
+      });
   total.untestable = impossible > 0 && total.clean + total.hits() == 0;
   return total;
 }
 
-RowCount count_probe(const Ledger& ledger, const Probe& probe, const Verdicts& verdicts) {
-  const Row* row = ledger.find(probe);
-  return row != nullptr ? count_row(ledger, *row, verdicts) : RowCount{};
+PointCount count_trials_at(const TrialHistory& history, const TrialSpec& spec, const Matching& matching) {
+  const PointHistory* row = history.find(spec);
+  return row != nullptr ? count_trials(history, *row, matching) : PointCount{};
 }
 
 }  // namespace crashbisect

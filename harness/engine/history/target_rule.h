@@ -9,7 +9,7 @@
 namespace crashbisect {
 
 // How the target is known.
-struct Aim {
+struct TargetRule {
   enum class Kind {
     any_crash,  // a `run` without `expect`
     expected,
@@ -22,15 +22,15 @@ struct Aim {
   bool window = false;                     // the crash may show only between the ends
 };
 
-struct Verdicts {
-  std::vector<Match> matches{};  // one for each of the ledger's faces
+struct Matching {
+  std::vector<Match> matches{};  // one for each of the history's classes
   // The target has only been seen on an accelerator, so a pass without one says nothing.
   bool needs_accelerator = false;
 };
 
-Verdicts judge_faces(const Ledger& ledger, const Aim& aim);
+Matching match_classes(const TrialHistory& history, const TargetRule& rule);
 
-struct RowCount {
+struct PointCount {
   int trials = 0;
   int target = 0;
   int provisional = 0;
@@ -43,11 +43,12 @@ struct RowCount {
   [[nodiscard]] int hits() const { return target + provisional; }
 };
 
-// The outcome that a face has at this row, or nothing if it doesn't count there.
-std::optional<Outcome> outcome_at(const Row& row, const Face& face, const Verdicts& verdicts);
-RowCount count_row(const Ledger& ledger, const Row& row, const Verdicts& verdicts);
+// The outcome that a outcome_class has at this row, or nothing if it doesn't count there.
+std::optional<Outcome> outcome_at(const PointHistory& row, const OutcomeClass& outcome_class,
+                                  const Matching& matching);
+PointCount count_trials(const TrialHistory& history, const PointHistory& row, const Matching& matching);
 // All zero if nothing has run there.
-RowCount count_probe(const Ledger& ledger, const Probe& probe, const Verdicts& verdicts);
+PointCount count_trials_at(const TrialHistory& history, const TrialSpec& spec, const Matching& matching);
 
 // A crash or a hang.
 bool is_fatal(const Event& event);

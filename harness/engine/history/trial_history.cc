@@ -13,50 +13,50 @@ Event event_of(const StoredTrial& trial) {
   return {.kind = trial.unbuildable ? Outcome::unbuildable : Outcome::unsupported, .message = seen.reason};
 }
 
-const Row* Ledger::find(const Probe& probe) const {
-  const auto index = row_index_.find(probe);
+const PointHistory* TrialHistory::find(const TrialSpec& spec) const {
+  const auto index = row_index_.find(spec);
   return index == row_index_.end() ? nullptr : &rows_[index->second];
 }
 
-std::optional<double> Ledger::mean_seconds() const {
+std::optional<double> TrialHistory::mean_seconds() const {
   if (timed_ == 0) return std::nullopt;
   return seconds_ / timed_;
 }
 
-Row& Ledger::row_for(const Probe& probe) {
-  const auto [index, added] = row_index_.try_emplace(probe, rows_.size());
-  if (added) rows_.push_back({.probe = probe});
+PointHistory& TrialHistory::row_for(const TrialSpec& spec) {
+  const auto [index, added] = row_index_.try_emplace(spec, rows_.size());
+  if (added) rows_.push_back({.spec = spec});
   return rows_[index->second];
 }
 
-std::int64_t Ledger::launch(const Probe& probe) {
-  row_for(probe).pending[++last_id_];
+std::int64_t TrialHistory::launch(const TrialSpec& spec) {
+  row_for(spec).pending[++last_id_];
   return last_id_;
 }
 
-void Ledger::forget(const Probe& probe, std::int64_t id) {
-  Row& row = row_for(probe);
+void TrialHistory::forget(const TrialSpec& spec, std::int64_t id) {
+  PointHistory& row = row_for(spec);
   row.pending.erase(id);
   count_prefix(row);
 }
 
-int Ledger::face_for(const StoredTrial& trial, Event event) {
+int TrialHistory::class_for(const StoredTrial& trial, Event event) {
   const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
   const bool expected =
       ran && event.kind != Outcome::pass && !expectation_.empty() && meets(expectation_, event);
-  const auto [index, added] = face_index_.try_emplace(
+  const auto [index, added] = class_index_.try_emplace(
       {event.kind, ran ? event.signature : event.message, expected, trial.fell_back, trial.tentative},
-      static_cast<int>(faces_.size()));
+      static_cast<int>(classes_.size()));
   if (added) {
     event.threads = {};
-    faces_.push_back({std::move(event), expected, trial.fell_back, trial.tentative, trial.observation.id});
+    classes_.push_back({std::move(event), expected, trial.fell_back, trial.tentative, trial.observation.id});
   }
   return index->second;
 }
 
-void Ledger::record(const StoredTrial& trial, Event event) {
+void TrialHistory::record(const StoredTrial& trial, Event event) {
   const Observation& seen = trial.observation;
-  Row& row = row_for({trial.point, trial.conditions});
+  PointHistory& row = row_for({trial.point, trial.conditions});
   last_id_ = std::max(last_id_, seen.id);
   ++finished_;
   if (seen.seconds > 0) ++timed_;
@@ -64,19 +64,19 @@ void Ledger::record(const StoredTrial& trial, Event event) {
   if (event.kind == Outcome::pass) slowest_pass_ = std::max(slowest_pass_, seen.seconds);
   if (event.kind == Outcome::hang) (trial.tentative ? row.overran : row.hang_confirmed) = true;
 
-  const int face = face_for(trial, std::move(event));
-  if (!seen.node.empty()) ++row.faces[face].nodes[seen.node];
-  row.pending[seen.id] = CountedTrial{face, static_cast<float>(seen.seconds), trial.crowded};
+  const int outcome_class = class_for(trial, std::move(event));
+  if (!seen.node.empty()) ++row.classes[outcome_class].nodes[seen.node];
+  row.pending[seen.id] = CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded};
   count_prefix(row);
 }
 
-void Ledger::count_prefix(Row& row) {
+void TrialHistory::count_prefix(PointHistory& row) {
   while (!row.pending.empty() && row.pending.begin()->second) {
     const CountedTrial mark = *row.pending.begin()->second;
     row.pending.erase(row.pending.begin());
-    row.marks.push_back(mark);
+    row.counted.push_back(mark);
     row.seconds += mark.seconds;
-    FaceCount& count = row.faces[mark.face];
+    ClassCount& count = row.classes[mark.outcome_class];
     ++count.trials;
     count.crowded += mark.crowded;
   }

@@ -12,15 +12,15 @@
 
 namespace crashbisect {
 
-struct Probe {
+struct TrialSpec {
   Point point{};
   Conditions conditions{};
 
-  auto operator<=>(const Probe&) const = default;
+  auto operator<=>(const TrialSpec&) const = default;
 };
 
 // One way in which trials have ended.
-struct Face {
+struct OutcomeClass {
   Event event{};          // without `threads`
   bool expected = false;  // it meets the recipe's `expect`
   bool fell_back = false;
@@ -29,58 +29,58 @@ struct Face {
 };
 
 struct CountedTrial {
-  int face = 0;
+  int outcome_class = 0;
   float seconds = 0;
   bool crowded = false;
 };
 
-struct FaceCount {
+struct ClassCount {
   int trials = 0;
   int crowded = 0;
   std::map<std::string, int> nodes{};
 };
 
-struct Row {
-  Probe probe{};
+struct PointHistory {
+  TrialSpec spec{};
   // Crashes end sooner than passes, and hangs later, so a trial counts only once all that were launched
   // before it at this point have ended. Until then it waits in `pending`, beside those still running.
-  std::vector<CountedTrial> marks{};
+  std::vector<CountedTrial> counted{};
   std::map<std::int64_t, std::optional<CountedTrial>> pending{};
-  std::map<int, FaceCount> faces{};
+  std::map<int, ClassCount> classes{};
   double seconds = 0;
   bool hang_confirmed = false;  // a trial hung here although it had all the time it could be given
   bool overran = false;         // a trial ran into a tentative timeout
 };
 
-class Ledger {
+class TrialHistory {
  public:
-  explicit Ledger(Expectation expectation) : expectation_(std::move(expectation)) {}
+  explicit TrialHistory(Expectation expectation) : expectation_(std::move(expectation)) {}
 
   // Rows never move, and new ones come last.
-  [[nodiscard]] const std::deque<Row>& rows() const { return rows_; }
-  [[nodiscard]] const Row* find(const Probe& probe) const;
-  [[nodiscard]] const std::vector<Face>& faces() const { return faces_; }
+  [[nodiscard]] const std::deque<PointHistory>& rows() const { return rows_; }
+  [[nodiscard]] const PointHistory* find(const TrialSpec& spec) const;
+  [[nodiscard]] const std::vector<OutcomeClass>& classes() const { return classes_; }
   [[nodiscard]] int finished() const { return finished_; }
   [[nodiscard]] double slowest_pass() const { return slowest_pass_; }
   [[nodiscard]] std::optional<double> mean_seconds() const;
 
   // Returns the new trial's id.
-  std::int64_t launch(const Probe& probe);
+  std::int64_t launch(const TrialSpec& spec);
   // For a trial that was cancelled or lost.
-  void forget(const Probe& probe, std::int64_t id);
+  void forget(const TrialSpec& spec, std::int64_t id);
   // For a trial that was launched, or is read back from the store.
   void record(const StoredTrial& trial, Event event);
 
  private:
-  Row& row_for(const Probe& probe);
-  int face_for(const StoredTrial& trial, Event event);
-  static void count_prefix(Row& row);
+  PointHistory& row_for(const TrialSpec& spec);
+  int class_for(const StoredTrial& trial, Event event);
+  static void count_prefix(PointHistory& row);
 
   Expectation expectation_;
-  std::deque<Row> rows_;
-  std::map<Probe, size_t> row_index_;
-  std::vector<Face> faces_;
-  std::map<std::tuple<Outcome, std::string, bool, bool, bool>, int> face_index_;
+  std::deque<PointHistory> rows_;
+  std::map<TrialSpec, size_t> row_index_;
+  std::vector<OutcomeClass> classes_;
+  std::map<std::tuple<Outcome, std::string, bool, bool, bool>, int> class_index_;
   std::int64_t last_id_ = 0;
   int finished_ = 0;
   int timed_ = 0;

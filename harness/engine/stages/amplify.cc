@@ -17,9 +17,9 @@ namespace {
 constexpr std::array allocator_checks{"env.MALLOC_PERTURB_=165", "env.PYTHONMALLOC=debug"};
 
 // The original settings come first.
-std::vector<Conditions> entrants_for(const Lab& lab, const Space& space) {
-  const Plan& plan = lab.plan();
-  const Conditions original = lab.conditions();
+std::vector<Conditions> entrants_for(const Scheduler& scheduler, const Space& space) {
+  const Plan& plan = scheduler.plan();
+  const Conditions original = scheduler.conditions();
   std::vector<Conditions> entrants{original};
   const auto enter = [&](const std::string& setting) {
     entrants.push_back({original.traced, original.jobs, setting});
@@ -39,55 +39,56 @@ std::vector<Conditions> entrants_for(const Lab& lab, const Space& space) {
   return entrants;
 }
 
-Entrant entrant_at(const Lab& lab, const Probe& probe, const Verdicts& verdicts) {
-  Entrant entrant{.running = lab.outstanding(probe)};
-  const Row* row = lab.ledger().find(probe);
+AmplifierTrials entrant_at(const Scheduler& scheduler, const TrialSpec& spec, const Matching& matching) {
+  AmplifierTrials entrant{.running = scheduler.outstanding(spec)};
+  const PointHistory* row = scheduler.history().find(spec);
   if (row == nullptr) return entrant;
-  entrant.untestable = count_row(lab.ledger(), *row, verdicts).untestable;
-  for (const CountedTrial& mark : row->marks) {
-    entrant.trials.emplace_back(verdicts.matches[mark.face] != Match::other,
-                                mark.seconds / probe.conditions.jobs);
+  entrant.untestable = count_trials(scheduler.history(), *row, matching).untestable;
+  for (const CountedTrial& mark : row->counted) {
+    entrant.trials.emplace_back(matching.matches[mark.outcome_class] != Match::other,
+                                mark.seconds / spec.conditions.jobs);
   }
   return entrant;
 }
 
 // Nothing if the budget ended first.
-std::optional<Conditions> race_settings(Lab& lab, const Space& space) {
-  const std::vector<Conditions> entrants = entrants_for(lab, space);
-  const Aim aim = aim_at(lab.plan(), space.bad(), space.good(), std::nullopt);
+std::optional<Conditions> race_settings(Scheduler& scheduler, const Space& space) {
+  const std::vector<Conditions> entrants = entrants_for(scheduler, space);
+  const TargetRule rule = target_rule_for(scheduler.plan(), space.bad(), space.good(), std::nullopt);
   const int width = entrants.front().jobs;
   const int widest = entrants.back().jobs;
-  RaceState state;
+  AmplifierSelection state;
   bool wide_round_due = false;
-  const bool settled = lab.pursue("racing settings", aim, widest, [&](int slots) {
-    const Verdicts verdicts = judge_faces(lab.ledger(), aim);
-    std::vector<Entrant> field;
+  const bool settled = scheduler.pursue("racing settings", rule, widest, [&](int slots) {
+    const Matching matching = match_classes(scheduler.history(), rule);
+    std::vector<AmplifierTrials> field;
     for (const Conditions& conditions : entrants)
-      field.push_back(entrant_at(lab, {space.bad(), conditions}, verdicts));
+      field.push_back(entrant_at(scheduler, {space.bad(), conditions}, matching));
     // Trials of two widths must not overlap, so the wide entrant runs in rounds of its own.
     const bool wide_running = widest > width && field.back().running > 0;
     const int room = wide_running || wide_round_due ? 0 : std::max(0, slots - (widest - width));
-    state = assess_race(field, lab.plan().settings.min_rate, room);
-    Demand demand{.done = state.settled};
+    state = select_amplifier(field, scheduler.plan().settings.min_rate, room);
+    TrialBatch batch{.done = state.settled};
     for (const int index : state.next) {
       if (entrants[index].jobs > width) wide_round_due = true;
-      if (entrants[index].jobs == width) demand.probes.push_back({space.bad(), entrants[index]});
+      if (entrants[index].jobs == width) batch.trials.push_back({space.bad(), entrants[index]});
     }
-    const bool idle = std::ranges::all_of(field, [](const Entrant& entrant) { return entrant.running == 0; });
-    if (idle && demand.probes.empty() && !state.settled && slots > 0) {
-      demand.probes.assign(slots, {space.bad(), wide_round_due ? entrants.back() : entrants.front()});
+    const bool idle =
+        std::ranges::all_of(field, [](const AmplifierTrials& entrant) { return entrant.running == 0; });
+    if (idle && batch.trials.empty() && !state.settled && slots > 0) {
+      batch.trials.assign(slots, {space.bad(), wide_round_due ? entrants.back() : entrants.front()});
       wide_round_due = false;
     }
-    return demand;
+    return batch;
   });
   return settled ? std::optional(entrants[state.winner]) : std::nullopt;
 }
 
 // The race is run once: the search's own trials must not reopen it.
-std::optional<Conditions> chosen_settings(Lab& lab, const Space& space) {
-  if (const auto stored = lab.store().value("amplifier")) return decode<Conditions>(*stored);
-  const std::optional<Conditions> winner = race_settings(lab, space);
-  if (winner && !lab.closed()) lab.store().set_value("amplifier", encode(*winner));
+std::optional<Conditions> chosen_settings(Scheduler& scheduler, const Space& space) {
+  if (const auto stored = scheduler.store().value("amplifier")) return decode<Conditions>(*stored);
+  const std::optional<Conditions> winner = race_settings(scheduler, space);
+  if (winner && !scheduler.closed()) scheduler.store().set_value("amplifier", encode(*winner));
   return winner;
 }
 
@@ -104,32 +105,32 @@ bool may_widen(const Plan& plan) {
          plan.settings.jobs >= plan.machine.cores;
 }
 
-bool search_amplified(Lab& lab, const Space& space, Conclusion& conclusion) {
-  const std::optional<Conditions> winner = chosen_settings(lab, space);
+bool search_amplified(Scheduler& scheduler, const Space& space, Conclusion& conclusion) {
+  const std::optional<Conditions> winner = chosen_settings(scheduler, space);
   const auto give_up = [&](const std::string& why) {
     conclusion.notes.push_back(why + ", so the search used the original settings.");
     return false;
   };
   if (!winner) return false;
-  if (*winner == lab.conditions()) return give_up("No setting made the crash more frequent");
+  if (*winner == scheduler.conditions()) return give_up("No setting made the crash more frequent");
 
   const std::string name = amplifier_name(*winner);
-  const Edge edge = find_edge(lab, space, *winner);
+  const Edge edge = find_edge(scheduler, space, *winner);
   Conclusion amplified = conclusion;
   conclude(amplified, space, edge);
   const Answer& answer = *amplified.answer;
   if (amplified.complete && (!has_edge(answer) || !clean_side(answer))) {
     return give_up(fmt::format("With {} the good end does not stay clean, or no edge shows", name));
   }
-  const RowCount at_end =
-      count_probe(lab.ledger(), {space.bad(), *winner}, judge_faces(lab.ledger(), edge.aim));
+  const PointCount at_end = count_trials_at(scheduler.history(), {space.bad(), *winner},
+                                            match_classes(scheduler.history(), edge.rule));
   amplified.notes.push_back(fmt::format("Amplified with {}: the bad end then hit in {} of {} trials.", name,
                                         at_end.hits(), at_end.trials));
   if (amplified.complete) {
-    const Settings& settings = lab.plan().settings;
+    const Settings& settings = scheduler.plan().settings;
     const Check original =
-        check_point(lab, "checking the original settings", {*bad_side(answer), lab.conditions()}, edge.aim,
-                    trials_to_exclude(settings.min_rate, settings.confidence));
+        check_point(scheduler, "checking the original settings", {*bad_side(answer), scheduler.conditions()},
+                    edge.rule, trials_to_exclude(settings.min_rate, settings.confidence));
     if (original.complete && !original.hit()) {
       return give_up(fmt::format("The edge found with {} did not show the same crash without it", name));
     }

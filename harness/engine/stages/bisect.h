@@ -6,6 +6,6 @@
 
 namespace crashbisect {
 
-Conclusion bisect(Lab& lab);
+Conclusion bisect(Scheduler& scheduler);
 
 }  // namespace crashbisect

@@ -6,7 +6,7 @@
 namespace crashbisect {
 
 struct Check {
-  RowCount count{};
+  PointCount count{};
   bool complete = false;
 
   [[nodiscard]] bool hit() const { return count.hits() > 0; }
@@ -14,10 +14,12 @@ struct Check {
   bool clean = false;
 };
 
-// Runs trials at `probe` until one hits or `enough` are clean, or it is plain that they say nothing.
-Check check_point(Lab& lab, const std::string& stage, const Probe& probe, const Aim& aim, int enough);
+// Runs trials at `spec` until one hits or `enough` are clean, or it is plain that they say nothing.
+Check check_point(Scheduler& scheduler, const std::string& stage, const TrialSpec& spec,
+                  const TargetRule& rule, int enough);
 
 // How many clean trials tell a point from `bad` at `confidence`, going by the rate that `bad` has shown.
-int trials_to_tell_from(const Lab& lab, const Probe& bad, const Aim& aim, double confidence);
+int trials_to_tell_from(const Scheduler& scheduler, const TrialSpec& bad, const TargetRule& rule,
+                        double confidence);
 
 }  // namespace crashbisect

@@ -28,7 +28,7 @@ void add_to_axis(std::vector<Axis>& axes, const Axis& line) {
 }
 
 // Replaces the answer with the edge along `line`. Returns whether that edge is a single commit.
-bool search_line(Lab& lab, Conclusion& conclusion, const std::string& package,
+bool search_line(Scheduler& scheduler, Conclusion& conclusion, const std::string& package,
                  const std::vector<Commit>& line) {
   const Answer before = *conclusion.answer;
   const Axis axis = commit_axis(package, line);
@@ -37,13 +37,13 @@ bool search_line(Lab& lab, Conclusion& conclusion, const std::string& package,
   Point bad = good;
   good[axis.name] = before.first_bad ? axis.values.front() : axis.values.back();
   bad[axis.name] = before.first_bad ? axis.values.back() : axis.values.front();
-  Settings settings = lab.plan().settings;
+  Settings settings = scheduler.plan().settings;
   settings.window = false;
   const Space space({axis}, good, bad, settings);
   add_to_axis(conclusion.added_axes, axis);
 
   Conclusion deeper = conclusion;
-  conclude(deeper, space, find_edge(lab, space, conclusion.conditions));
+  conclude(deeper, space, find_edge(scheduler, space, conclusion.conditions));
   Answer& answer = *deeper.answer;
   if (deeper.complete && (!has_edge(answer) || !clean_side(answer))) {
     conclusion.notes.push_back(
@@ -60,9 +60,9 @@ bool search_line(Lab& lab, Conclusion& conclusion, const std::string& package,
   return conclusion.answer->status == Status::found;
 }
 
-void enter_merges(Lab& lab, Conclusion& conclusion, const std::string& package,
+void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::string& package,
                   const Repository& repository) {
-  const std::string& cache = lab.plan().settings.cache;
+  const std::string& cache = scheduler.plan().settings.cache;
   for (std::string entered;;) {
     const auto [earlier, later] = sides_in_order(*conclusion.answer);
     const std::string guilty = later.at("commit." + package);
@@ -75,7 +75,7 @@ void enter_merges(Lab& lab, Conclusion& conclusion, const std::string& package,
     }
     const std::vector<Commit> branch =
         merged_line(repository, guilty, cache, earlier.at("commit." + package));
-    if (branch.empty() || !search_line(lab, conclusion, package, branch)) return;
+    if (branch.empty() || !search_line(scheduler, conclusion, package, branch)) return;
     entered = guilty;
   }
 }
@@ -88,8 +88,8 @@ Axis commit_axis(const std::string& package, const std::vector<Commit>& line) {
   return axis;
 }
 
-void trace_to_commits(Lab& lab, Conclusion& conclusion) {
-  const Plan& plan = lab.plan();
+void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
+  const Plan& plan = scheduler.plan();
   Answer& answer = *conclusion.answer;
   const auto culprit = std::ranges::find_if(answer.culprits, [&](const std::string& axis) {
     return shapes_environment(axis) && plan.recipe.repos.contains(axis_subject(axis));
@@ -104,12 +104,12 @@ void trace_to_commits(Lab& lab, Conclusion& conclusion) {
   const std::string package = axis_subject(*culprit);
   const Repository& repository = plan.recipe.repos.at(package);
   if (axis_kind(*culprit) == AxisKind::commit) {
-    if (answer.status == Status::found) enter_merges(lab, conclusion, package, repository);
+    if (answer.status == Status::found) enter_merges(scheduler, conclusion, package, repository);
     return;
   }
 
   // Listing may take a clone, which is no work for a run that is being stopped or only looked at.
-  if (lab.closed() && !plan.settings.commits) return;
+  if (scheduler.closed() && !plan.settings.commits) return;
   const auto [earlier, later] = sides_in_order(answer);
   const std::string& cache = plan.settings.cache;
   std::vector<Commit> line;
@@ -119,13 +119,14 @@ void trace_to_commits(Lab& lab, Conclusion& conclusion) {
     answer.commits = commits_between(repository, from, to, cache);
     if (plan.settings.commits) line = commit_line(repository, from, to, cache);
   } catch (const Error& error) {
-    if (plan.settings.commits && !lab.closed()) throw;
+    if (plan.settings.commits && !scheduler.closed()) throw;
     conclusion.notes.push_back(fmt::format("The commits of the edge could not be listed: {}", error.what()));
   }
   if (line.size() < 2) return;
   conclusion.notes.push_back(fmt::format("Among releases, the edge is between {} {} and {}.", package,
                                          earlier.at(package), later.at(package)));
-  if (search_line(lab, conclusion, package, line)) enter_merges(lab, conclusion, package, repository);
+  if (search_line(scheduler, conclusion, package, line))
+    enter_merges(scheduler, conclusion, package, repository);
 }
 
 }  // namespace crashbisect

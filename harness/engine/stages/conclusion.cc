@@ -87,8 +87,8 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
 
   conclusion.complete = edge.assessment.settled;
   conclusion.answer = std::move(answer);
-  conclusion.aims.push_back(edge.aim);
-  conclusion.conditions = *edge.aim.conditions;
+  conclusion.rules.push_back(edge.rule);
+  conclusion.conditions = *edge.rule.conditions;
   conclusion.strays.insert(edge.strays.begin(), edge.strays.end());
   if (finding.other_cause) {
     conclusion.notes.emplace_back(

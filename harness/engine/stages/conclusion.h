@@ -10,7 +10,7 @@ namespace crashbisect {
 struct Conclusion {
   bool complete = false;  // nothing is left that more budget would do
   std::optional<Answer> answer{};
-  std::vector<Aim> aims{};  // a face is the target if it is under any of these
+  std::vector<TargetRule> rules{};  // a outcome_class is the target if it is under any of these
   std::set<std::string> strays{};
   std::vector<Axis> added_axes{};
   std::vector<std::string> notes{};

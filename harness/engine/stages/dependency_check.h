@@ -6,9 +6,9 @@
 namespace crashbisect {
 
 // The packages that differ between the two sides of the answer's edge without being axes.
-std::vector<Move> moved_across(Lab& lab, const Answer& answer);
+std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer);
 
 // If the edge's bad side stops hitting once what moved is held back, searches among those packages.
-void blame_companions(Lab& lab, Conclusion& conclusion);
+void check_dependencies(Scheduler& scheduler, Conclusion& conclusion);
 
 }  // namespace crashbisect

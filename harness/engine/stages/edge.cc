@@ -27,46 +27,47 @@ class EdgeSearch {
   // What a provisional signature counts as.
   enum class Reading { doubted_hit, hit, nothing };
 
-  EdgeSearch(Lab& lab, const Space& space, const Conditions& conditions, double patience)
-      : lab_(lab),
+  EdgeSearch(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience)
+      : scheduler_(scheduler),
         space_(space),
         conditions_(conditions),
         patience_(patience),
-        aim_(aim_at(lab.plan(), space.bad(), space.good(), conditions)),
+        rule_(target_rule_for(scheduler.plan(), space.bad(), space.good(), conditions)),
         bad_end_(*space.position_of(space.bad())) {
-    aim_.window = space.question().window;
+    rule_.window = space.question().window;
   }
 
   // Nothing if a doubted hit turned out to look like another bug.
   std::optional<Assessment> run(Reading reading) {
     std::optional<Assessment> result;
-    lab_.pursue(conditions_.traced == lab_.conditions().traced ? "searching" : "searching untraced", aim_,
-                conditions_.jobs, [&](int slots) { return step(reading, slots, result); });
+    scheduler_.pursue(
+        conditions_.traced == scheduler_.conditions().traced ? "searching" : "searching untraced", rule_,
+        conditions_.jobs, [&](int slots) { return step(reading, slots, result); });
     return result;
   }
 
   PositionCounts counts() {
-    const Ledger& ledger = lab_.ledger();
-    for (; rows_seen_ < ledger.rows().size(); ++rows_seen_) {
-      const Row& row = ledger.rows()[rows_seen_];
-      if (row.probe.conditions != conditions_) continue;
-      if (const auto position = space_.position_of(row.probe.point)) rows_[*position] = &row;
+    const TrialHistory& history = scheduler_.history();
+    for (; rows_seen_ < history.rows().size(); ++rows_seen_) {
+      const PointHistory& row = history.rows()[rows_seen_];
+      if (row.spec.conditions != conditions_) continue;
+      if (const auto position = space_.position_of(row.spec.point)) rows_[*position] = &row;
     }
-    const Verdicts verdicts = judge_faces(ledger, aim_);
+    const Matching matching = match_classes(history, rule_);
     PositionCounts counts;
     for (const auto& [position, row] : rows_) {
-      PositionCount& count = counts[position] = {count_row(ledger, *row, verdicts)};
-      for (const auto& [index, seen] : row->faces) {
-        const Face& face = ledger.faces()[index];
-        if (verdicts.matches[index] == Match::provisional && seen.trials > 0 &&
-            outcome_at(*row, face, verdicts))
-          count.provisional_endings[face.event.signature] += seen.trials;
+      PositionCount& count = counts[position] = {count_trials(history, *row, matching)};
+      for (const auto& [index, seen] : row->classes) {
+        const OutcomeClass& outcome_class = history.classes()[index];
+        if (matching.matches[index] == Match::provisional && seen.trials > 0 &&
+            outcome_at(*row, outcome_class, matching))
+          count.provisional_endings[outcome_class.event.signature] += seen.trials;
       }
     }
     return counts;
   }
 
-  [[nodiscard]] const Aim& aim() const { return aim_; }
+  [[nodiscard]] const TargetRule& rule() const { return rule_; }
 
  private:
   [[nodiscard]] Tallies tallies(const PositionCounts& counts, Reading reading) const {
@@ -81,76 +82,77 @@ class EdgeSearch {
                            .untestable = count.untestable,
                            .varied = count.varied};
     }
-    for (const Probe& probe : lab_.awaited()) {
-      if (const auto position = space_.position_of(probe.point)) ++tallies[*position].running;
+    for (const TrialSpec& spec : scheduler_.awaited()) {
+      if (const auto position = space_.position_of(spec.point)) ++tallies[*position].running;
     }
     return tallies;
   }
 
-  Demand step(Reading reading, int slots, std::optional<Assessment>& result) {
+  TrialBatch step(Reading reading, int slots, std::optional<Assessment>& result) {
     const PositionCounts now = counts();
-    const double trial_seconds = lab_.ledger().mean_seconds().value_or(1);
+    const double trial_seconds = scheduler_.history().mean_seconds().value_or(1);
     // Among combinations every step needs a new environment, so for a sure crash repeats only put the build
     // off.
-    const bool builds_are_free = lab_.closed() || (bad_end_.size() > 1 && never_missed(now));
+    const bool builds_are_free = scheduler_.closed() || (bad_end_.size() > 1 && never_missed(now));
     const Costs costs = [&](const Position& position) {
-      return Cost{trial_seconds,
-                  builds_are_free ? 0 : lab_.workshop().seconds_to_ready(space_.point_at(position))};
+      return Cost{trial_seconds, builds_are_free
+                                     ? 0
+                                     : scheduler_.environments().seconds_to_ready(space_.point_at(position))};
     };
-    const Doubts doubts(now, bad_end_);
+    const SignatureAttribution attribution(now, bad_end_);
     const std::optional<Position> doubt =
-        reading == Reading::doubted_hit ? doubts.doubted(aim_.window) : std::nullopt;
+        reading == Reading::doubted_hit ? attribution.doubted(rule_.window) : std::nullopt;
     result = assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);
-    Demand demand = demand_for(*result);
-    spare_repeats_during_builds(demand, now);
+    TrialBatch batch = batch_for(*result);
+    spare_repeats_during_builds(batch, now);
     if (doubt) {
-      const std::optional<Position> probe = doubts.probe_for(*doubt);
-      demand.done = !probe;
-      demand.probes.assign(slots, {space_.point_at(probe.value_or(*doubt)), conditions_});
+      const std::optional<Position> spec = attribution.position_to_try(*doubt);
+      batch.done = !spec;
+      batch.trials.assign(slots, {space_.point_at(spec.value_or(*doubt)), conditions_});
       result.reset();
-    } else if (aim_.kind == Aim::Kind::learnt && doubts.needs_ranking()) {
-      demand.done = result->settled = false;
-      demand.probes.assign(slots, {space_.bad(), conditions_});
+    } else if (rule_.kind == TargetRule::Kind::learnt && attribution.needs_ranking()) {
+      batch.done = result->settled = false;
+      batch.trials.assign(slots, {space_.bad(), conditions_});
     }
-    if (!has_hits(now) && lab_.budget_used() >= patience_) demand.done = true;
-    return demand;
+    if (!has_hits(now) && scheduler_.budget_used() >= patience_) batch.done = true;
+    return batch;
   }
 
   // Of a crash that has never missed, a second trial at a point serves only to confirm it, which a trial
   // that overlaps a build can't.
-  void spare_repeats_during_builds(Demand& demand, const PositionCounts& counts) const {
+  void spare_repeats_during_builds(TrialBatch& batch, const PositionCounts& counts) const {
     if (!never_missed(counts)) return;
-    const auto ready = [&](const Probe& probe) {
-      return lab_.workshop().state(probe.point) == Workshop::State::ready;
+    const auto ready = [&](const TrialSpec& spec) {
+      return scheduler_.environments().state(spec.point) == EnvironmentPool::State::ready;
     };
-    if (!lab_.workshop().noisy() && std::ranges::all_of(demand.probes, ready)) return;
-    std::erase_if(demand.probes, [&](const Probe& probe) {
-      const Row* row = lab_.ledger().find(probe);
-      return ready(probe) && row != nullptr && row->marks.size() + row->pending.size() > 0;
+    if (!scheduler_.environments().noisy() && std::ranges::all_of(batch.trials, ready)) return;
+    std::erase_if(batch.trials, [&](const TrialSpec& spec) {
+      const PointHistory* row = scheduler_.history().find(spec);
+      return ready(spec) && row != nullptr && row->counted.size() + row->pending.size() > 0;
     });
   }
 
-  [[nodiscard]] Demand demand_for(const Assessment& assessment) const {
-    Demand demand{.done = assessment.settled, .trials_left = assessment.trials_left};
+  [[nodiscard]] TrialBatch batch_for(const Assessment& assessment) const {
+    TrialBatch batch{.done = assessment.settled, .trials_left = assessment.trials_left};
     for (const Position& position : assessment.next)
-      demand.probes.push_back({space_.point_at(position), conditions_});
-    for (const Position& position : assessment.likely) demand.likely.push_back(space_.point_at(position));
+      batch.trials.push_back({space_.point_at(position), conditions_});
+    for (const Position& position : assessment.likely) batch.likely.push_back(space_.point_at(position));
     // Long posteriors are summed in runs, each under its first point.
     const size_t run = assessment.posterior.size() / most_beliefs_shown + 1;
     for (size_t i = 0; i < assessment.posterior.size(); ++i) {
-      if (i % run == 0) demand.posterior.push_back({space_.point_at(assessment.posterior[i].first), 0});
-      demand.posterior.back().probability += assessment.posterior[i].second;
+      if (i % run == 0) batch.posterior.push_back({space_.point_at(assessment.posterior[i].first), 0});
+      batch.posterior.back().probability += assessment.posterior[i].second;
     }
-    return demand;
+    return batch;
   }
 
-  Lab& lab_;
+  Scheduler& scheduler_;
   const Space& space_;
   const Conditions conditions_;
   const double patience_;
-  Aim aim_;
+  TargetRule rule_;
   const Position bad_end_;
-  std::map<Position, const Row*> rows_;
+  std::map<Position, const PointHistory*> rows_;
   size_t rows_seen_ = 0;
 };
 
@@ -178,7 +180,8 @@ void search_strictly(EdgeSearch& search, const Space& space, Edge& edge) {
   Finding& finding = edge.assessment.finding;
   // The release before the edge may have the same bug under another signature: then it can't be called good.
   if (finding.first_bad && finding.last_good &&
-      Doubts(search.counts(), *space.position_of(space.bad())).crashes_like_bad_end(*finding.last_good)) {
+      SignatureAttribution(search.counts(), *space.position_of(space.bad()))
+          .crashes_like_bad_end(*finding.last_good)) {
     const Assessment lenient = *search.run(EdgeSearch::Reading::hit);
     if (!lenient.settled) edge.assessment = lenient;
     if (lenient.settled && lenient.finding.first_bad && lenient.finding.last_good)
@@ -198,15 +201,16 @@ void search_strictly(EdgeSearch& search, const Space& space, Edge& edge) {
 
 }  // namespace
 
-Aim aim_at(const Plan& plan, const Point& bad, const std::optional<Point>& good,
-           const std::optional<Conditions>& conditions) {
-  const Aim::Kind unexpected = plan.settings.mode == Mode::run ? Aim::Kind::any_crash : Aim::Kind::learnt;
-  return {plan.recipe.expect.empty() ? unexpected : Aim::Kind::expected, bad, good, conditions};
+TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
+                           const std::optional<Conditions>& conditions) {
+  const TargetRule::Kind unexpected =
+      plan.settings.mode == Mode::run ? TargetRule::Kind::any_crash : TargetRule::Kind::learnt;
+  return {plan.recipe.expect.empty() ? unexpected : TargetRule::Kind::expected, bad, good, conditions};
 }
 
-Edge find_edge(Lab& lab, const Space& space, const Conditions& conditions, double patience) {
-  EdgeSearch search(lab, space, conditions, patience);
-  Edge edge{.aim = search.aim()};
+Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience) {
+  EdgeSearch search(scheduler, space, conditions, patience);
+  Edge edge{.rule = search.rule()};
   if (std::optional<Assessment> assessment = search.run(EdgeSearch::Reading::doubted_hit)) {
     edge.assessment = std::move(*assessment);
   } else {

@@ -10,18 +10,18 @@ namespace crashbisect {
 
 struct Edge {
   Assessment assessment{};
-  Aim aim{};
+  TargetRule rule{};
   std::set<Position> tried{};
   std::set<std::string> strays{};  // provisional signatures that turned out to be other bugs
   std::optional<Alternative> alternative{};
 };
 
 // How the plan's target is known when `bad` is the bad end.
-Aim aim_at(const Plan& plan, const Point& bad, const std::optional<Point>& good,
-           const std::optional<Conditions>& conditions);
+TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
+                           const std::optional<Conditions>& conditions);
 
 // Searches until it is sure, or the budget is spent. It also stops, unsettled, if nothing has hit by the
 // time that the share `patience` of the budget is used.
-Edge find_edge(Lab& lab, const Space& space, const Conditions& conditions, double patience = 1);
+Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience = 1);
 
 }  // namespace crashbisect

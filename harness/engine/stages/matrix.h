@@ -6,6 +6,6 @@
 namespace crashbisect {
 
 // Returns whether every point got its trials.
-bool run_matrix(Lab& lab, const Aim& aim);
+bool run_matrix(Scheduler& scheduler, const TargetRule& rule);
 
 }  // namespace crashbisect

@@ -26,21 +26,21 @@ std::optional<std::string> pin_for(const Answer& answer, const std::string& pack
 }
 
 // An amplifier that was dropped, or tracing, may have shown a hit that the search's own conditions didn't.
-bool has_ever_hit(const Lab& lab, const Point& point, const Aim& aim) {
-  const Verdicts verdicts = judge_faces(lab.ledger(), aim);
-  return std::ranges::any_of(lab.ledger().rows(), [&](const Row& row) {
-    return row.probe.point == point && count_row(lab.ledger(), row, verdicts).target > 0;
+bool has_ever_hit(const Scheduler& scheduler, const Point& point, const TargetRule& rule) {
+  const Matching matching = match_classes(scheduler.history(), rule);
+  return std::ranges::any_of(scheduler.history().rows(), [&](const PointHistory& row) {
+    return row.spec.point == point && count_trials(scheduler.history(), row, matching).target > 0;
   });
 }
 
 }  // namespace
 
-void find_pins(Lab& lab, Conclusion& conclusion) {
+void find_pins(Scheduler& scheduler, Conclusion& conclusion) {
   Answer& answer = *conclusion.answer;
   if (!has_edge(answer) || !bad_side(answer)) return;
-  const Aim aim = conclusion.aims.back();
+  const TargetRule rule = conclusion.rules.back();
   for (const Point& safe : conclusion.safe) {
-    if (has_ever_hit(lab, safe, aim)) {
+    if (has_ever_hit(scheduler, safe, rule)) {
       conclusion.notes.emplace_back(
           "The clean side of the edge has the same crash under other conditions, so the bug is older than "
           "the edge, and no pin is safe.");
@@ -51,16 +51,17 @@ void find_pins(Lab& lab, Conclusion& conclusion) {
       const std::optional<std::string> pin = pin_for(answer, package, safe.at(package));
       if (!pin || std::ranges::count(answer.pins, *pin) > 0) continue;
       // The search held the other axes at their good values, and the user will not.
-      Point pinned = aim.bad;
+      Point pinned = rule.bad;
       pinned[package] = safe.at(package);
       if (pinned == safe) {
         answer.pins.push_back(*pin);
         continue;
       }
-      if (!answer.pins.empty() && !lab.plan().settings.window) continue;
-      const int enough =
-          trials_to_tell_from(lab, {aim.bad, conclusion.conditions}, aim, lab.plan().settings.confidence);
-      const Check check = check_point(lab, "checking a pin", {pinned, conclusion.conditions}, aim, enough);
+      if (!answer.pins.empty() && !scheduler.plan().settings.window) continue;
+      const int enough = trials_to_tell_from(scheduler, {rule.bad, conclusion.conditions}, rule,
+                                             scheduler.plan().settings.confidence);
+      const Check check =
+          check_point(scheduler, "checking a pin", {pinned, conclusion.conditions}, rule, enough);
       conclusion.complete = conclusion.complete && check.complete;
       if (check.clean) answer.pins.push_back(*pin);
       if (check.hit()) {

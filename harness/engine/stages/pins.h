@@ -6,6 +6,6 @@
 namespace crashbisect {
 
 // Adds to the answer each pin that trials show to be clean in the user's own bad environment.
-void find_pins(Lab& lab, Conclusion& conclusion);
+void find_pins(Scheduler& scheduler, Conclusion& conclusion);
 
 }  // namespace crashbisect

@@ -29,7 +29,7 @@ constexpr int most_trials_for_endings = 400;
 constexpr int hits_that_rank = 8;
 constexpr int trials_that_rank = 60;
 
-double hit_rate(const RowCount& count) { return count.trials > 0 ? 1.0 * count.hits() / count.trials : 0; }
+double hit_rate(const PointCount& count) { return count.trials > 0 ? 1.0 * count.hits() / count.trials : 0; }
 
 bool has_target(const PositionCounts::value_type& entry) { return entry.second.target > 0; }
 
@@ -45,14 +45,14 @@ bool has_many_endings(const PositionCounts& counts) {
 
 }  // namespace
 
-Doubts::Doubts(const PositionCounts& counts, const Position& bad_end)
+SignatureAttribution::SignatureAttribution(const PositionCounts& counts, const Position& bad_end)
     : counts_(counts),
       bad_end_(bad_end),
       bad_(counts.contains(bad_end) ? counts.at(bad_end) : PositionCount{}) {}
 
 // Compared with all points that have the target, since the bad end alone may have had few trials.
-bool Doubts::much_rarer(const PositionCount& count) const {
-  RowCount bad;
+bool SignatureAttribution::much_rarer(const PositionCount& count) const {
+  PointCount bad;
   for (const auto& [position, other] : counts_) {
     if (other.target == 0) continue;
     bad.trials += other.trials;
@@ -63,7 +63,7 @@ bool Doubts::much_rarer(const PositionCount& count) const {
 
 // Whether its provisional endings are clearly more frequent at the bad end. Those of a background crash are
 // as frequent everywhere, and those of a stray are missing there.
-bool Doubts::rises_with_target(const PositionCount& count) const {
+bool SignatureAttribution::rises_with_target(const PositionCount& count) const {
   int at_bad_end = 0;
   for (const auto& [signature, trials] : bad_.provisional_endings) {
     if (count.provisional_endings.contains(signature)) at_bad_end += trials;
@@ -72,7 +72,7 @@ bool Doubts::rises_with_target(const PositionCount& count) const {
          rate_interval(at_bad_end, bad_.trials).low > rate_interval(count.provisional, count.trials).high;
 }
 
-std::optional<Position> Doubts::doubted(bool window) const {
+std::optional<Position> SignatureAttribution::doubted(bool window) const {
   if (std::ranges::none_of(counts_, has_target)) return std::nullopt;
   for (const auto& [position, count] : counts_) {
     if (count.target > 0 || count.provisional == 0) continue;
@@ -87,7 +87,7 @@ std::optional<Position> Doubts::doubted(bool window) const {
   return std::nullopt;
 }
 
-std::optional<Position> Doubts::probe_for(const Position& doubted) const {
+std::optional<Position> SignatureAttribution::position_to_try(const Position& doubted) const {
   const PositionCount& count = counts_.at(doubted);
   const bool varied = count.provisional_endings.size() > 1 || bad_.provisional > 0;
   const bool target_varies = has_many_endings(counts_);
@@ -103,13 +103,13 @@ std::optional<Position> Doubts::probe_for(const Position& doubted) const {
   return told || (rare && !may_be_faint) ? std::nullopt : std::optional(doubted);
 }
 
-bool Doubts::needs_ranking() const {
+bool SignatureAttribution::needs_ranking() const {
   if (bad_.hits() == 0 || bad_.hits() >= hits_that_rank || bad_.trials >= trials_that_rank) return false;
   return std::ranges::any_of(
       counts_, [](const auto& entry) { return entry.second.other_crashes + entry.second.provisional > 0; });
 }
 
-bool Doubts::crashes_like_bad_end(const Position& position) const {
+bool SignatureAttribution::crashes_like_bad_end(const Position& position) const {
   const auto count = counts_.find(position);
   if (count == counts_.end() || count->second.provisional < 3 || much_rarer(count->second)) return false;
   return std::ranges::any_of(count->second.provisional_endings, [&](const auto& ending) {

@@ -11,21 +11,21 @@
 
 namespace crashbisect {
 
-struct PositionCount : RowCount {
+struct PositionCount : PointCount {
   std::map<std::string, int> provisional_endings{};  // by signature
 };
 
 using PositionCounts = std::map<Position, PositionCount>;
 
 // Refers to `counts`, which must outlive it.
-class Doubts {
+class SignatureAttribution {
  public:
-  Doubts(const PositionCounts& counts, const Position& bad_end);
+  SignatureAttribution(const PositionCounts& counts, const Position& bad_end);
 
   // The first position that could move the edge although it has only provisional hits.
   [[nodiscard]] std::optional<Position> doubted(bool window) const;
   // Where a trial may clear that position. Nothing once its crash looks like another bug.
-  [[nodiscard]] std::optional<Position> probe_for(const Position& doubted) const;
+  [[nodiscard]] std::optional<Position> position_to_try(const Position& doubted) const;
   // Whether the bad end needs more trials to show which of several crashes is its commonest.
   [[nodiscard]] bool needs_ranking() const;
   // Whether the position crashes about as often as the bad end does, in ways that the target has replaced.

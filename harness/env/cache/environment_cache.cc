@@ -45,7 +45,8 @@ void discard_environment(const fs::path& root) {
 
 }  // namespace
 
-std::variant<Environment, Unbuildable> Shelf::obtain(const std::string& key, const Build& build) const {
+std::variant<Environment, Unbuildable> EnvironmentCache::obtain(const std::string& key,
+                                                                const Build& build) const {
   const auto builder = FileLock::acquire(cache_lock_file(cache_, key), FileLock::Mode::exclusive);
   std::optional<Environment> ready;
   for (const auto& root : roots_of_key(cache_, key)) {
@@ -84,12 +85,12 @@ std::variant<Environment, Unbuildable> Shelf::obtain(const std::string& key, con
   return environment;
 }
 
-bool Shelf::has(const std::string& key) const {
+bool EnvironmentCache::has(const std::string& key) const {
   return std::ranges::any_of(roots_of_key(cache_, key),
                              [](auto& root) { return fs::exists(root / ready_mark); });
 }
 
-bool Shelf::is_intact(const fs::path& root) {
+bool EnvironmentCache::is_intact(const fs::path& root) {
   const auto stamp = try_read_file(root / ready_mark);
   if (!stamp) return false;
   if (*stamp == tree_stamp(root)) return true;
@@ -97,7 +98,7 @@ bool Shelf::is_intact(const fs::path& root) {
   return false;
 }
 
-bool Shelf::remove_unless_used(const fs::path& root, Removal removal) {
+bool EnvironmentCache::remove_unless_used(const fs::path& root, Removal removal) {
   const auto alone = FileLock::try_acquire(hold_file(root), FileLock::Mode::exclusive);
   if (alone && removal == Removal::real) discard_environment(root);
   return alone.has_value();

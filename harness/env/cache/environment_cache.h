@@ -15,12 +15,12 @@
 
 namespace crashbisect {
 
-class Shelf {
+class EnvironmentCache {
  public:
   // Makes an environment at a path that doesn't exist yet.
   using Build = std::function<std::optional<Unbuildable>(const fs::path& root)>;
 
-  Shelf(fs::path cache, Audience audience) : cache_(std::move(cache)), audience_(audience) {}
+  EnvironmentCache(fs::path cache, Audience audience) : cache_(std::move(cache)), audience_(audience) {}
 
   // An intact environment for `key`, without its variables. A failed build leaves nothing behind.
   [[nodiscard]] std::variant<Environment, Unbuildable> obtain(const std::string& key,

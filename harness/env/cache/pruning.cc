@@ -52,7 +52,7 @@ std::vector<CacheItem> survey_cache(const std::vector<fs::path>& caches, bool is
   for (const auto& cache : caches) {
     for (const auto& root : keyed_items(cache / cache_folder::environments)) {
       add(environments_kind, root, seconds_since_change(root / ready_mark),
-          !Shelf::remove_unless_used(root, Shelf::Removal::pretend));
+          !EnvironmentCache::remove_unless_used(root, EnvironmentCache::Removal::pretend));
     }
   }
   // A run comes back to its wheels, repositories and interpreters without holding them meanwhile.
@@ -93,7 +93,7 @@ void remove_item(CacheItem& item, const Pruning& pruning) {
   if (pruning.dry_run) {
     item.removed = true;
   } else if (item.kind == environments_kind) {
-    item.in_use = !Shelf::remove_unless_used(item.path, Shelf::Removal::real);
+    item.in_use = !EnvironmentCache::remove_unless_used(item.path, EnvironmentCache::Removal::real);
     item.removed = !item.in_use && !fs::exists(item.path);
   } else {
     // Half of a download folder or a repository would pass for a whole one, so it first loses its name.

@@ -24,12 +24,12 @@ std::string replay_preview(const RunRecord& bundle, const Recipe& recipe, int tr
 // Whether the same crash came back, and how each side compares with the report.
 std::string replay_verdict(const RunRecord& bundle, const RunRecord& replay);
 
-enum class Comeback {
+enum class ReplayResult {
   none,
   same,       // a signature of the report
   related,    // another ending of the same family, as a corrupted heap has many
   different,  // hits, but nothing like the report's
 };
-Comeback comeback_of(const RunRecord& bundle, const RunRecord& replay);
+ReplayResult comeback_of(const RunRecord& bundle, const RunRecord& replay);
 
 }  // namespace crashbisect

@@ -118,17 +118,18 @@ std::string replay_preview(const RunRecord& bundle, const Recipe& recipe, int tr
   return render_template("preview.txt", view, escape_plain);
 }
 
-Comeback comeback_of(const RunRecord& bundle, const RunRecord& replay) {
+ReplayResult comeback_of(const RunRecord& bundle, const RunRecord& replay) {
   const Cell* bad = replayed_cell(replay, 0);
-  if (bad == nullptr || bad->hits == 0) return Comeback::none;
-  auto comeback = Comeback::different;
+  if (bad == nullptr || bad->hits == 0) return ReplayResult::none;
+  auto comeback = ReplayResult::different;
   for (const auto& now : replay.summary.signatures) {
     const auto on_bad_side = [&](const Sighting& sighting) { return sighting.point == bad->point; };
     if (std::none_of(now.sightings.begin(), now.sightings.end(), on_bad_side)) continue;
     for (const auto& then : bundle.summary.signatures) {
       if (!counts_as_target(then)) continue;
-      if (now.event.signature == then.event.signature) return Comeback::same;
-      if (!now.event.family.empty() && now.event.family == then.event.family) comeback = Comeback::related;
+      if (now.event.signature == then.event.signature) return ReplayResult::same;
+      if (!now.event.family.empty() && now.event.family == then.event.family)
+        comeback = ReplayResult::related;
     }
   }
   return comeback;
@@ -144,9 +145,9 @@ std::string replay_verdict(const RunRecord& bundle, const RunRecord& replay) {
   const Cell* good = replayed_cell(shown, 1);
   const auto comeback = comeback_of(bundle, shown);
   const bool ran = bad != nullptr && says_something(*bad);
-  view.flag("same", comeback == Comeback::same)
-      .flag("related", comeback == Comeback::related)
-      .flag("different", comeback == Comeback::different)
+  view.flag("same", comeback == ReplayResult::same)
+      .flag("related", comeback == ReplayResult::related)
+      .flag("different", comeback == ReplayResult::different)
       .flag("reported", sides.front().cell->hits > 0)
       .flag("ran", ran)
       .set("bound", ran && bad->hits == 0 ? bound_label(bad->rate.high) : "")

@@ -21,7 +21,7 @@ double coin_entropy(double chance) {
   return -chance * std::log(chance) - (1 - chance) * std::log1p(-chance);
 }
 
-struct Candidate {
+struct ProbeCandidate {
   int index = 0;
   double gain = 0;
   bool tried = false;
@@ -29,14 +29,14 @@ struct Candidate {
 
 // The mutual information between a trial and the edge is the entropy of the trial's outcome less the entropy
 // that would remain if the edge were known. Both are running sums along the line.
-std::vector<Candidate> candidates_of(const EdgeBelief& belief) {
+std::vector<ProbeCandidate> candidates_of(const EdgeBelief& belief) {
   double chance = 0;
   double noise = 0;
   for (const EdgeOdds& odds : belief) {
     chance += odds.mass * odds.before;
     noise += odds.mass * coin_entropy(odds.before);
   }
-  std::vector<Candidate> candidates;
+  std::vector<ProbeCandidate> candidates;
   for (const EdgeOdds& odds : belief) {
     if (odds.mass < 1e-12) continue;
     const double chance_step = odds.mass * (odds.after - odds.before) / odds.size();
@@ -86,8 +86,8 @@ void normalize_logs(EdgeBelief& belief) {
 }
 
 int most_telling_index(const SearchEvidence& evidence, const Route& route, const EdgeBelief& belief) {
-  std::vector<Candidate> candidates = candidates_of(belief);
-  std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
+  std::vector<ProbeCandidate> candidates = candidates_of(belief);
+  std::sort(candidates.begin(), candidates.end(), [](const ProbeCandidate& a, const ProbeCandidate& b) {
     return a.gain != b.gain ? a.gain > b.gain : a.index < b.index;
   });
   // A point is left after about as many trials as it takes to hit, and its build is spread over those.
@@ -96,7 +96,7 @@ int most_telling_index(const SearchEvidence& evidence, const Route& route, const
   double best_score = 0;
   int priced = 0;
   int priced_tried = 0;
-  for (const Candidate& candidate : candidates) {
+  for (const ProbeCandidate& candidate : candidates) {
     if (!candidate.tried && ++priced > most_priced) continue;
     if (candidate.tried && ++priced_tried > most_priced_tried) break;
     const Cost cost = evidence.cost(route.at(candidate.index));

@@ -26,7 +26,7 @@ struct Score {
   double seconds = 0;
 
   // Takes in the entrant's next trial, if it has ended.
-  bool advance(const Entrant& entrant, int skipped = 0) {
+  bool advance(const AmplifierTrials& entrant, int skipped = 0) {
     if (std::cmp_greater_equal(skipped + trials, entrant.trials.size())) return false;
     const auto& [hit, cost] = entrant.trials[skipped + trials++];
     hits += static_cast<int>(hit);
@@ -36,14 +36,14 @@ struct Score {
   [[nodiscard]] double speed() const { return hits == 0 ? 0 : hits / seconds; }
 };
 
-int started_trials(const Entrant& entrant) {
+int started_trials(const AmplifierTrials& entrant) {
   return static_cast<int>(entrant.trials.size()) + entrant.running;
 }
 
 // Brings the field up to its quotas, those with the fewest trials first.
-RaceState fill_heat(const std::vector<Entrant>& entrants, const std::vector<int>& field,
-                    const std::vector<int>& quotas, int slots) {
-  RaceState state;
+AmplifierSelection fill_heat(const std::vector<AmplifierTrials>& entrants, const std::vector<int>& field,
+                             const std::vector<int>& quotas, int slots) {
+  AmplifierSelection state;
   const int highest = *std::max_element(quotas.begin(), quotas.end());
   for (int level = 0; level < highest; ++level) {
     for (const int entrant : field) {
@@ -56,7 +56,7 @@ RaceState fill_heat(const std::vector<Entrant>& entrants, const std::vector<int>
 }
 
 // Whether every entrant of the field has had its quota.
-bool score_heat(const std::vector<Entrant>& entrants, const std::vector<int>& field,
+bool score_heat(const std::vector<AmplifierTrials>& entrants, const std::vector<int>& field,
                 const std::vector<int>& quotas, std::vector<Score>& scores) {
   for (const int entrant : field) {
     while (scores[entrant].trials < quotas[entrant]) {
@@ -95,8 +95,9 @@ double log_odds_of_gain(const Score& original, const Score& challenger) {
 }
 
 // Gives the two equal time, since neither rate is known.
-RaceState fill_final(const std::vector<Entrant>& entrants, int finalist, int spent, int slots) {
-  const auto pace_and_time = [](const Entrant& entrant, int skipped) {
+AmplifierSelection fill_final(const std::vector<AmplifierTrials>& entrants, int finalist, int spent,
+                              int slots) {
+  const auto pace_and_time = [](const AmplifierTrials& entrant, int skipped) {
     Score score;
     while (score.advance(entrant, skipped)) continue;
     const double pace = score.trials > 0 ? score.seconds / score.trials : 1e-6;
@@ -104,7 +105,7 @@ RaceState fill_final(const std::vector<Entrant>& entrants, int finalist, int spe
   };
   auto [original_pace, original_time] = pace_and_time(entrants[0], 0);
   auto [finalist_pace, finalist_time] = pace_and_time(entrants[finalist], spent);
-  RaceState state;
+  AmplifierSelection state;
   for (int slot = 0; slot < slots; ++slot) {
     const bool finalists_turn = finalist_time <= original_time;
     state.next.push_back(finalists_turn ? finalist : 0);
@@ -114,8 +115,8 @@ RaceState fill_final(const std::vector<Entrant>& entrants, int finalist, int spe
 }
 
 // The finalist's first `spent` trials chose it, and are left out.
-RaceState run_final(const std::vector<Entrant>& entrants, int finalist, int spent, int most_trials,
-                    int slots) {
+AmplifierSelection run_final(const std::vector<AmplifierTrials>& entrants, int finalist, int spent,
+                             int most_trials, int slots) {
   Score original;
   Score challenger;
   while (std::min(original.trials, challenger.trials) < most_trials &&
@@ -134,7 +135,8 @@ RaceState run_final(const std::vector<Entrant>& entrants, int finalist, int spen
 }  // namespace
 
 // The race is replayed from its start on every call, so trials that end late never change what was decided.
-RaceState assess_race(const std::vector<Entrant>& entrants, double min_rate, int slots) {
+AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& entrants, double min_rate,
+                                    int slots) {
   std::vector<int> field;
   for (int entrant = 1; std::cmp_less(entrant, entrants.size()); ++entrant) {
     if (!entrants[entrant].untestable) field.push_back(entrant);

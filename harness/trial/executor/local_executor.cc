@@ -15,7 +15,7 @@
 #include "trial/executor/executor.h"
 #include "trial/executor/gpus.h"
 #include "trial/executor/worker_process.h"
-#include "trial/node.h"
+#include "trial/machine.h"
 #include "trial/worker/channel.h"
 
 namespace crashbisect {

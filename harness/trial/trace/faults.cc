@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-
-#include "trial/trace/siginfo.h"
+#include <map>
+#include <utility>
 
 namespace crashbisect {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::uint64_t stack_reach = 65536;
 
 }  // namespace
 
-void FaultLedger::arriving(pid_t thread, const siginfo_t& info) {
+void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
   if (crash_) return;
   const auto status = task_status(thread);
   const auto registers = registers_of(thread);
@@ -36,17 +36,17 @@ void FaultLedger::arriving(pid_t thread, const siginfo_t& info) {
 
   if (!status->catches(info.si_signo)) {
     HaltedProcess process(children_, status->process, thread);
-    convict(origin_of_latest(history, process), process);
+    record_crash(origin_of_latest(history, process), process);
   } else if (history.count <= early_snapshots_per_process && early_snapshots_ < early_snapshots_per_trial) {
     HaltedProcess process(children_, status->process, thread);
     // A handler that passes its fault on to the next handler needs no second look.
     if (&origin_of_latest(history, process) != &entry) return;
-    photograph(entry, process);
+    take_snapshot(entry, process);
     ++early_snapshots_;
   }
 }
 
-void FaultLedger::exiting(pid_t thread) {
+void FaultTracker::exiting(pid_t thread) {
   if (crash_) return;
   const auto status = task_status(thread);
   const auto registers = registers_of(thread);
@@ -55,10 +55,10 @@ void FaultLedger::exiting(pid_t thread) {
   const auto history = histories_.find(status->process);
   if (history == histories_.end()) return;
   HaltedProcess process(children_, status->process, thread);
-  if (Entry* entry = being_handled(history->second, thread, process)) convict(*entry, process);
+  if (Entry* entry = being_handled(history->second, thread, process)) record_crash(*entry, process);
 }
 
-void FaultLedger::ended(const TaskChange& change) {
+void FaultTracker::ended(const TaskChange& change) {
   const auto history = histories_.extract(change.task);
   if (crash_ || !history || !WIFSIGNALED(change.status)) return;
   // One thread's handler uninstalled itself just as another thread's fault was let through to it.
@@ -70,7 +70,7 @@ void FaultLedger::ended(const TaskChange& change) {
 }
 
 // The fault of the outermost handler on the thread's stack.
-FaultLedger::Entry* FaultLedger::being_handled(History& history, pid_t thread, HaltedProcess& process) {
+FaultTracker::Entry* FaultTracker::being_handled(History& history, pid_t thread, HaltedProcess& process) {
   const CallChain chain = process.chain_of(thread);
   for (auto frame = std::ssize(chain) - 1; frame > 0; --frame) {
     if (!chain[frame].interrupted) continue;
@@ -89,7 +89,7 @@ FaultLedger::Entry* FaultLedger::being_handled(History& history, pid_t thread, H
 // A signal that a handler raises while it is blocked arrives when the handler has returned: at the very
 // instruction of the fault, but without its address. So does the kernel's when there is no stack for a
 // handler.
-FaultLedger::Entry& FaultLedger::before_deferral(History& history, Entry& echo, HaltedProcess& process) {
+FaultTracker::Entry& FaultTracker::before_deferral(History& history, Entry& echo, HaltedProcess& process) {
   const auto is_original = [](const Fault& fault) {
     return fault.sender != "self" && fault.code != "SI_KERNEL";
   };
@@ -108,7 +108,7 @@ FaultLedger::Entry& FaultLedger::before_deferral(History& history, Entry& echo, 
   return *origin;
 }
 
-FaultLedger::Entry& FaultLedger::origin_of_latest(History& history, HaltedProcess& process) {
+FaultTracker::Entry& FaultTracker::origin_of_latest(History& history, HaltedProcess& process) {
   Entry& latest = history.entries.back();
   // Corrupt memory often fells a second thread while the first one's handler still prints. But where handlers
   // have returned before, being in one means nothing.
@@ -121,7 +121,7 @@ FaultLedger::Entry& FaultLedger::origin_of_latest(History& history, HaltedProces
   return outer != nullptr ? *outer : before_deferral(history, latest, process);
 }
 
-void FaultLedger::photograph(Entry& entry, HaltedProcess& process) {
+void FaultTracker::take_snapshot(Entry& entry, HaltedProcess& process) {
   Snapshot snapshot = process.snapshot(entry.thread, entry.registers);
   entry.chain = process.chain_from(entry.registers);
   if (!process.is_intact()) return;
@@ -133,10 +133,58 @@ void FaultLedger::photograph(Entry& entry, HaltedProcess& process) {
   entry.fault.stack_overflow = address <= sp ? sp - address <= stack_reach : !process.is_writable(sp);
 }
 
-void FaultLedger::convict(Entry& entry, HaltedProcess& process) {
-  if (!entry.snapshot) photograph(entry, process);
+void FaultTracker::record_crash(Entry& entry, HaltedProcess& process) {
+  if (!entry.snapshot) take_snapshot(entry, process);
   // Else `ended` decides.
   if (entry.snapshot) crash_ = {entry.fault, *entry.snapshot};
+}
+
+namespace {
+
+std::string signal_code_name(int signal, int code) {
+  constexpr int any = 0;
+#define NAMED(signal, code) \
+  { {signal, code}, #code }
+  static const std::map<std::pair<int, int>, const char*> names{
+      NAMED(any, SI_USER),          NAMED(any, SI_KERNEL),        NAMED(any, SI_TKILL),
+      NAMED(any, SI_QUEUE),         NAMED(any, SI_TIMER),         NAMED(SIGSEGV, SEGV_MAPERR),
+      NAMED(SIGSEGV, SEGV_ACCERR),  NAMED(SIGSEGV, SEGV_BNDERR),  NAMED(SIGSEGV, SEGV_PKUERR),
+      NAMED(SIGBUS, BUS_ADRALN),    NAMED(SIGBUS, BUS_ADRERR),    NAMED(SIGBUS, BUS_OBJERR),
+      NAMED(SIGBUS, BUS_MCEERR_AR), NAMED(SIGBUS, BUS_MCEERR_AO), NAMED(SIGILL, ILL_ILLOPC),
+      NAMED(SIGILL, ILL_ILLOPN),    NAMED(SIGILL, ILL_ILLADR),    NAMED(SIGILL, ILL_ILLTRP),
+      NAMED(SIGILL, ILL_PRVOPC),    NAMED(SIGILL, ILL_PRVREG),    NAMED(SIGFPE, FPE_INTDIV),
+      NAMED(SIGFPE, FPE_INTOVF),    NAMED(SIGFPE, FPE_FLTDIV),    NAMED(SIGFPE, FPE_FLTOVF),
+      NAMED(SIGFPE, FPE_FLTUND),    NAMED(SIGFPE, FPE_FLTRES),    NAMED(SIGFPE, FPE_FLTINV),
+      NAMED(SIGTRAP, TRAP_BRKPT),   NAMED(SIGTRAP, TRAP_TRACE)};
+#undef NAMED
+  for (const int owner : {signal, any}) {
+    if (const auto found = names.find({owner, code}); found != names.end()) return found->second;
+  }
+  return std::to_string(code);
+}
+
+std::string sender_of(const siginfo_t& info, const TaskStatus& receiver) {
+  if (info.si_code > 0 || info.si_code == SI_TIMER) return "kernel";
+  if (info.si_pid == receiver.process) return "self";
+  return info.si_pid == receiver.parent ? "parent" : "another process";
+}
+
+}  // namespace
+
+bool is_crash_signal(int signal) {
+  return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+         signal == SIGTRAP || signal == SIGSYS;
+}
+
+Fault describe_signal(const siginfo_t& info, const TaskStatus& receiver) {
+  Fault fault{.signal = info.si_signo,
+              .code = signal_code_name(info.si_signo, info.si_code),
+              .sender = sender_of(info, receiver),
+              .process = receiver.name};
+  // A general protection fault (SI_KERNEL) comes without its address.
+  if (info.si_code > 0 && info.si_code != SI_KERNEL)
+    fault.address = reinterpret_cast<std::uintptr_t>(info.si_addr);
+  return fault;
 }
 
 }  // namespace crashbisect

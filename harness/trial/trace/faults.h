@@ -12,6 +12,7 @@
 #include <map>
 #include <optional>
 
+#include "inspect/procfs.h"
 #include "model/trial.h"
 #include "trial/trace/snapshot.h"
 
@@ -22,9 +23,9 @@ struct TracedCrash {
   Snapshot snapshot{};
 };
 
-class FaultLedger {
+class FaultTracker {
  public:
-  FaultLedger(Children& children, pid_t main) : children_(children), main_(main) {}
+  FaultTracker(Children& children, pid_t main) : children_(children), main_(main) {}
 
   // `thread` is stopped, and about to receive this crash signal.
   void arriving(pid_t thread, const siginfo_t& info);
@@ -53,8 +54,8 @@ class FaultLedger {
   static Entry* being_handled(History& history, pid_t thread, HaltedProcess& process);
   static Entry& before_deferral(History& history, Entry& echo, HaltedProcess& process);
   static Entry& origin_of_latest(History& history, HaltedProcess& process);
-  static void photograph(Entry& entry, HaltedProcess& process);
-  void convict(Entry& entry, HaltedProcess& process);
+  static void take_snapshot(Entry& entry, HaltedProcess& process);
+  void record_crash(Entry& entry, HaltedProcess& process);
 
   Children& children_;
   pid_t main_;
@@ -62,5 +63,10 @@ class FaultLedger {
   size_t early_snapshots_ = 0;
   std::optional<TracedCrash> crash_;
 };
+
+// The signals with which a program dies of a bug, as opposed to being told to end.
+bool is_crash_signal(int signal);
+// Fills in all but `in_child` and `stack_overflow`.
+Fault describe_signal(const siginfo_t& info, const TaskStatus& receiver);
 
 }  // namespace crashbisect

@@ -12,7 +12,7 @@
 
 #include "base/text.h"
 #include "trial/machine.h"
-#include "trial/trace/siginfo.h"
+#include "trial/trace/faults.h"
 
 namespace crashbisect {
 namespace {

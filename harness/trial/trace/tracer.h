@@ -12,7 +12,7 @@
 
 namespace crashbisect {
 
-// For Launch::in_child: the program stops before its first instruction, until Tracer::seize.
+// For ProcessSpec::in_child: the program stops before its first instruction, until Tracer::seize.
 int stop_at_exec();
 
 class Tracer {
@@ -34,7 +34,7 @@ class Tracer {
 
   Children& children_;
   pid_t main_;
-  FaultLedger faults_;
+  FaultTracker faults_;
   PythonWatch pythons_;
   bool hung_ = false;
 };

@@ -51,8 +51,8 @@ class Confinement {
   // Unless the trial runs as we do.
   [[nodiscard]] const std::optional<Account>& account() const { return account_; }
   [[nodiscard]] bool is_plain() const { return !account_ && limits_.empty(); }
-  // For Launch::in_child. Also forbids core files, and makes the process the first to go when memory runs
-  // out.
+  // For ProcessSpec::in_child. Also forbids core files, and makes the process the first to go when memory
+  // runs out.
   [[nodiscard]] int apply() const;
 
  private:

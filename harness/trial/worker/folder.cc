@@ -11,7 +11,7 @@
 #include <set>
 
 #include "base/process.h"
-#include "trial/node.h"
+#include "trial/machine.h"
 
 namespace crashbisect {
 namespace {

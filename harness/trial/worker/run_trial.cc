@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "trial/machine.h"
-#include "trial/node.h"
 #include "trial/worker/folder.h"
 #include "trial/worker/port.h"
 

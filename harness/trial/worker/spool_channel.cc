@@ -10,7 +10,7 @@
 #include "model/codec.h"
 #include "trial/executor/gpus.h"
 #include "trial/executor/spool.h"
-#include "trial/node.h"
+#include "trial/machine.h"
 #include "trial/worker/channel.h"
 
 namespace crashbisect {
