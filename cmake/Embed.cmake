@@ -15,7 +15,7 @@ list(LENGTH entries count)
 list(JOIN entries "" entries)
 file(WRITE ${OUTPUT} "#include <array>
 #include \"base/embedded.h\"
-namespace crashbisect {
+namespace crashbisect::inline base {
 std::span<const EmbeddedFile> embedded_files() {
   static constexpr std::array<EmbeddedFile, ${count}> files{{
 ${entries}  }};

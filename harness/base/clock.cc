@@ -3,7 +3,7 @@
 #include <array>
 #include <ctime>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 double monotonic_seconds() {
   timespec now{};
@@ -19,4 +19,4 @@ std::string utc_now() {
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

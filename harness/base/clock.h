@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // Seconds on a clock that never goes back.
 double monotonic_seconds();
@@ -16,4 +16,4 @@ class Clock {
   [[nodiscard]] virtual double now() const { return monotonic_seconds(); }
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
   if (this != &other) {
@@ -37,4 +37,4 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

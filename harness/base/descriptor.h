@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 class Descriptor {
  public:
@@ -32,4 +32,4 @@ Pipe make_pipe();
 // False, with errno set, if not all of it could be written.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

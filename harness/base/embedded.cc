@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 std::string_view embedded_file(std::string_view name) {
   const auto files = embedded_files();
@@ -13,4 +13,4 @@ std::string_view embedded_file(std::string_view name) {
   return file->content;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 struct EmbeddedFile {
   std::string_view name;  // "report/embedded/page.html", "recipes/two-locks/recipe.yaml", "envs/x.yaml"
@@ -16,4 +16,4 @@ std::span<const EmbeddedFile> embedded_files();
 // The content of a file that must exist.
 std::string_view embedded_file(std::string_view name);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

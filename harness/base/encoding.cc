@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 constexpr char32_t replacement_character = 0xFFFD;
@@ -118,4 +118,4 @@ std::string decode_text(std::string_view bytes) {
   return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

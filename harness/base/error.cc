@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 void throw_errno(std::string_view what) {
   const std::string cause = std::generic_category().message(errno);
@@ -18,4 +18,4 @@ void invariant(bool holds, std::string_view what, const char* file, int line) {
   throw std::logic_error(fmt::format("{} ({}:{})", what, path.substr(path.rfind('/') + 1), line));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

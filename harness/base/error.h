@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // Something around us failed: a disk, an index, a tool. Never a verdict on a version.
 class Error : public std::runtime_error {
@@ -35,4 +35,4 @@ class Interrupted : public std::runtime_error {
 void invariant(bool holds, std::string_view what, const char* file = __builtin_FILE(),
                int line = __builtin_LINE());
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 void make_removable(const fs::path& folder) {
@@ -104,4 +104,4 @@ FileLock FileLock::acquire(const fs::path& path, Mode mode) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -8,7 +8,7 @@
 
 #include "base/descriptor.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 namespace fs = std::filesystem;
 
@@ -49,4 +49,4 @@ class FileLock {
   Descriptor file_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

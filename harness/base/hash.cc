@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 std::string sha256(std::string_view bytes) {
   std::array<unsigned char, 32> digest{};
@@ -19,4 +19,4 @@ std::string sha256(std::string_view bytes) {
   return hex;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

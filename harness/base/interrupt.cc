@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 std::atomic<int> arrived_signal{0};
@@ -36,4 +36,4 @@ AbandonScope::AbandonScope(std::function<bool()> abandoned) { is_abandoned = std
 
 AbandonScope::~AbandonScope() { is_abandoned = nullptr; }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

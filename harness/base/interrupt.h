@@ -3,7 +3,7 @@
 
 #include <functional>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // From here on SIGINT, SIGTERM and SIGHUP set the flag, and SIGPIPE is ignored.
 void catch_interrupts();
@@ -21,4 +21,4 @@ class AbandonScope {
   ~AbandonScope();
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

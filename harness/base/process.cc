@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 Variables current_variables() {
   Variables variables;
@@ -65,4 +65,4 @@ std::optional<int> signal_number(std::string_view name) {
   return std::nullopt;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 using Variables = std::map<std::string, std::string>;
 
@@ -63,4 +63,4 @@ ToolResult run_tool(const ToolCall& call);
 std::string signal_name(int signal);
 std::optional<int> signal_number(std::string_view name);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 using KnownSecrets = std::vector<std::pair<std::string, std::string>>;
@@ -266,4 +266,4 @@ std::string SecretMask::unmask(std::string_view text) const {
   return result.append(text.substr(done));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

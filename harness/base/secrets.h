@@ -8,7 +8,7 @@
 
 #include "base/process.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // HF_TOKEN, AWS_SECRET_ACCESS_KEY and the like.
 bool looks_secret(std::string_view variable_name);
@@ -29,4 +29,4 @@ class SecretMask {
   std::vector<std::pair<std::string, std::string>> secrets_;  // name and value, longest value first
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

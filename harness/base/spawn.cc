@@ -21,7 +21,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 #if BOOST_VERSION >= 108600
@@ -113,4 +113,4 @@ pid_t spawn(const ProcessSpec& process) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

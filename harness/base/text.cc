@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 template <typename Number>
@@ -143,4 +143,4 @@ std::string shell_join(const std::vector<std::string>& argv) {
   return join(words, " ");
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

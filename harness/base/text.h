@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
@@ -40,4 +40,4 @@ std::string printable(std::string_view bytes);
 // A text file as people save it (a BOM, UTF-16, CRLF) as UTF-8 with LF.
 std::string decode_text(std::string_view bytes);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

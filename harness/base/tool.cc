@@ -15,7 +15,7 @@
 #include "base/interrupt.h"
 #include "base/process.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 // Ends the tool's process group, and reaps the tool, however the call ends.
@@ -107,4 +107,4 @@ ToolResult run_tool(const ToolCall& call) {
   return result;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 constexpr std::string_view number_characters = "0123456789.";
@@ -99,4 +99,4 @@ std::string format_percent(double fraction) {
   return percent >= 9.95 ? fmt::format("{:.0f}%", percent) : fmt::format("{:.2g}%", percent);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // "90", "500ms", "1.5s", "10m", "1h30m", "7d", in seconds.
 std::optional<double> parse_duration(std::string_view text);
@@ -19,4 +19,4 @@ std::string format_size(std::uint64_t bytes);
 // A rate or probability with as many digits as it deserves: "35%", "1.2%", "0.04%".
 std::string format_percent(double fraction);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 using ArchiveHandle = std::unique_ptr<archive, int (*)(archive*)>;
@@ -146,4 +146,4 @@ ZipFiles read_zip(const std::string& bytes) {
   return files;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // Path -> content.
 using ZipFiles = std::map<std::string, std::string>;
@@ -24,4 +24,4 @@ ZipFiles read_zip(const std::string& bytes);
 // A zip's modes aren't trusted, and a run's files have none: this goes by the first bytes.
 bool looks_executable(const std::string& content);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -3,12 +3,12 @@
 #include "cli/command.h"
 #include "cli/result.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct BisectFlags {
   SharedFlags shared;
-  EndSources ends;
+  plan::EndSources ends;
   std::string confidence;
   std::string min_rate;
   std::string exclude_rate;
@@ -28,11 +28,11 @@ int bisect_recipe(const BisectFlags& flags) {
   settings.commits = flags.commits;
   settings.amplify = flags.amplify;
 
-  EndSources ends = flags.ends;
-  if (!ends.good_date.empty()) ends.good_date = read_day_flag("--good-date", ends.good_date);
-  if (!ends.bad_date.empty()) ends.bad_date = read_day_flag("--bad-date", ends.bad_date);
-  const RecipeFlags& typed = flags.shared.recipe;
-  Recipe recipe = load_recipe(typed, settings.cache);
+  plan::EndSources ends = flags.ends;
+  if (!ends.good_date.empty()) ends.good_date = recipe::read_day_flag("--good-date", ends.good_date);
+  if (!ends.bad_date.empty()) ends.bad_date = recipe::read_day_flag("--bad-date", ends.bad_date);
+  const recipe::RecipeFlags& typed = flags.shared.recipe;
+  Recipe recipe = recipe::load_recipe(typed, settings.cache);
   // Two whole environments replace the recipe's own ends.
   if ((!ends.good_env.empty() || !ends.good_date.empty()) && typed.good.empty() && typed.bad.empty()) {
     recipe.good.clear();
@@ -45,8 +45,8 @@ int bisect_recipe(const BisectFlags& flags) {
 
 Command bisect_command() {
   const auto flags = std::make_shared<BisectFlags>();
-  RecipeFlags& recipe = flags->shared.recipe;
-  EndSources& ends = flags->ends;
+  recipe::RecipeFlags& recipe = flags->shared.recipe;
+  plan::EndSources& ends = flags->ends;
   // clang-format off
   std::vector<Option> options{
       {"--good", "AXIS=V", "A value at which it doesn't crash; if newer than --bad, finds the fix", &recipe.good},
@@ -76,4 +76,4 @@ Command bisect_command() {
           .run = [flags] { return bisect_recipe(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

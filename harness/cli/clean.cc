@@ -12,14 +12,14 @@
 #include "env/installer.h"
 #include "report/formats/event_json.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct CleanFlags {
   std::string cache;
   std::string older_than;
   std::string max_size;
-  Pruning pruning;
+  env::Pruning pruning;
   bool json = false;
 };
 
@@ -27,15 +27,15 @@ struct CacheShare {
   long long count = 0;
   std::uint64_t bytes = 0;
 
-  void add(const CacheItem& item) {
+  void add(const env::CacheItem& item) {
     ++count;
     bytes += item.bytes;
   }
   [[nodiscard]] std::string text() const { return count_of(count, "item") + ", " + format_size(bytes); }
 };
 
-Pruning read_pruning(const CleanFlags& flags) {
-  Pruning pruning = flags.pruning;
+env::Pruning read_pruning(const CleanFlags& flags) {
+  env::Pruning pruning = flags.pruning;
   pruning.older_than = parse_duration(flags.older_than);
   pruning.max_size = parse_size(flags.max_size);
   if (!flags.older_than.empty() && !pruning.older_than) {
@@ -48,12 +48,12 @@ Pruning read_pruning(const CleanFlags& flags) {
 }
 
 int run_clean(const CleanFlags& flags) {
-  const std::string cache = flags.cache.empty() ? default_cache_folder() : flags.cache;
-  const Pruning pruning = read_pruning(flags);
+  const std::string cache = flags.cache.empty() ? env::default_cache_folder() : flags.cache;
+  const env::Pruning pruning = read_pruning(flags);
   std::map<std::string, CacheShare> kinds;
   CacheShare before, removed, in_use;
   auto items = nlohmann::ordered_json::array();
-  for (const CacheItem& item : prune_cache(cache, pruning)) {
+  for (const env::CacheItem& item : env::prune_cache(cache, pruning)) {
     kinds[item.kind].add(item);
     before.add(item);
     if (item.removed) removed.add(item);
@@ -80,7 +80,7 @@ int run_clean(const CleanFlags& flags) {
                                       {"removed_bytes", removed.bytes},
                                       {"dry_run", pruning.dry_run},
                                       {"items", items}};
-  std::fputs((flags.json ? json_text(result) : printable(text)).c_str(), stdout);
+  std::fputs((flags.json ? report::json_text(result) : printable(text)).c_str(), stdout);
   return exit_code::ok;
 }
 
@@ -104,4 +104,4 @@ Command clean_command() {
           .run = [flags] { return run_clean(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

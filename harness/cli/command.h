@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
 namespace exit_code {
 inline constexpr int ok = 0;
@@ -45,4 +45,4 @@ Command list_command();
 Command clean_command();
 Command doctor_command();
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

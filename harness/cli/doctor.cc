@@ -10,7 +10,7 @@
 #include "report/formats/event_json.h"
 #include "trial/machine.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct DoctorFlags {
@@ -19,8 +19,8 @@ struct DoctorFlags {
   bool json = false;
 };
 
-HealthCheck check_tracing() {
-  const auto obstacle = tracing_obstacle();
+env::HealthCheck check_tracing() {
+  const auto obstacle = trial::tracing_obstacle();
   if (!obstacle) return {"ptrace", true, "trials can be traced, so crashes come with native stacks"};
   return {"ptrace", false, *obstacle,
           "Crashes are still found, without native stacks. For those, set kernel.yama.ptrace_scope to 1 or "
@@ -28,15 +28,15 @@ HealthCheck check_tracing() {
           "a container SYS_PTRACE."};
 }
 
-HealthCheck check_gpus() {
-  const Machine machine = describe_machine();
+env::HealthCheck check_gpus() {
+  const Machine machine = trial::describe_machine();
   if (!machine.gpus.empty())
     return {"gpus", true, join(machine.gpus, ", ") + "; driver " + machine.gpu_driver};
-  return {"gpus", false, has_tpu() ? "none, but there is a TPU" : "none",
+  return {"gpus", false, trial::has_tpu() ? "none, but there is a TPU" : "none",
           "Only points that require GPUs need them. If there are some, check that nvidia-smi works."};
 }
 
-HealthCheck check_slurm() {
+env::HealthCheck check_slurm() {
   if (!find_program("sbatch")) {
     return {"slurm", false, "no sbatch on PATH",
             "Only --executor slurm needs it: run that on a cluster's login node."};
@@ -49,18 +49,19 @@ HealthCheck check_slurm() {
 }
 
 int run_doctor(const DoctorFlags& flags) {
-  const std::string cache = flags.cache.empty() ? default_cache_folder() : flags.cache;
-  std::vector<HealthCheck> checks = check_installer({cache, default_tools_folder()}, flags.sources);
+  const std::string cache = flags.cache.empty() ? env::default_cache_folder() : flags.cache;
+  std::vector<env::HealthCheck> checks =
+      env::check_installer({cache, env::default_tools_folder()}, flags.sources);
   checks.insert(checks.end(), {check_tracing(), check_gpus(), check_slurm()});
   nlohmann::ordered_json result{{"format", 1}};
   std::string text;
-  for (const HealthCheck& check : checks) {
+  for (const env::HealthCheck& check : checks) {
     result["checks"].push_back(
         {{"name", check.subject}, {"ok", check.ok}, {"detail", check.detail}, {"mend", check.mend}});
     text += fmt::format("{:<4}{:<8}{}\n", check.ok ? "ok" : "no", check.subject, check.detail);
     if (!check.ok) text += fmt::format("{:12}{}\n", "", check.mend);
   }
-  std::fputs((flags.json ? json_text(result) : printable(text)).c_str(), stdout);
+  std::fputs((flags.json ? report::json_text(result) : printable(text)).c_str(), stdout);
   return exit_code::ok;
 }
 
@@ -82,4 +83,4 @@ Command doctor_command() {
       .run = [flags] { return run_doctor(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -10,7 +10,7 @@
 #include "cli/session.h"
 #include "engine/environment_builder.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 // Of a bisect: the bad end with one axis at a time at each of its values.
@@ -75,11 +75,12 @@ void print_points(const Plan& plan, const std::vector<Point>& points, const std:
 
 }  // namespace
 
-void print_dry_run(const Recipe& recipe, const Settings& settings, const EndSources& ends, ResultForm form) {
+void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::EndSources& ends,
+                   ResultForm form) {
   SecretMask secrets;
   const Plan plan = make_plan(recipe, settings, ends, secrets);
-  const std::unique_ptr<Installer> installer = make_installer(installer_options(plan));
-  EnvironmentBuilder builder(plan, *installer, secrets, {});
+  const std::unique_ptr<env::Installer> installer = env::make_installer(engine::installer_options(plan));
+  engine::EnvironmentBuilder builder(plan, *installer, secrets, {});
   const std::vector<Point> points = points_to_show(plan);
   std::map<Point, bool> known;
   std::vector<bool> cached;
@@ -99,4 +100,4 @@ void print_dry_run(const Recipe& recipe, const Settings& settings, const EndSour
   fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -3,9 +3,10 @@
 
 #include "cli/result.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
 // Prints the points that would be tried, and whether each one's environment is cached.
-void print_dry_run(const Recipe& recipe, const Settings& settings, const EndSources& ends, ResultForm form);
+void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::EndSources& ends,
+                   ResultForm form);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

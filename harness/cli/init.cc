@@ -15,7 +15,7 @@
 #include "crash/init/draft.h"
 #include "crash/log/file.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct InitFlags {
@@ -37,17 +37,17 @@ std::string draft_recipe(const std::string& source, const fs::path& recipe) {
   if (source != "-" && fs::is_regular_file(source, ignored)) {
     std::string beginning(4096, '\0');
     beginning.resize(std::ifstream(source).read(beginning.data(), std::ssize(beginning)).gcount());
-    const DraftSource kind = draft_source_of(source, decode_text(beginning));
-    if (kind == DraftSource::python_script)
-      return draft_for_python_script(source, {recipe, default_python_version()});
-    if (kind == DraftSource::shell_script) return draft_for_shell_script(source, {recipe});
+    const crash::DraftSource kind = crash::draft_source_of(source, decode_text(beginning));
+    if (kind == crash::DraftSource::python_script)
+      return crash::draft_for_python_script(source, {recipe, default_python_version()});
+    if (kind == crash::DraftSource::shell_script) return crash::draft_for_shell_script(source, {recipe});
   }
-  const LogReading log = read_log_file(source);
+  const crash::LogReading log = crash::read_log_file(source);
   if (log.deaths.empty() && log.versions.empty()) {
     throw UserError(fmt::format(
         "{} is neither a script nor a log that shows a failure; a script's name ends in .py or .sh", source));
   }
-  return draft_for_log(log, source, {recipe});
+  return crash::draft_for_log(log, source, {recipe});
 }
 
 void write_new_file(const fs::path& path, std::string_view content) {
@@ -94,4 +94,4 @@ Command init_command() {
           .run = [flags] { return run_init(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

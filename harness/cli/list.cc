@@ -11,7 +11,7 @@
 #include "report/report.h"
 #include "store/results.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct ListFlags {
@@ -30,7 +30,7 @@ struct ListedRun {
 
 ListedRun look_at_run(const fs::path& results, const std::string& id) {
   try {
-    const RunStore store = RunStore::open(results / id);
+    const store::RunStore store = store::RunStore::open(results / id);
     const Plan plan = store.plan();
     const std::optional<Summary> summary = store.summary();
     const bool finished = summary && summary->state == RunState::finished;
@@ -41,14 +41,15 @@ ListedRun look_at_run(const fs::path& results, const std::string& id) {
                      : store.claimed_elsewhere() ? "running"
                                                  : "interrupted",
             .trials = store.trial_count(),
-            .finding = finished ? finding_title({plan, *summary}) : ""};
+            .finding = finished ? report::finding_title({plan, *summary}) : ""};
   } catch (const Error& error) {
     return {.id = id, .state = "unreadable", .finding = error.what()};
   }
 }
 
 void print_runs_as_json(const std::vector<ListedRun>& runs) {
-  nlohmann::json json{{"format", 1}, {"recipes", shipped_recipe_names()}, {"runs", nlohmann::json::array()}};
+  nlohmann::json json{
+      {"format", 1}, {"recipes", recipe::shipped_recipe_names()}, {"runs", nlohmann::json::array()}};
   for (const ListedRun& run : runs) {
     json["runs"].push_back({{"run", run.id},
                             {"command", run.command},
@@ -63,7 +64,7 @@ void print_runs_as_json(const std::vector<ListedRun>& runs) {
 int list_runs(const ListFlags& flags) {
   const fs::path results = results_folder(flags.results);
   std::vector<ListedRun> runs;
-  for (const std::string& id : run_ids(results)) runs.push_back(look_at_run(results, id));
+  for (const std::string& id : store::run_ids(results)) runs.push_back(look_at_run(results, id));
   if (flags.json) {
     print_runs_as_json(runs);
     return exit_code::ok;
@@ -76,7 +77,7 @@ int list_runs(const ListFlags& flags) {
     text += fmt::format("  {}  {:<6}  {:<{}}  {:>12}  {}\n", run.id, run.command, run.recipe, widest,
                         count_of(run.trials, "trial"), run.finding.empty() ? run.state : run.finding);
   }
-  fmt::print("{}\nShipped recipes:\n  {}\n", printable(text), join(shipped_recipe_names(), "\n  "));
+  fmt::print("{}\nShipped recipes:\n  {}\n", printable(text), join(recipe::shipped_recipe_names(), "\n  "));
   return exit_code::ok;
 }
 
@@ -92,4 +93,4 @@ Command list_command() {
           .run = [flags] { return list_runs(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -12,7 +12,7 @@
 #include "cli/parser.h"
 #include "trial/executor/executor.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 // In the order of --help.
@@ -55,11 +55,11 @@ int run_command_line(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::cli
 
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (!arguments.empty() && arguments[0] == "worker")
-    return crashbisect::worker_main({argv + 2, argv + argc});
-  return crashbisect::run_command_line(arguments);
+    return crashbisect::trial::worker_main({argv + 2, argv + argc});
+  return crashbisect::cli::run_command_line(arguments);
 }

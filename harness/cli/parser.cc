@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 void print_overview(const std::vector<Command>& commands) {
@@ -109,4 +109,4 @@ const Command* parse_command_line(const std::vector<Command>& commands, std::vec
   return &command;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

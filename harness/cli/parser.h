@@ -6,10 +6,10 @@
 
 #include "cli/command.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
 // Fills in the options of the command that `arguments` name, and returns it. Returns null after printing
 // help or the version. Throws UserError.
 const Command* parse_command_line(const std::vector<Command>& commands, std::vector<std::string> arguments);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

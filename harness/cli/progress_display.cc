@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 // Progress is never worth failing for.
@@ -34,7 +34,7 @@ std::string brief_point(const Point& point) {
   return replace_all(printable(describe(brief)), "\n", " ") + rest;
 }
 
-std::string status_line(const Progress& progress) {
+std::string status_line(const engine::Progress& progress) {
   std::vector<std::string> parts;
   if (progress.trials > 0) {
     const std::string place = progress.point.empty() ? "" : brief_point(progress.point) + " ";
@@ -86,7 +86,9 @@ ProgressDisplay::ProgressDisplay()
       started_(monotonic_seconds()),
       printed_at_(started_) {}
 
-void ProgressDisplay::update(const Progress& progress) { live_ ? redraw(progress) : print_plainly(progress); }
+void ProgressDisplay::update(const engine::Progress& progress) {
+  live_ ? redraw(progress) : print_plainly(progress);
+}
 
 void ProgressDisplay::notice(const std::string& text) {
   erase();
@@ -97,7 +99,7 @@ void ProgressDisplay::erase() {
   if (lines_drawn_ > 0) to_stderr(fmt::format("\r\x1b[{}A\x1b[J", std::exchange(lines_drawn_, 0)));
 }
 
-void ProgressDisplay::redraw(const Progress& progress) {
+void ProgressDisplay::redraw(const engine::Progress& progress) {
   std::vector<std::string> lines{status_line(progress)};
   if (!progress.posterior.empty()) {
     lines.push_back(
@@ -109,7 +111,7 @@ void ProgressDisplay::redraw(const Progress& progress) {
   lines_drawn_ = static_cast<int>(lines.size());
 }
 
-void ProgressDisplay::print_plainly(const Progress& progress) {
+void ProgressDisplay::print_plainly(const engine::Progress& progress) {
   // The gaps grow with the run, so that a day's run doesn't fill a log.
   const double now = monotonic_seconds();
   const double gap = std::clamp((now - started_) / 10, 2.0, 300.0);
@@ -124,4 +126,4 @@ void ProgressDisplay::print_plainly(const Progress& progress) {
   printed_line_ = line;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

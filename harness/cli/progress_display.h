@@ -3,23 +3,23 @@
 
 #include "engine/progress.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
-class ProgressDisplay : public ProgressListener {
+class ProgressDisplay : public engine::ProgressListener {
  public:
   ProgressDisplay();
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay() override { erase(); }
 
-  void update(const Progress& progress) override;
+  void update(const engine::Progress& progress) override;
   void notice(const std::string& text) override;
   // Takes the live lines off the terminal.
   void erase();
 
  private:
-  void redraw(const Progress& progress);
-  void print_plainly(const Progress& progress);
+  void redraw(const engine::Progress& progress);
+  void print_plainly(const engine::Progress& progress);
 
   const bool live_;
   const double started_;
@@ -29,4 +29,4 @@ class ProgressDisplay : public ProgressListener {
   std::string printed_line_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

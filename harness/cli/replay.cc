@@ -20,7 +20,7 @@
 #include "report/view/sides.h"
 #include "trial/machine.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct ReplayFlags {
@@ -33,16 +33,17 @@ struct ReplayFlags {
 // The report's conditions, as far as this machine allows.
 Settings replay_settings(const ReplayFlags& flags, const RunRecord& bundle) {
   Settings settings = shared_settings(flags.shared, Mode::run);
-  const Conditions reported = reproductions_of(bundle).front().cell->conditions;
-  settings.trials = flags.trials.empty() ? trials_to_reproduce(sides_of(bundle).bad)
+  const Conditions reported = report::reproductions_of(bundle).front().cell->conditions;
+  settings.trials = flags.trials.empty() ? report::trials_to_reproduce(report::sides_of(bundle).bad)
                                          : read_count("--trials", flags.trials, most_trials);
   settings.budget_trials = 0;
   settings.trace = settings.trace && reported.traced;
-  if (settings.jobs == 0) settings.jobs = std::clamp(reported.jobs, 1, std::max(1, describe_machine().cores));
+  if (settings.jobs == 0)
+    settings.jobs = std::clamp(reported.jobs, 1, std::max(1, trial::describe_machine().cores));
   return settings;
 }
 
-void apply_replay_flags(Recipe& recipe, const RecipeFlags& flags) {
+void apply_replay_flags(Recipe& recipe, const recipe::RecipeFlags& flags) {
   Sources& sources = recipe.environment.sources;
   if (!flags.index.empty() || !flags.find_links.empty() || flags.no_index) {
     sources = {.index = flags.index,
@@ -75,24 +76,24 @@ void ask_before_replay() {
 
 int replay_bundle(const ReplayFlags& flags) {
   if (flags.bundle.empty()) throw UserError("name the bundle to replay: crashbisect replay crash.zip");
-  const RunRecord bundle = open_bundle(flags.bundle);
+  const RunRecord bundle = report::open_bundle(flags.bundle);
   const Settings settings = replay_settings(flags, bundle);
   // Not a temporary folder: `resume` needs the workload too.
   const std::string folder =
-      fs::path(settings.cache) / cache_folder::bundles / cache_key(read_file(flags.bundle));
-  Recipe recipe = replay_recipe(bundle, folder);
-  fit_to_this_machine(recipe, bundle, folder);
+      fs::path(settings.cache) / env::cache_folder::bundles / env::cache_key(read_file(flags.bundle));
+  Recipe recipe = report::replay_recipe(bundle, folder);
+  report::fit_to_this_machine(recipe, bundle, folder);
   apply_replay_flags(recipe, flags.shared.recipe);
-  std::fputs(SecretMask().mask(replay_preview(bundle, recipe, settings.trials)).c_str(), stderr);
+  std::fputs(SecretMask().mask(report::replay_preview(bundle, recipe, settings.trials)).c_str(), stderr);
   if (!flags.yes) ask_before_replay();
 
-  const CacheWork spared_by_clean(settings.cache);
-  unpack_workload(bundle, folder);
+  const env::CacheWork spared_by_clean(settings.cache);
+  report::unpack_workload(bundle, folder);
   const fs::path results = results_folder(flags.shared.results);
   const RunRecord replay = execute(recipe, settings, results);
   const int code =
       print_result(replay, flags.shared.json ? ResultForm::json : ResultForm::text, results / replay.plan.id);
-  std::fputs(("\n" + replay_verdict(bundle, replay)).c_str(), flags.shared.json ? stderr : stdout);
+  std::fputs(("\n" + report::replay_verdict(bundle, replay)).c_str(), flags.shared.json ? stderr : stdout);
   return code;
 }
 
@@ -119,4 +120,4 @@ Command replay_command() {
           .run = [flags] { return replay_bundle(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

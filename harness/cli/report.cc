@@ -13,7 +13,7 @@
 #include "cli/session.h"
 #include "report/bundle/bundle.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct ReportFlags {
@@ -25,18 +25,19 @@ struct ReportFlags {
   bool json = false;
 };
 
-ReportFormat chosen_format(const ReportFlags& flags) {
-  const std::map<std::string, ReportFormat> formats{
-      {"md", ReportFormat::markdown}, {"markdown", ReportFormat::markdown}, {"html", ReportFormat::html},
-      {"json", ReportFormat::json},   {"junit", ReportFormat::junit},       {"xml", ReportFormat::junit}};
+report::ReportFormat chosen_format(const ReportFlags& flags) {
+  const std::map<std::string, report::ReportFormat> formats{
+      {"md", report::ReportFormat::markdown}, {"markdown", report::ReportFormat::markdown},
+      {"html", report::ReportFormat::html},   {"json", report::ReportFormat::json},
+      {"junit", report::ReportFormat::junit}, {"xml", report::ReportFormat::junit}};
   if (flags.json && !flags.format.empty() && flags.format != "json") {
     throw UserError(fmt::format("--json and --format {} contradict each other; give one", flags.format));
   }
-  if (flags.json) return ReportFormat::json;
+  if (flags.json) return report::ReportFormat::json;
   const std::string ending = flags.output.substr(flags.output.rfind('.') + 1);
   const auto format = formats.find(lower(flags.format.empty() ? ending : flags.format));
   if (format != formats.end()) return format->second;
-  if (flags.format.empty()) return ReportFormat::markdown;
+  if (flags.format.empty()) return report::ReportFormat::markdown;
   throw UserError(fmt::format("--format is md, html, json or junit, not '{}'{}", flags.format,
                               did_you_mean(flags.format, {"md", "html", "json", "junit"})));
 }
@@ -49,7 +50,7 @@ void check_destination(const std::string& path) {
 }
 
 int write_report(const ReportFlags& flags) {
-  const ReportFormat format = chosen_format(flags);
+  const report::ReportFormat format = chosen_format(flags);
   const bool to_file = !flags.output.empty() && flags.output != "-" && flags.output != "/dev/stdout";
   check_destination(flags.bundle);
   if (to_file) check_destination(flags.output);
@@ -57,16 +58,16 @@ int write_report(const ReportFlags& flags) {
   const bool wants_report =
       flags.bundle.empty() || !flags.format.empty() || !flags.output.empty() || flags.json;
   if (!flags.bundle.empty()) {
-    const Bundle bundle = make_bundle(record);
+    const report::Bundle bundle = report::make_bundle(record);
     write_file(flags.bundle, bundle.zip);
     const auto text =
         fmt::format("Packed {} ({}):\n{}", flags.bundle, format_size(bundle.zip.size()), bundle.description);
     std::fputs(text.c_str(), wants_report && !to_file ? stderr : stdout);
   }
   if (to_file) {
-    write_file(flags.output, render_report(record, format));
+    write_file(flags.output, report::render_report(record, format));
   } else if (wants_report) {
-    std::fputs(render_report(record, format).c_str(), stdout);
+    std::fputs(report::render_report(record, format).c_str(), stdout);
   }
   return exit_code::ok;
 }
@@ -93,4 +94,4 @@ Command report_command() {
       .run = [flags] { return write_report(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

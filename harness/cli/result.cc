@@ -11,7 +11,7 @@
 #include "cli/session.h"
 #include "report/report.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 int exit_code_for(const Summary& summary) {
@@ -28,9 +28,10 @@ int exit_code_for(const Summary& summary) {
 
 int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder) {
   const bool coloured = isatty(STDOUT_FILENO) != 0 && !variable("NO_COLOR") && variable("TERM") != "dumb";
-  const std::string text = form == ResultForm::json
-                               ? render_report(record, ReportFormat::json)
-                               : render_terminal(record, coloured ? Colour::on : Colour::off);
+  const std::string text =
+      form == ResultForm::json
+          ? report::render_report(record, report::ReportFormat::json)
+          : report::render_terminal(record, coloured ? report::Colour::on : report::Colour::off);
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
   if (fs::exists(run_folder / "report.md")) {
@@ -42,7 +43,7 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
 }
 
 int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
-                  const EndSources& ends) {
+                  const plan::EndSources& ends) {
   const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
   if (flags.dry_run) {
     print_dry_run(recipe, settings, ends, form);
@@ -53,4 +54,4 @@ int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings
   return print_result(record, form, results / record.plan.id);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

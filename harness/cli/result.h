@@ -6,7 +6,7 @@
 #include "model/summary.h"
 #include "plan/planner.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
 enum class ResultForm { text, json };
 
@@ -15,6 +15,6 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
 
 // Runs the recipe and prints the result, or with --dry-run prints the plan. Returns the exit code.
 int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
-                  const EndSources& ends = {});
+                  const plan::EndSources& ends = {});
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -10,7 +10,7 @@
 #include "cli/session.h"
 #include "store/results.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct ResumeFlags {
@@ -23,7 +23,7 @@ struct ResumeFlags {
   bool json = false;
 };
 
-void raise_settings(RunStore& store, const ResumeFlags& flags) {
+void raise_settings(store::RunStore& store, const ResumeFlags& flags) {
   Plan plan = store.plan();
   Settings& settings = plan.settings;
   if (settings.mode == Mode::run && !(flags.budget + flags.confidence + flags.exclude_rate).empty()) {
@@ -46,9 +46,9 @@ void raise_settings(RunStore& store, const ResumeFlags& flags) {
 }
 
 int resume_with(const ResumeFlags& flags) {
-  const fs::path folder = find_run(results_folder(flags.results), flags.run);
+  const fs::path folder = store::find_run(results_folder(flags.results), flags.run);
   const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
-  RunStore store = RunStore::open(folder);
+  store::RunStore store = store::RunStore::open(folder);
   const bool wants_more = !(flags.budget + flags.confidence + flags.exclude_rate + flags.trials).empty();
   if (const auto summary = store.summary(); summary && summary->state == RunState::finished && !wants_more) {
     return print_result({store.plan(), *summary, store.files()}, form, folder);
@@ -80,4 +80,4 @@ Command resume_command() {
           .run = [flags] { return resume_with(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/result.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct RunFlags {
@@ -18,7 +18,7 @@ int run_recipe(const RunFlags& flags) {
   settings.trials = read_count("--trials", flags.trials, most_trials);
   settings.until_hit = flags.until_hit || flags.git_bisect;
   settings.budget_trials = 0;
-  return execute_flags(flags.shared, load_recipe(flags.shared.recipe, settings.cache), settings);
+  return execute_flags(flags.shared, recipe::load_recipe(flags.shared.recipe, settings.cache), settings);
 }
 
 }  // namespace
@@ -41,4 +41,4 @@ Command run_command() {
           .run = [flags] { return run_recipe(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

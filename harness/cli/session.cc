@@ -16,7 +16,7 @@
 #include "store/results.h"
 #include "trial/machine.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 std::vector<std::string> own_command_line() {
@@ -32,37 +32,37 @@ bool reruns_in_place(const Workload& workload) {
                               [](const std::string& word) { return contains(word, "{trial_dir}"); });
 }
 
-std::string resume_hint(const RunStore& store) {
+std::string resume_hint(const store::RunStore& store) {
   const fs::path results = store.folder().parent_path();
   const std::string flag =
-      results == default_results_folder() ? "" : " --results " + shell_quote(results.string());
+      results == store::default_results_folder() ? "" : " --results " + shell_quote(results.string());
   return fmt::format("To go on: crashbisect resume {}{}", store.folder().filename().string(), flag);
 }
 
-std::unique_ptr<Executor> executor_for(const Plan& plan, const RunStore& store) {
+std::unique_ptr<trial::Executor> executor_for(const Plan& plan, const store::RunStore& store) {
   const Settings& settings = plan.settings;
-  const ExecutorOptions options{.jobs = may_widen(plan) ? 2 * settings.jobs : settings.jobs,
-                                .share_gpus = settings.share_gpus,
-                                .worker_program = own_program(),
-                                .spool = fs::absolute(store.folder() / "spool"),
-                                .slurm = settings.slurm};
-  return settings.executor == ExecutorKind::slurm ? make_slurm_executor(options)
-                                                  : make_local_executor(options);
+  const trial::ExecutorOptions options{.jobs = engine::may_widen(plan) ? 2 * settings.jobs : settings.jobs,
+                                       .share_gpus = settings.share_gpus,
+                                       .worker_program = own_program(),
+                                       .spool = fs::absolute(store.folder() / "spool"),
+                                       .slurm = settings.slurm};
+  return settings.executor == ExecutorKind::slurm ? trial::make_slurm_executor(options)
+                                                  : trial::make_local_executor(options);
 }
 
-RunRecord run_and_report(const Plan& plan, RunStore& store, const WorkloadFiles& files,
+RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::WorkloadFiles& files,
                          const SecretMask& secrets) {
   // Trials copy the script from here, so that an edit during the run changes nothing.
-  const fs::path snapshot = store.folder() / snapshot_folder;
+  const fs::path snapshot = store.folder() / engine::snapshot_folder;
   const std::string script = script_name(plan.recipe.workload);
   ProgressDisplay display;
   RunRecord record;
   try {
     if (!script.empty()) write_file(snapshot / script, files.contents.at(script));
-    const std::unique_ptr<Installer> installer = make_installer(installer_options(plan));
-    const std::unique_ptr<Executor> executor = executor_for(plan, store);
+    const std::unique_ptr<env::Installer> installer = env::make_installer(engine::installer_options(plan));
+    const std::unique_ptr<trial::Executor> executor = executor_for(plan, store);
     const Clock clock;
-    record.summary = execute_run(plan, store, {*installer, *executor, clock, display, secrets});
+    record.summary = engine::execute_run(plan, store, {*installer, *executor, clock, display, secrets});
   } catch (const std::runtime_error& error) {
     remove_tree(snapshot);
     // A mistake in the job or the call would only be met again.
@@ -72,46 +72,46 @@ RunRecord run_and_report(const Plan& plan, RunStore& store, const WorkloadFiles&
   remove_tree(snapshot);
   record.plan = store.plan();
   record.files = store.files();
-  write_file(store.folder() / "report.md", render_report(record, ReportFormat::markdown));
-  write_file(store.folder() / "report.html", render_report(record, ReportFormat::html));
+  write_file(store.folder() / "report.md", report::render_report(record, report::ReportFormat::markdown));
+  write_file(store.folder() / "report.html", report::render_report(record, report::ReportFormat::html));
   return record;
 }
 
 }  // namespace
 
 fs::path results_folder(const std::string& flag) {
-  return flag.empty() ? default_results_folder() : fs::path(flag);
+  return flag.empty() ? store::default_results_folder() : fs::path(flag);
 }
 
-Plan make_plan(Recipe recipe, Settings settings, const EndSources& ends, SecretMask& secrets) {
+Plan make_plan(Recipe recipe, Settings settings, const plan::EndSources& ends, SecretMask& secrets) {
   settings.cache =
-      fs::absolute(settings.cache.empty() ? default_cache_folder() : settings.cache).lexically_normal();
-  Plan plan{.id = new_run_id(),
+      fs::absolute(settings.cache.empty() ? env::default_cache_folder() : settings.cache).lexically_normal();
+  Plan plan{.id = store::new_run_id(),
             .created = utc_now(),
             .tool_version = CRASHBISECT_VERSION,
             .command_line = own_command_line(),
             .recipe = std::move(recipe),
             .settings = std::move(settings),
-            .machine = describe_machine()};
-  secrets = secrets_of(plan);
-  mask_axis_values(plan.recipe, secrets);
-  complete_plan(plan, ends, *make_installer(installer_options(plan)));
+            .machine = trial::describe_machine()};
+  secrets = plan::secrets_of(plan);
+  plan::mask_axis_values(plan.recipe, secrets);
+  plan::complete_plan(plan, ends, *env::make_installer(engine::installer_options(plan)));
   if (const std::string& cwd = plan.recipe.workload.cwd; !cwd.empty()) {
-    plan.checkout = describe_checkout(cwd).value_or(Checkout{});
+    plan.checkout = env::describe_checkout(cwd).value_or(Checkout{});
   }
   return plan;
 }
 
 RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path& results,
-                  const EndSources& ends) {
+                  const plan::EndSources& ends) {
   SecretMask secrets;
   Plan plan = make_plan(recipe, settings, ends, secrets);
-  const WorkloadFiles files = read_workload_files(plan.recipe.workload);
+  const plan::WorkloadFiles files = plan::read_workload_files(plan.recipe.workload);
   plan.workload_hashes = files.hashes;
   std::map<std::string, std::string> shareable = files.contents;
   for (auto& [name, content] : shareable) content = secrets.mask(content);
 
-  RunStore store = RunStore::create(results, masked_plan(plan, secrets), shareable);
+  store::RunStore store = store::RunStore::create(results, plan::masked_plan(plan, secrets), shareable);
   if (!store.claim()) throw Error(fmt::format("another process has taken run {}", plan.id));
   ProgressDisplay display;
   display.notice(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
@@ -125,27 +125,29 @@ RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path
   return run_and_report(plan, store, files, secrets);
 }
 
-RunRecord resume_run(RunStore& store) {
+RunRecord resume_run(store::RunStore& store) {
   const Plan stored = store.plan();
-  const Plan plan = unmasked_plan(stored, secrets_of(stored));
-  const WorkloadFiles files = read_workload_files(plan.recipe.workload);
-  refuse_edited_workload(plan, files);
-  return run_and_report(plan, store, files, secrets_of(plan));
+  const Plan plan = plan::unmasked_plan(stored, plan::secrets_of(stored));
+  const plan::WorkloadFiles files = plan::read_workload_files(plan.recipe.workload);
+  plan::refuse_edited_workload(plan, files);
+  return run_and_report(plan, store, files, plan::secrets_of(plan));
 }
 
 RunRecord load_record(const fs::path& results, const std::string& run) {
-  RunStore store = RunStore::open(find_run(results, run));
+  store::RunStore store = store::RunStore::open(store::find_run(results, run));
   RunRecord record{.plan = store.plan(), .files = store.files()};
   if (std::optional<Summary> summary = store.summary()) {
     record.summary = std::move(*summary);
     return record;
   }
-  const std::unique_ptr<Installer> installer = make_installer(installer_options(record.plan));
-  const std::unique_ptr<Executor> executor = make_local_executor({.worker_program = own_program()});
+  const std::unique_ptr<env::Installer> installer =
+      env::make_installer(engine::installer_options(record.plan));
+  const std::unique_ptr<trial::Executor> executor =
+      trial::make_local_executor({.worker_program = own_program()});
   const Clock clock;
-  ProgressListener silent;
-  record.summary = summarize_stored_run(store, {*installer, *executor, clock, silent, SecretMask()});
+  engine::ProgressListener silent;
+  record.summary = engine::summarize_stored_run(store, {*installer, *executor, clock, silent, SecretMask()});
   return record;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -9,22 +9,22 @@
 #include "plan/planner.h"
 #include "store/run_store.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
 // The value of --results, or the default if it is empty.
 fs::path results_folder(const std::string& flag);
 
 // Plans the run without storing it. `settings.jobs` may be 0 and `settings.cache` empty, for the defaults.
-Plan make_plan(Recipe recipe, Settings settings, const EndSources& ends, SecretMask& secrets);
+Plan make_plan(Recipe recipe, Settings settings, const plan::EndSources& ends, SecretMask& secrets);
 
 // Plans, stores and runs, with progress on standard error; leaves the reports in the run's folder.
 RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path& results,
-                  const EndSources& ends = {});
+                  const plan::EndSources& ends = {});
 
 // Goes on with a stored run that this process has claimed.
-RunRecord resume_run(RunStore& store);
+RunRecord resume_run(store::RunStore& store);
 
 // `run` is as find_run takes it. Works for a run that is going on or was killed, too.
 RunRecord load_record(const fs::path& results, const std::string& run);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 double read_fraction(const std::string& flag, const std::string& typed, double low, double high) {
@@ -25,7 +25,7 @@ double read_fraction(const std::string& flag, const std::string& typed, double l
 }  // namespace
 
 std::vector<Option> with_shared_options(SharedFlags& flags, std::vector<Option> own) {
-  RecipeFlags& recipe = flags.recipe;
+  recipe::RecipeFlags& recipe = flags.recipe;
   own.insert(own.begin(), {"recipe", "RECIPE",
                            "A file, a folder with recipe.yaml, or a shipped recipe's name", &recipe.recipe});
   // clang-format off
@@ -84,7 +84,7 @@ Settings shared_settings(const SharedFlags& flags, Mode mode) {
           .jobs = flags.jobs.empty() ? 0 : read_count("--jobs", flags.jobs, most_jobs),
           .executor = on_slurm ? ExecutorKind::slurm : ExecutorKind::local,
           .slurm = slurm,
-          .cache = fs::absolute(flags.cache.empty() ? default_cache_folder() : flags.cache)};
+          .cache = fs::absolute(flags.cache.empty() ? env::default_cache_folder() : flags.cache)};
 }
 
 int read_count(const std::string& flag, const std::string& typed, int most) {
@@ -112,4 +112,4 @@ void read_budget(const std::string& typed, Settings& settings) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

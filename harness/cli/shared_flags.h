@@ -5,10 +5,10 @@
 #include "model/plan.h"
 #include "recipe/load.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 
 struct SharedFlags {
-  RecipeFlags recipe;
+  recipe::RecipeFlags recipe;
   std::string jobs;
   std::string results;
   std::string cache;
@@ -34,4 +34,4 @@ double read_confidence(const std::string& typed);
 // A number of trials or a duration. The other kind of limit is lifted.
 void read_budget(const std::string& typed, Settings& settings);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -11,7 +11,7 @@
 #include "crash/triage/text.h"
 #include "report/formats/event_json.h"
 
-namespace crashbisect {
+namespace crashbisect::cli {
 namespace {
 
 struct TriageFlags {
@@ -19,16 +19,16 @@ struct TriageFlags {
   bool json = false;
 };
 
-std::string triage_json(const LogReading& log, const std::string& log_name) {
+std::string triage_json(const crash::LogReading& log, const std::string& log_name) {
   using Json = nlohmann::ordered_json;
   Json result{{"format", 1},
               {"versions", log.versions},
               {"events", Json::array()},
               {"notes", Json::array()},
-              {"unknown", unknowns_of(log)},
+              {"unknown", crash::unknowns_of(log)},
               {"next", Json::array()}};
-  for (const Death& death : log.deaths) {
-    Json event = event_json(death.event);
+  for (const crash::Death& death : log.deaths) {
+    Json event = report::event_json(death.event);
     event["count"] = death.count;
     event["target"] = result["events"].empty();
     event["line"] = death.line;
@@ -36,22 +36,22 @@ std::string triage_json(const LogReading& log, const std::string& log_name) {
     event["dialects"] = death.dialects;
     result["events"].push_back(event);
   }
-  for (const LogNote& note : log.notes) {
-    const char* kind = note.kind == Mark::context ? "context"
-                       : note.kind == Mark::noise ? "noise"
-                                                  : "aftermath";
+  for (const crash::LogNote& note : log.notes) {
+    const char* kind = note.kind == crash::Mark::context ? "context"
+                       : note.kind == crash::Mark::noise ? "noise"
+                                                         : "aftermath";
     result["notes"].push_back({{"kind", kind}, {"line", note.line}, {"text", note.text}});
   }
-  for (const NextStep& step : next_steps(log, log_name)) result["next"].push_back(step.command);
-  return json_text(result);
+  for (const crash::NextStep& step : crash::next_steps(log, log_name)) result["next"].push_back(step.command);
+  return report::json_text(result);
 }
 
 int run_triage(const TriageFlags& flags) {
   if (flags.log.empty()) throw UserError("name a log, or - to read standard input: crashbisect triage LOG");
   if (flags.log == "-" && isatty(STDIN_FILENO) != 0)
     std::fputs("Paste the log, then press Ctrl-D.\n", stderr);
-  const LogReading log = read_log_file(flags.log);
-  std::fputs((flags.json ? triage_json(log, flags.log) : triage_text(log, flags.log)).c_str(), stdout);
+  const crash::LogReading log = crash::read_log_file(flags.log);
+  std::fputs((flags.json ? triage_json(log, flags.log) : crash::triage_text(log, flags.log)).c_str(), stdout);
   return exit_code::ok;
 }
 
@@ -69,4 +69,4 @@ Command triage_command() {
           .run = [flags] { return run_triage(*flags); }};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::cli

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 bool is_libc_frame(const NativeFrame& frame) {
@@ -134,4 +134,4 @@ std::string top_level_module(std::string_view path) {
   return name;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -7,7 +7,7 @@
 
 #include "model/event.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 // `name` itself unless it is a mangled C++ name.
 std::string demangled(const std::string& name);
@@ -31,4 +31,4 @@ bool is_standard_library(const PythonFrame& frame);
 // The folder or file in site-packages that holds `path`: "jax", "numpy". Empty for other paths.
 std::string top_level_module(std::string_view path);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -10,7 +10,7 @@
 #include "crash/log/reader.h"
 #include "crash/signature.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr int shell_status_base = 128;
@@ -189,4 +189,4 @@ Event judge(const Observation& observation) {
   return event;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 inline RE2::Options byte_options() {
   RE2::Options options;
@@ -39,4 +39,4 @@ inline std::string squeezed(std::string_view text) {
   return result;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -8,7 +8,7 @@
 #include "crash/frames.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // One frame would merge two bugs that meet in a helper. Three would split one bug whenever a release inlines
@@ -183,4 +183,4 @@ void sign_event(Event& event) {
   event.signature = sha256(key).substr(0, signature_digits);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

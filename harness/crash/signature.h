@@ -6,7 +6,7 @@
 
 #include "model/event.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 // Fills in `signature`, `module` and, unless it is set, `family`.
 void sign_event(Event& event);
@@ -17,4 +17,4 @@ std::string stable_message(std::string_view message);
 // The innermost Python function of the faulting thread that isn't the standard library's, or empty.
 std::string python_place(const Event& event);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

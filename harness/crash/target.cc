@@ -10,7 +10,7 @@
 #include "crash/frames.h"
 #include "crash/signature.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // A crash that strikes every version more often than this isn't rare: it shows at the good end as well.
@@ -145,4 +145,4 @@ std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& see
   return matches;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -7,7 +7,7 @@
 
 #include "model/event.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 // Whether `event` meets a non-empty expectation.
 bool meets(const Expectation& expectation, const Event& event);
@@ -29,4 +29,4 @@ struct EndTrials {
 // Until a crash or hang was seen at the bad end, every crash and hang is provisional.
 std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -10,7 +10,7 @@
 #include "env/installed.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // A check starts Python, and a PYTHONPATH that names the trial's folder would call for one each time.
@@ -30,15 +30,15 @@ bool starts_from(const PythonStart& start, const fs::path& root) {
 }
 
 // Later `-c` calls are mostly a pool's workers, which take over their parent's path whatever their own is.
-void refuse_shadowed_starts(const Point& point, const Environment& environment,
+void refuse_shadowed_starts(const Point& point, const env::Environment& environment,
                             const std::vector<PythonStart>& own) {
   for (const PythonStart& start : own) {
     if (start.is_command || (&start != own.data() && std::ranges::count(start.argv, "-c") > 0)) continue;
     Variables variables = current_variables();
     variables["PYTHONPATH"] = start.python_path;
     variables.erase("PYTHONHOME");
-    if (const auto reason =
-            find_shadowing(environment.root, packages_under_test(point), start.argv, start.cwd, variables)) {
+    if (const auto reason = env::find_shadowing(environment.root, packages_under_test(point), start.argv,
+                                                start.cwd, variables)) {
       throw UserError("in a Python that the job starts, " + *reason);
     }
   }
@@ -46,7 +46,7 @@ void refuse_shadowed_starts(const Point& point, const Environment& environment,
 
 }  // namespace
 
-void refuse_shadowing(const Point& point, const Environment& environment, const TrialRequest& request) {
+void refuse_shadowing(const Point& point, const env::Environment& environment, const Launch& request) {
   // A recipe's own folder and variables leave no way for another copy of a package to get in.
   if (request.cwd.empty() && request.argv[0] == environment.python &&
       !request.variables.contains("PYTHONPATH"))
@@ -54,16 +54,16 @@ void refuse_shadowing(const Point& point, const Environment& environment, const 
   const std::vector<std::string> packages = packages_under_test(point);
   if (packages.empty() && !point.contains("python")) return;
   if (const auto reason =
-          find_shadowing(environment.root, packages, request.argv, request.cwd, request.variables)) {
+          env::find_shadowing(environment.root, packages, request.argv, request.cwd, request.variables)) {
     throw UserError(*reason);
   }
 }
 
-std::optional<std::string> find_replacement(const Point& point, const Environment& environment,
+std::optional<std::string> find_replacement(const Point& point, const env::Environment& environment,
                                             const Lock& lock) {
   Lock now;
   try {
-    now = inspect_environment(environment.root);
+    now = env::inspect_environment(environment.root);
   } catch (const Error&) {
     return std::nullopt;  // damaged, which is another matter
   }
@@ -78,14 +78,14 @@ std::optional<std::string> find_replacement(const Point& point, const Environmen
   return std::nullopt;
 }
 
-bool StartAudit::is_new(const Environment& environment, const std::vector<PythonStart>& starts) {
+bool StartAudit::is_new(const env::Environment& environment, const std::vector<PythonStart>& starts) {
   std::string key;
   for (const PythonStart& start : starts) key += start.argv[0] + '\n' + start.python_path + '\n';
   std::set<std::string>& checked = checked_[environment.root];
   return checked.size() < most_checks_per_environment && checked.insert(key).second;
 }
 
-std::optional<std::string> StartAudit::check(const Point& point, const Environment& environment,
+std::optional<std::string> StartAudit::check(const Point& point, const env::Environment& environment,
                                              const std::vector<PythonStart>& starts) {
   if (std::ranges::all_of(starts, &PythonStart::is_command) || !is_new(environment, starts))
     return std::nullopt;
@@ -99,7 +99,7 @@ std::optional<std::string> StartAudit::check(const Point& point, const Environme
   std::optional<std::string> note;
   for (const PythonStart& start : foreign) {
     const std::string python = printable(start.argv[0]);
-    const std::string has = join(packages_of_python(start.argv[0], packages_under_test(point)), " and ");
+    const std::string has = join(env::packages_of_python(start.argv[0], packages_under_test(point)), " and ");
     // Beside the right Python, another may be a helper's, such as a cloud tool's. The user's own is not.
     const bool is_original =
         !original.empty() && fs::exists(original / "pyvenv.cfg") && starts_from(start, original);
@@ -116,4 +116,4 @@ std::optional<std::string> StartAudit::check(const Point& point, const Environme
   return note;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -10,13 +10,13 @@
 
 #include "engine/launch.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // Before any trial: throws UserError if the command itself would take one from elsewhere.
-void refuse_shadowing(const Point& point, const Environment& environment, const TrialRequest& request);
+void refuse_shadowing(const Point& point, const env::Environment& environment, const Launch& request);
 
 // Of an environment that was written to: how a package under test is no longer the locked release, if so.
-std::optional<std::string> find_replacement(const Point& point, const Environment& environment,
+std::optional<std::string> find_replacement(const Point& point, const env::Environment& environment,
                                             const Lock& lock);
 
 // After a traced trial: looks at the Pythons that a shell script or a launcher started in it.
@@ -25,14 +25,14 @@ class StartAudit {
   explicit StartAudit(const Plan& plan) : plan_(plan) {}
 
   // Throws UserError if the job has plainly left the environment. Returns a note if it may have.
-  std::optional<std::string> check(const Point& point, const Environment& environment,
+  std::optional<std::string> check(const Point& point, const env::Environment& environment,
                                    const std::vector<PythonStart>& starts);
 
  private:
-  bool is_new(const Environment& environment, const std::vector<PythonStart>& starts);
+  bool is_new(const env::Environment& environment, const std::vector<PythonStart>& starts);
 
   const Plan& plan_;
   std::map<std::string, std::set<std::string>> checked_;  // by environment
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -9,7 +9,7 @@
 #include "engine/environment_audit.h"
 #include "env/history.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 Point reference_point(const Plan& plan) {
@@ -24,15 +24,16 @@ bool has_commit(const Point& point) {
 
 }  // namespace
 
-InstallerOptions installer_options(const Plan& plan) {
+env::InstallerOptions installer_options(const Plan& plan) {
   const bool other_users =
       std::ranges::count(plan.recipe.matrix, "user", &AxisSpec::name) > 0 ||
       plan.recipe.good.contains("user") || plan.recipe.bad.contains("user") ||
       std::ranges::any_of(plan.recipe.include, [](const Point& p) { return p.contains("user"); });
-  return {plan.settings.cache, default_tools_folder(), other_users ? Audience::everyone : Audience::owner};
+  return {plan.settings.cache, env::default_tools_folder(),
+          other_users ? env::Audience::everyone : env::Audience::owner};
 }
 
-EnvironmentBuilder::EnvironmentBuilder(const Plan& plan, Installer& installer, const SecretMask& secrets,
+EnvironmentBuilder::EnvironmentBuilder(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
                                        std::map<Point, Lock> locks)
     : plan_(plan),
       installer_(installer),
@@ -42,9 +43,9 @@ EnvironmentBuilder::EnvironmentBuilder(const Plan& plan, Installer& installer, c
   if (locks_.contains(reference_)) reference_lock_.emplace(locks_.at(reference_));
 }
 
-ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
+env::ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
   const Recipe& recipe = plan_.recipe;
-  ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
+  env::ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
   for (const auto& [axis, value] : point) {
     if (axis_kind(axis) == AxisKind::python) request.spec.python = value;
     if (axis_kind(axis) == AxisKind::package) request.pins[axis] = value;
@@ -72,16 +73,16 @@ std::optional<Lock> EnvironmentBuilder::preferred_lock() {
   return lock;
 }
 
-std::variant<Lock, Unbuildable> EnvironmentBuilder::resolve(const Point& point) {
+std::variant<Lock, env::Unbuildable> EnvironmentBuilder::resolve(const Point& point) {
   const Point axes = environment_axes(point);
-  ResolveRequest request = request_for(axes);
+  env::ResolveRequest request = request_for(axes);
   // Also for a known lock, whose wheel may have left the cache.
   for (const auto& [axis, commit] : axes) {
     if (axis_kind(axis) != AxisKind::commit) continue;
     const std::string package = axis_subject(axis);
-    auto wheel = build_commit_wheel(plan_.recipe.repos.at(package), package, commit, request.spec,
-                                    installer_options(plan_));
-    if (auto* refusal = std::get_if<Unbuildable>(&wheel)) return std::move(*refusal);
+    auto wheel = env::build_commit_wheel(plan_.recipe.repos.at(package), package, commit, request.spec,
+                                         installer_options(plan_));
+    if (auto* refusal = std::get_if<env::Unbuildable>(&wheel)) return std::move(*refusal);
     request.commits.push_back(std::get<LockEntry>(std::move(wheel)));
     request.pins.erase(package);
   }
@@ -97,7 +98,7 @@ bool EnvironmentBuilder::resolvable(const Point& point) {
 bool EnvironmentBuilder::cached(const Point& point) {
   const Point axes = environment_axes(point);
   if (has_commit(axes) || has_commit(reference_)) return false;
-  ResolveRequest request = request_for(axes);
+  env::ResolveRequest request = request_for(axes);
   if (axes != reference_) {
     if (!cached(reference_)) return false;
     request.preferred = preferred_lock();
@@ -105,10 +106,10 @@ bool EnvironmentBuilder::cached(const Point& point) {
   return installer_.cached(request);
 }
 
-std::optional<Unbuildable> EnvironmentBuilder::prepare(const Point& point,
-                                                       const Environment& environment) const {
+std::optional<env::Unbuildable> EnvironmentBuilder::prepare(const Point& point,
+                                                            const env::Environment& environment) const {
   const Workload& workload = plan_.recipe.workload;
-  TrialRequest request = make_request(plan_, {point}, &environment, {}, secrets_);
+  Launch request = make_request(plan_, {point}, &environment, {}, secrets_);
   if (!workload.setup.empty()) {
     const TempDir scratch;
     Variables variables = request.variables;
@@ -119,10 +120,10 @@ std::optional<Unbuildable> EnvironmentBuilder::prepare(const Point& point,
                                        .variables = variables,
                                        .cwd = workload.cwd.empty() ? script_folder.string() : workload.cwd});
     if (!setup.ok())
-      return Unbuildable{"the setup command failed: " + last_lines(setup.output + setup.errors, 5)};
+      return env::Unbuildable{"the setup command failed: " + last_lines(setup.output + setup.errors, 5)};
   }
   if (!find_program(request.argv[0], request.variables["PATH"])) {
-    return Unbuildable{fmt::format("{} is neither in the environment nor on PATH", request.argv[0])};
+    return env::Unbuildable{fmt::format("{} is neither in the environment nor on PATH", request.argv[0])};
   }
   refuse_shadowing(point, environment, request);
   return std::nullopt;
@@ -130,22 +131,22 @@ std::optional<Unbuildable> EnvironmentBuilder::prepare(const Point& point,
 
 Built EnvironmentBuilder::build(const Point& point) {
   const bool is_reference = environment_axes(point) == reference_ && !has_commit(reference_);
-  auto resolved =
-      is_reference && reference_lock() ? std::variant<Lock, Unbuildable>(*reference_lock()) : resolve(point);
-  if (auto* refusal = std::get_if<Unbuildable>(&resolved)) return {.result = std::move(*refusal)};
+  auto resolved = is_reference && reference_lock() ? std::variant<Lock, env::Unbuildable>(*reference_lock())
+                                                   : resolve(point);
+  if (auto* refusal = std::get_if<env::Unbuildable>(&resolved)) return {.result = std::move(*refusal)};
 
   Built built{.lock = std::get<Lock>(std::move(resolved))};
   built.result = installer_.install(*built.lock, request_for(point).spec);
-  if (const auto* environment = std::get_if<Environment>(&built.result)) {
-    std::optional<Unbuildable> refusal = prepare(point, *environment);
+  if (const auto* environment = std::get_if<env::Environment>(&built.result)) {
+    std::optional<env::Unbuildable> refusal = prepare(point, *environment);
     built.changed_by_setup = !plan_.recipe.workload.setup.empty() && !installer_.intact(*environment);
     if (built.changed_by_setup && !refusal) {
       if (const auto change = find_replacement(point, *environment, *built.lock))
-        refusal = Unbuildable{"the setup command " + *change};
+        refusal = env::Unbuildable{"the setup command " + *change};
     }
     if (refusal) built.result = std::move(*refusal);
   }
   return built;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

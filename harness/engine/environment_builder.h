@@ -7,13 +7,13 @@
 
 #include "engine/launch.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
-InstallerOptions installer_options(const Plan& plan);
+env::InstallerOptions installer_options(const Plan& plan);
 
 struct Built {
   std::optional<Lock> lock{};
-  std::variant<Environment, Unbuildable> result{};
+  std::variant<env::Environment, env::Unbuildable> result{};
   bool changed_by_setup = false;
 };
 
@@ -21,7 +21,7 @@ struct Built {
 class EnvironmentBuilder {
  public:
   // `locks` are those that the run has resolved before; they are installed as they are.
-  EnvironmentBuilder(const Plan& plan, Installer& installer, const SecretMask& secrets,
+  EnvironmentBuilder(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
                      std::map<Point, Lock> locks);
 
   Built build(const Point& point);
@@ -31,14 +31,15 @@ class EnvironmentBuilder {
   bool resolvable(const Point& point);
 
  private:
-  std::variant<Lock, Unbuildable> resolve(const Point& point);
-  [[nodiscard]] ResolveRequest request_for(const Point& point) const;
+  std::variant<Lock, env::Unbuildable> resolve(const Point& point);
+  [[nodiscard]] env::ResolveRequest request_for(const Point& point) const;
   const std::optional<Lock>& reference_lock();
   std::optional<Lock> preferred_lock();
-  [[nodiscard]] std::optional<Unbuildable> prepare(const Point& point, const Environment& environment) const;
+  [[nodiscard]] std::optional<env::Unbuildable> prepare(const Point& point,
+                                                        const env::Environment& environment) const;
 
   const Plan& plan_;
-  Installer& installer_;
+  env::Installer& installer_;
   const SecretMask& secrets_;
   const std::map<Point, Lock> locks_;
   const Point reference_;  // whatever doesn't vary stays as it is locked here
@@ -46,4 +47,4 @@ class EnvironmentBuilder {
   std::optional<std::optional<Lock>> reference_lock_;  // the outer one is set once it was tried
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -9,7 +9,7 @@
 #include "base/interrupt.h"
 #include "engine/environment_audit.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // Until a build has been timed: about what uv takes for a small environment.
@@ -20,8 +20,8 @@ constexpr double check_share = 0.05;
 
 }  // namespace
 
-EnvironmentPool::EnvironmentPool(const Plan& plan, Installer& installer, const SecretMask& secrets,
-                                 RunStore& store)
+EnvironmentPool::EnvironmentPool(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
+                                 store::RunStore& store)
     : needed_(needs_environment(plan)),
       installer_(installer),
       store_(store),
@@ -45,12 +45,12 @@ EnvironmentPool::State EnvironmentPool::state(const Point& point) const {
   return entry == entries_.end() ? State::missing : entry->second.state;
 }
 
-const Environment* EnvironmentPool::environment(const Point& point) const {
-  return needed_ ? &std::get<Environment>(entries_.at(environment_axes(point)).built.result) : nullptr;
+const env::Environment* EnvironmentPool::environment(const Point& point) const {
+  return needed_ ? &std::get<env::Environment>(entries_.at(environment_axes(point)).built.result) : nullptr;
 }
 
 const std::string& EnvironmentPool::refusal(const Point& point) const {
-  return std::get<Unbuildable>(entries_.at(environment_axes(point)).built.result).reason;
+  return std::get<env::Unbuildable>(entries_.at(environment_axes(point)).built.result).reason;
 }
 
 bool EnvironmentPool::cold(const Point& point) const {
@@ -107,7 +107,8 @@ void EnvironmentPool::collect(double seconds) {
     entry.state = State::missing;
     entry.built = job.result.get();
     if (entry.built.lock) store_.save_lock(job.axes, *entry.built.lock);
-    entry.state = std::holds_alternative<Environment>(entry.built.result) ? State::ready : State::unbuildable;
+    entry.state =
+        std::holds_alternative<env::Environment>(entry.built.result) ? State::ready : State::unbuildable;
     if (!*entry.cached && entry.state == State::ready) {
       build_seconds_ += monotonic_seconds() - job.started;
       ++builds_;
@@ -123,7 +124,7 @@ bool EnvironmentPool::discard_if_changed(const Point& point, double trial_second
   entry.check_credit += check_share * trial_seconds;
   if (entry.check_credit < 0) return false;
   const double start = monotonic_seconds();
-  const Environment& environment = std::get<Environment>(entry.built.result);
+  const env::Environment& environment = std::get<env::Environment>(entry.built.result);
   const bool intact = installer_.intact(environment);
   entry.check_credit -= monotonic_seconds() - start;
   if (intact) return false;
@@ -137,9 +138,9 @@ bool EnvironmentPool::discard_if_changed(const Point& point, double trial_second
   // The write may have been to a library that others share.
   for (auto& [axes, other] : entries_) {
     if (other.state != State::ready || other.built.changed_by_setup) continue;
-    if (!installer_.intact(std::get<Environment>(other.built.result))) other = {.cached = false};
+    if (!installer_.intact(std::get<env::Environment>(other.built.result))) other = {.cached = false};
   }
   return true;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

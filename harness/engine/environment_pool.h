@@ -7,19 +7,20 @@
 
 #include "engine/environment_builder.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // Destroying it abandons the builds under way.
 class EnvironmentPool {
  public:
   enum class State { missing, building, ready, unbuildable };
 
-  EnvironmentPool(const Plan& plan, Installer& installer, const SecretMask& secrets, RunStore& store);
+  EnvironmentPool(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
+                  store::RunStore& store);
   ~EnvironmentPool();
 
   [[nodiscard]] State state(const Point& point) const;
   // Of a ready point; null if it needs none.
-  [[nodiscard]] const Environment* environment(const Point& point) const;
+  [[nodiscard]] const env::Environment* environment(const Point& point) const;
   [[nodiscard]] const std::string& refusal(const Point& point) const;
   // Whether it was built just now and no trial has ended in it, so that imports are slower than they will be.
   [[nodiscard]] bool cold(const Point& point) const;
@@ -57,8 +58,8 @@ class EnvironmentPool {
   bool is_cached(const Point& axes, Entry& entry);
 
   const bool needed_;
-  Installer& installer_;
-  RunStore& store_;
+  env::Installer& installer_;
+  store::RunStore& store_;
   EnvironmentBuilder builder_;
   std::map<Point, Entry> entries_;
   double build_seconds_ = 0;
@@ -67,4 +68,4 @@ class EnvironmentPool {
   std::vector<Job> jobs_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -7,7 +7,7 @@
 #include "engine/stages/matrix.h"
 #include "engine/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 Conclusion follow_plan(Scheduler& scheduler) {
@@ -24,7 +24,7 @@ Summary summary_so_far(Scheduler& scheduler) {
   return summary;
 }
 
-void keep_summary(RunStore& store, const Summary& summary) {
+void keep_summary(store::RunStore& store, const Summary& summary) {
   store.save_seconds(summary.seconds);
   store.save_summary(summary);
 }
@@ -39,7 +39,7 @@ void stop_tracing(Plan& plan, Scheduler& scheduler, const std::string& reason) {
 
 }  // namespace
 
-Summary execute_run(Plan plan, RunStore& store, const Services& services) {
+Summary execute_run(Plan plan, store::RunStore& store, const Services& services) {
   store.save_summary(std::nullopt);
   Scheduler scheduler(plan, store, services);
   for (;;) {
@@ -61,10 +61,10 @@ Summary execute_run(Plan plan, RunStore& store, const Services& services) {
   }
 }
 
-Summary summarize_stored_run(RunStore& store, const Services& services) {
+Summary summarize_stored_run(store::RunStore& store, const Services& services) {
   const Plan plan = store.plan();
   Scheduler scheduler(plan, store, services);
   return summary_so_far(scheduler);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "model/placeholders.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // All that a recipe's trial inherits: what finds programs, libraries and devices, the locale, and what
@@ -30,7 +30,7 @@ Variables inherited_variables(const Recipe& recipe) {
 
 // Users of CUDA wheels often put a package's own libraries on the loader's path, where they would stand in
 // for those of every point. So a path into any site-packages is led to the point's, if that has it too.
-void redirect_library_paths(Variables& variables, const Environment& environment) {
+void redirect_library_paths(Variables& variables, const env::Environment& environment) {
   constexpr std::string_view site = "/site-packages/";
   for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "TPU_LIBRARY_PATH"}) {
     if (!variables.contains(name) || !contains(variables[name], site)) continue;
@@ -48,7 +48,7 @@ void redirect_library_paths(Variables& variables, const Environment& environment
   }
 }
 
-Variables trial_variables(const Recipe& recipe, const Environment* environment) {
+Variables trial_variables(const Recipe& recipe, const env::Environment* environment) {
   Variables variables = inherited_variables(recipe);
   variables["PYTHONFAULTHANDLER"] = "1";
   variables["PYTHONUNBUFFERED"] = "1";
@@ -65,7 +65,7 @@ Variables trial_variables(const Recipe& recipe, const Environment* environment) 
 }
 
 // What comes before the workload's own `command` and `args`.
-std::vector<std::string> interpreter_words(const Workload& workload, const Environment* environment) {
+std::vector<std::string> interpreter_words(const Workload& workload, const env::Environment* environment) {
   if (!workload.command.empty()) return {};
   const std::string python = environment != nullptr ? environment->python : "python3";
   if (!workload.module.empty()) return {python, "-m", workload.module};
@@ -95,19 +95,19 @@ int gpus_for(const Plan& plan, const Conditions& conditions) {
 
 }  // namespace
 
-TrialRequest make_request(const Plan& plan, const TrialSpec& spec, const Environment* environment,
-                          const fs::path& snapshot, const SecretMask& secrets) {
+Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environment* environment,
+                    const fs::path& snapshot, const SecretMask& secrets) {
   const Workload& workload = plan.recipe.workload;
-  TrialRequest request{.argv = interpreter_words(workload, environment),
-                       .variables = trial_variables(plan.recipe, environment),
-                       .cwd = workload.cwd,
-                       .private_home = !workload.wrapped,
-                       .files = workload.files,
-                       .inputs = workload.inputs,
-                       .stall = workload.stall,
-                       .survive = workload.survive,
-                       .trace = spec.conditions.traced,
-                       .gpus = gpus_for(plan, spec.conditions)};
+  Launch request{.argv = interpreter_words(workload, environment),
+                 .variables = trial_variables(plan.recipe, environment),
+                 .cwd = workload.cwd,
+                 .private_home = !workload.wrapped,
+                 .files = workload.files,
+                 .inputs = workload.inputs,
+                 .stall = workload.stall,
+                 .survive = workload.survive,
+                 .trace = spec.conditions.traced,
+                 .gpus = gpus_for(plan, spec.conditions)};
   if (const std::string name = script_name(workload); !name.empty()) request.files[name] = snapshot / name;
 
   const Point settings = settings_of(spec, secrets);
@@ -133,4 +133,4 @@ TrialRequest make_request(const Plan& plan, const TrialSpec& spec, const Environ
   return request;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 std::vector<std::string> stand_ins_in(const Observation& observation) {
   constexpr std::string_view prefix = "stand-in:";
@@ -53,4 +53,4 @@ void shorten_pass(Observation& observation) {
   observation.errors.clear();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

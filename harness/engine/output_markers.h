@@ -7,7 +7,7 @@
 #include "base/secrets.h"
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // The texts of the workload's "stand-in: TEXT" lines.
 std::vector<std::string> stand_ins_in(const Observation& observation);
@@ -26,4 +26,4 @@ void mask_observation(Observation& observation, const SecretMask& secrets);
 // Drops what a passing trial printed, unless that is little.
 void shorten_pass(Observation& observation);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

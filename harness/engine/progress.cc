@@ -1,6 +1,6 @@
 #include "engine/progress.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 Point telling_axes(const Plan& plan, Point point) {
   for (const Axis& axis : plan.axes) {
@@ -15,4 +15,4 @@ Point telling_axes(const Plan& plan, Point point) {
   return changed.empty() ? point : changed;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -8,7 +8,7 @@
 #include "model/answer.h"
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // The axes of `point` that vary; among many, those that have left the good end.
 Point telling_axes(const Plan& plan, Point point);
@@ -33,4 +33,4 @@ class ProgressListener {
   virtual void notice(const std::string& /*text*/) {}
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

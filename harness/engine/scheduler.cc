@@ -6,7 +6,7 @@
 #include "base/interrupt.h"
 #include "engine/timeouts.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // From this width on, one slot for building ahead costs less than waiting for each build would.
@@ -15,7 +15,7 @@ constexpr double progress_interval = 0.1;
 
 }  // namespace
 
-Scheduler::Scheduler(const Plan& plan, RunStore& store, Services services)
+Scheduler::Scheduler(const Plan& plan, store::RunStore& store, Services services)
     : plan_(plan),
       store_(store),
       services_(services),
@@ -25,7 +25,7 @@ Scheduler::Scheduler(const Plan& plan, RunStore& store, Services services)
       edits_(plan),
       started_(services.clock.now()),
       earlier_seconds_(store.seconds()) {
-  store.for_each_trial([&](const StoredTrial& trial) { history_.record(trial, event_of(trial)); });
+  store.for_each_trial([&](const store::StoredTrial& trial) { history_.record(trial, event_of(trial)); });
 }
 
 Conditions Scheduler::conditions() const { return {plan_.settings.trace, plan_.settings.jobs}; }
@@ -116,9 +116,9 @@ void Scheduler::start_build(const Point& point) {
 }
 
 void Scheduler::submit(const TrialSpec& spec) {
-  const Environment* environment = environments_.environment(spec.point);
-  TrialRequest request = make_request(plan_, spec, environment,
-                                      fs::absolute(store_.folder() / snapshot_folder), services_.secrets);
+  const env::Environment* environment = environments_.environment(spec.point);
+  Launch request = make_request(plan_, spec, environment, fs::absolute(store_.folder() / snapshot_folder),
+                                services_.secrets);
   const TimeLimit limit = time_limit(plan_.recipe, history_, history_.find(spec));
   request.timeout = limit.seconds;
   request.id = history_.launch(spec);
@@ -203,4 +203,4 @@ void Scheduler::close() {
   awaited_.clear();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -12,7 +12,7 @@
 #include "plan/workload_files.h"
 #include "trial/executor/executor.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // What a strategy wants, given the trials so far.
 struct TrialBatch {
@@ -28,8 +28,8 @@ using Strategy = std::function<TrialBatch(int slots)>;
 
 // The world outside, which tests replace.
 struct Services {
-  Installer& installer;
-  Executor& executor;
+  env::Installer& installer;
+  trial::Executor& executor;
   const Clock& clock;
   ProgressListener& listener;
   const SecretMask& secrets;
@@ -46,13 +46,13 @@ std::string owner_key(const Event& event);
 class Scheduler {
  public:
   // Reads back the trials that `store` has.
-  Scheduler(const Plan& plan, RunStore& store, Services services);
+  Scheduler(const Plan& plan, store::RunStore& store, Services services);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const TrialHistory& history() const { return history_; }
-  RunStore& store() { return store_; }
+  store::RunStore& store() { return store_; }
   EnvironmentPool& environments() { return environments_; }
-  Installer& installer() const { return services_.installer; }
+  env::Installer& installer() const { return services_.installer; }
   // Those of the plan.
   [[nodiscard]] Conditions conditions() const;
   // Time spent on the run, before a resume too.
@@ -92,17 +92,17 @@ class Scheduler {
   void wait();
   void take_in(Observation observation);
   void audit_starts(const Point& point, const std::vector<PythonStart>& starts);
-  void keep(StoredTrial trial);
+  void keep(store::StoredTrial trial);
   void keep_owner(const Point& point, const Event& event);
   void show_progress(const std::string& stage, const TargetRule& rule, int width, const TrialBatch& batch);
 
   const Plan& plan_;
-  RunStore& store_;
+  store::RunStore& store_;
   Services services_;
   TrialHistory history_;
   EnvironmentPool environments_;
   StartAudit audit_;
-  EditWatch edits_;
+  plan::EditWatch edits_;
   std::map<std::int64_t, Running> running_;
   std::set<TrialSpec> awaited_;
   std::set<std::string> remarks_;
@@ -116,4 +116,4 @@ class Scheduler {
   bool closed_ = false;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

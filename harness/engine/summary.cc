@@ -11,7 +11,7 @@
 #include "model/codec.h"
 #include "search/model/rates.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // A workload whose every error reads differently must not make the report endless.
@@ -75,7 +75,7 @@ Cell cell_of(const TrialHistory& history, const PointHistory& row, const Matchin
             .conditions = row.spec.conditions,
             .trials = count.trials,
             .hits = count.hits(),
-            .rate = rate_interval(count.hits(), count.hits() > 0 ? count.trials : count.clean),
+            .rate = search::rate_interval(count.hits(), count.hits() > 0 ? count.trials : count.clean),
             .mean_seconds = row.counted.empty() ? 0 : row.seconds / static_cast<double>(row.counted.size())};
   int commonest = 0;
   for (const auto& [index, seen] : row.classes) {
@@ -147,7 +147,7 @@ std::vector<SignatureSummary> signatures_of(Scheduler& scheduler,
   std::vector<SignatureSummary> signatures;
   for (auto& [summary, example] : ranked) {
     Observation observation = scheduler.store().observation(example);
-    summary.event = judge(observation);
+    summary.event = crash::judge(observation);
     summary.event.owner = scheduler.store().value(owner_key(summary.event)).value_or("");
     summary.output = std::move(observation.output);
     summary.errors = std::move(observation.errors);
@@ -218,4 +218,4 @@ Summary summarize(Scheduler& scheduler, const Conclusion& conclusion) {
   return summary;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -3,8 +3,8 @@
 
 #include "engine/stages/conclusion.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 Summary summarize(Scheduler& scheduler, const Conclusion& conclusion);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // Passes vary with load and cold file caches, but seldom by a factor of five.
@@ -34,4 +34,4 @@ TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const Po
   return {learnt, true};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

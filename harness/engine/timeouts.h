@@ -3,7 +3,7 @@
 
 #include "engine/history/trial_history.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 struct TimeLimit {
   double seconds = 0;  // 0 is none
@@ -15,4 +15,4 @@ struct TimeLimit {
 // `row` is the point's, or null if nothing has run there.
 TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* row);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

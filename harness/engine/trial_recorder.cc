@@ -6,7 +6,7 @@
 #include "engine/scheduler.h"
 #include "env/installed.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // A cluster may pre-empt many jobs at once, but trials that never come back at all won't on the next try.
@@ -49,12 +49,12 @@ void Scheduler::take_in(Observation observation) {
 
   losses_in_a_row_ = 0;
   const bool fell_back = fell_back_to_cpu(observation);
-  StoredTrial stored{.point = trial.spec.point,
-                     .conditions = trial.spec.conditions,
-                     .crowded = trial.crowded,
-                     .tentative = trial.tentative && ending == Ending::timed_out,
-                     .fell_back = fell_back,
-                     .observation = std::move(observation)};
+  store::StoredTrial stored{.point = trial.spec.point,
+                            .conditions = trial.spec.conditions,
+                            .crowded = trial.crowded,
+                            .tentative = trial.tentative && ending == Ending::timed_out,
+                            .fell_back = fell_back,
+                            .observation = std::move(observation)};
   if (stored.fell_back && trial.needs_gpus && event_of(stored).kind == Outcome::pass) {
     stored.observation.ending = Ending::unsupported;
     stored.observation.reason = "it was given a GPU, but its framework fell back to the CPU";
@@ -74,7 +74,7 @@ void Scheduler::audit_starts(const Point& point, const std::vector<PythonStart>&
   if (const auto note = audit_.check(point, *environments_.environment(point), starts)) remark(*note);
 }
 
-void Scheduler::keep(StoredTrial trial) {
+void Scheduler::keep(store::StoredTrial trial) {
   mask_observation(trial.observation, services_.secrets);
   for (const std::string& text : stand_ins_in(trial.observation)) {
     if (remarks_.insert(text).second) store_.add_remark("stand-in", text);
@@ -106,15 +106,16 @@ void Scheduler::keep(StoredTrial trial) {
 void Scheduler::keep_owner(const Point& point, const Event& event) {
   if (event.module.empty() || environments_.state(point) != EnvironmentPool::State::ready) return;
   if (!owned_libraries_.insert(event.module).second) return;
-  const Environment* environment = environments_.environment(point);
-  const std::optional<std::string> root = environment != nullptr ? environment->root : active_environment();
+  const env::Environment* environment = environments_.environment(point);
+  const std::optional<std::string> root =
+      environment != nullptr ? environment->root : env::active_environment();
   std::string owner;
   try {
-    if (root) owner = package_owning(*root, event.module);
+    if (root) owner = env::package_owning(*root, event.module);
   } catch (const Error&) {
     // A crash is worth keeping without its owner.
   }
   store_.set_value(owner_key(event), owner);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

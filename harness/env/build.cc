@@ -11,7 +11,7 @@
 #include "env/wheels/install.h"
 #include "model/codec.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // Whether the entry stands for the user's own files. What comes from an index has hashes.
@@ -89,4 +89,4 @@ std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& l
   return install_wheels(root, wheels, spec, context.toolbox);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -5,7 +5,7 @@
 #include "env/conda/records.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // A release further off than this doesn't go with the leader in any sense, and the resolver may as well
@@ -97,4 +97,4 @@ Resolved resolve_with_followers(ResolveRequest request,
   return any ? *any : resolve_at(std::string(latest_value));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

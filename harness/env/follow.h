@@ -8,7 +8,7 @@
 #include "env/cache/resolutions.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 using Resolved = std::variant<Resolution, Unbuildable>;
 
@@ -24,4 +24,4 @@ Resolved resolve_with_followers(ResolveRequest request,
 // The spec with each follower listed: for conda if its leader is and pip doesn't have it, else for pip.
 EnvironmentSpec with_followers_listed(const ResolveRequest& request);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -15,7 +15,7 @@
 #include "env/probe.h"
 #include "env/pythons.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 std::string version_said_by(const std::string& program) {
@@ -105,4 +105,4 @@ std::vector<HealthCheck> check_installer(const InstallerOptions& options, const 
   return checks;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

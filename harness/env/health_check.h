@@ -6,7 +6,7 @@
 
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct HealthCheck {
   std::string subject{};
@@ -18,4 +18,4 @@ struct HealthCheck {
 // uv, conda, the Pythons, the index and its dates, and the disk.
 std::vector<HealthCheck> check_installer(const InstallerOptions& options, const Sources& sources);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

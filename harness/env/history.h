@@ -10,7 +10,7 @@
 #include "model/answer.h"
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // The commit that a release was tagged at, or that a revision names. Throws UserError if there is none.
 Commit commit_of_release(const Repository& repository, const std::string& package, const std::string& version,
@@ -41,4 +41,4 @@ std::variant<LockEntry, Unbuildable> build_commit_wheel(const Repository& reposi
 // The state of the checkout that holds `folder`, if any does.
 std::optional<Checkout> describe_checkout(const std::string& folder);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

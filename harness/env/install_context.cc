@@ -4,7 +4,7 @@
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 const OriginalEnvironment& InstallContext::original(const std::string& root) {
   const std::lock_guard guard(mutex_);
@@ -59,4 +59,4 @@ Interpreter conda_interpreter(const Lock& lock, const std::string& path) {
 
 bool is_conda_made(const EnvironmentSpec& spec) { return !spec.conda.empty() && spec.copy_of.empty(); }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

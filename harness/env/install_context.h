@@ -11,7 +11,7 @@
 #include "env/probe.h"
 #include "env/wheels/locals.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // The user's environment as it was when this run first looked.
 struct OriginalEnvironment {
@@ -60,4 +60,4 @@ std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& l
                                              const EnvironmentSpec& spec, const Interpreter& python,
                                              InstallContext& context);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "env/probe.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 std::optional<std::string> active_environment() {
   const auto venv = variable("VIRTUAL_ENV");
@@ -55,4 +55,4 @@ std::vector<std::string> packages_of_python(const std::string& python,
   return ask_interpreter(python, modules_command(packages)).keys();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // The active virtual or conda environment's folder, else that of the python on PATH.
 std::optional<std::string> active_environment();
@@ -26,4 +26,4 @@ std::optional<std::string> find_shadowing(const std::string& root, const std::ve
                                           const std::vector<std::string>& argv, const std::string& cwd,
                                           const std::map<std::string, std::string>& variables);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

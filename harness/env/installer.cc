@@ -12,7 +12,7 @@
 #include "env/install_context.h"
 #include "model/codec.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool has_conda_entries(const Lock& lock) {
@@ -201,4 +201,4 @@ std::unique_ptr<Installer> make_installer(const InstallerOptions& options) {
       absolute(options.tools.empty() ? default_tools_folder() : options.tools), options.audience});
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -11,7 +11,7 @@
 #include "model/recipe.h"
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct Release {
   std::string version{};
@@ -78,4 +78,4 @@ std::unique_ptr<Installer> make_installer(const InstallerOptions& options);
 std::string default_cache_folder();
 std::string default_tools_folder();
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

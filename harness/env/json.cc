@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 const nlohmann::json& json_at(const std::shared_ptr<const void>& node) {
@@ -55,4 +55,4 @@ double JsonView::number() const { return json_at(node_).is_number() ? json_at(no
 
 bool JsonView::is_true() const { return json_at(node_).is_boolean() && json_at(node_).get<bool>(); }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 class JsonView {
  public:
@@ -28,4 +28,4 @@ class JsonView {
   std::shared_ptr<const void> node_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -13,7 +13,7 @@
 #include "env/conda/records.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 ToolResult run_script(const std::string& python, std::string_view name,
@@ -122,4 +122,4 @@ LockEntry entry_of(const Distribution& distribution) {
   return entry;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

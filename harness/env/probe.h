@@ -9,7 +9,7 @@
 #include "env/toolbox.h"
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct Distribution {
   std::string name{};  // normalized
@@ -50,4 +50,4 @@ JsonView ask_interpreter(const std::string& program, const std::vector<std::stri
 // How a lock names an installed distribution: as local if it came from a path on this machine.
 LockEntry entry_of(const Distribution& distribution);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

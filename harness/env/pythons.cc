@@ -17,7 +17,7 @@
 #include "env/probe.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool is_release_of(const std::string& version, const std::string& wanted) {
@@ -223,4 +223,4 @@ Interpreter share_interpreter(const Interpreter& python, const std::string& cach
                   python.path, python.version));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -7,7 +7,7 @@
 
 #include "env/toolbox.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Programs that may be Python `version` ("3", "3.9", "3.9.18"), the best first: PATH, version managers'
 // folders, the tools folder, and last the managers' shims, which are slow and often lead nowhere.
@@ -20,4 +20,4 @@ void provide_interpreter(const std::string& version, Toolbox& toolbox);
 // The interpreter itself if every user can run it, else a copy that they can.
 Interpreter share_interpreter(const Interpreter& python, const std::string& cache);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -10,7 +10,7 @@
 #include "env/wheels/metadata.h"
 #include "env/wheels/resolver.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 void add_locals(std::vector<Present>& present, const EnvironmentSpec& spec, const Interpreter& python,
@@ -101,4 +101,4 @@ Resolved resolve_afresh(const ResolveRequest& request, InstallContext& context) 
   return resolved;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -12,7 +12,7 @@
 #include "env/installed.h"
 #include "env/probe.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool is_python_name(const fs::path& program) { return program.filename().string().starts_with("python"); }
@@ -142,4 +142,4 @@ std::optional<std::string> find_shadowing(const std::string& root, const std::ve
   return find_shadowed_module(root, packages, python, {.variables = variables, .cwd = folder});
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

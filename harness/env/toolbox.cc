@@ -13,7 +13,7 @@
 #include "env/pythons.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // Older ones can't exempt a package from a date.
@@ -169,4 +169,4 @@ std::string Toolbox::default_index() {
   return default_index_;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

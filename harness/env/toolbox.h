@@ -11,7 +11,7 @@
 #include "env/index/settings.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct Interpreter {
   std::string path{};      // never that of a virtual environment
@@ -60,4 +60,4 @@ bool uv_blames_packages(std::string_view errors);
 // The part of it that says why, on as few lines as it needs.
 std::string uv_reason(std::string_view errors);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 #include "env/index/url.h"
 #include "env/toolbox.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 struct Trouble {
@@ -79,4 +79,4 @@ ToolResult run_uv(const ToolCall& call, const std::string& doing) {
   throw Error(trouble ? fmt::format("{}\n{}", message, trouble->mend) : message);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -14,7 +14,7 @@
 #include "base/descriptor.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 namespace {
 
 std::string proc_path(pid_t task, const char* name) { return "/proc/" + std::to_string(task) + "/" + name; }
@@ -120,4 +120,4 @@ std::string cgroup_file(std::string_view controller, std::string_view name) {
   return "";
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

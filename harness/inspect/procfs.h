@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 
 struct TaskStatus {
   std::string name{};
@@ -46,4 +46,4 @@ std::string field_of(std::string_view text, std::string_view key);
 // The path of a file of this process's control group, or empty. `controller` is empty for version 2.
 std::string cgroup_file(std::string_view controller, std::string_view name);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

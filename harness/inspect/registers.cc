@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 
 #if defined(__x86_64__) || defined(__aarch64__)
 
@@ -52,4 +52,4 @@ std::optional<Registers> undo_call(Registers registers, [[maybe_unused]] const W
   return registers;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 
 struct Registers {
   std::vector<std::uint64_t> dwarf{};  // in DWARF's order
@@ -25,4 +25,4 @@ using WordReader = std::function<std::optional<std::uint64_t>(std::uint64_t addr
 // The caller's registers, given those just after a call instruction. `pc` is the return address.
 std::optional<Registers> undo_call(Registers registers, const WordReader& read_word);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

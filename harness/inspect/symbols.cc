@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 namespace {
 
 // Nested templates demangle to many kilobytes, of which the beginning tells functions apart.
@@ -87,4 +87,4 @@ std::map<std::uint64_t, NativeFrame> locate_code(Dwfl* dwfl, const std::set<std:
   return frames;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

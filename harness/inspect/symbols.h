@@ -9,10 +9,10 @@
 
 struct Dwfl;
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 
 // A frame for each address that lies in a library. It has a function only if a symbol covers the address:
 // in a stripped library the nearest symbol is some other function's.
 std::map<std::uint64_t, NativeFrame> locate_code(Dwfl* dwfl, const std::set<std::uint64_t>& addresses);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "inspect/symbols.h"
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 namespace {
 
 constexpr std::uint64_t read_unit = 4096;  // no page is smaller
@@ -183,4 +183,4 @@ std::vector<std::string> Unwinder::libraries() const {
   return {paths.begin(), paths.end()};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

@@ -16,7 +16,7 @@
 
 struct Dwfl;
 
-namespace crashbisect {
+namespace crashbisect::inspect {
 
 struct CodeAddress {
   std::uint64_t pc = 0;
@@ -62,4 +62,4 @@ class Unwinder {
   bool attached_ = false;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inspect

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 std::string_view status_name(Status status) {
   constexpr std::array<std::string_view, 5> names{"found", "range", "not-reproduced", "no-boundary",
@@ -10,4 +10,4 @@ std::string_view status_name(Status status) {
   return names.at(static_cast<size_t>(status));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -9,7 +9,7 @@
 #include "model/axis.h"
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 enum class Status { found, range, not_reproduced, no_boundary, inconclusive };
 
@@ -68,4 +68,4 @@ struct Answer {
   std::optional<Alternative> alternative{};
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 AxisKind axis_kind(std::string_view axis) {
   if (axis == "python") return AxisKind::python;
@@ -36,4 +36,4 @@ Point environment_axes(const Point& point) {
   return shaping;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -8,7 +8,7 @@
 
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 enum class AxisKind { package, python, commit, param, env, limit, user, gpus };
 
@@ -36,4 +36,4 @@ std::string describe(const Point& point);
 // The axes of `point` that shape its environment. Points that agree on these share one.
 Point environment_axes(const Point& point);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

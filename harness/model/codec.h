@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
-// Defined for Point, Conditions, Lock, Recipe, Plan, TrialRequest, Observation, Event and Summary.
+// Defined for Point, Conditions, Lock, Recipe, Plan, Launch, Observation, Event and Summary.
 template <typename T>
 std::string encode(const T& value);
 
@@ -15,4 +15,4 @@ std::string encode(const T& value);
 template <typename T>
 T decode(std::string_view text);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 namespace {
 
 std::string place_of(const Event& event) {
@@ -28,4 +28,4 @@ std::string headline(const Event& event) {
   return fmt::format("{}: {}", what, event.message.substr(0, event.message.find('\n')));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -9,7 +9,7 @@
 #include "model/stack.h"
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 enum class FaultingThread { unknown, python, native };
 
@@ -52,4 +52,4 @@ struct Expectation {
 // One line for a person: "SIGABRT: double free or corruption", "SIGSEGV in foo (libbar.so)".
 std::string headline(const Event& event);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

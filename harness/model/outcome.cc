@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 namespace {
 
 constexpr std::array<std::string_view, 8> outcome_names{"pass", "crash",  "hang",        "error",
@@ -19,4 +19,4 @@ std::optional<Outcome> parse_outcome(std::string_view name) {
   return static_cast<Outcome>(found - outcome_names.begin());
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 // How a trial ended.
 enum class Outcome { pass, crash, hang, error, oom, killed, unbuildable, unsupported };
@@ -11,4 +11,4 @@ enum class Outcome { pass, crash, hang, error, oom, killed, unbuildable, unsuppo
 std::string_view outcome_name(Outcome outcome);
 std::optional<Outcome> parse_outcome(std::string_view name);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 namespace {
 
 // Rewrites `text`, giving each {name} to `replacement`.
@@ -42,4 +42,4 @@ std::string expand_placeholders(std::string_view text, const std::map<std::strin
   });
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

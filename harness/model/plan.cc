@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 bool needs_environment(const Plan& plan) {
   const EnvironmentSpec& spec = plan.recipe.environment;
@@ -18,4 +18,4 @@ std::string script_name(const Workload& workload) {
   return workload.code.empty() ? "" : "workload.py";
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -9,7 +9,7 @@
 #include "model/axis.h"
 #include "model/recipe.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 enum class Mode { run, bisect };
 enum class ExecutorKind { local, slurm };
@@ -87,4 +87,4 @@ bool needs_environment(const Plan& plan);
 // The name of a recipe's script or code in the trial's folder, or "".
 std::string script_name(const Workload& workload);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

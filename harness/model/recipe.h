@@ -10,7 +10,7 @@
 #include "model/event.h"
 #include "packaging/environment_spec.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 struct Workload {
   // Exactly one of these four is set.
@@ -65,4 +65,4 @@ struct Recipe {
   std::vector<std::string> pass_env{};
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

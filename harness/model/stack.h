@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 struct PythonFrame {
   std::string file{};
@@ -34,4 +34,4 @@ struct Thread {
   bool operator==(const Thread&) const = default;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -11,7 +11,7 @@
 #include "model/plan.h"
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 // What moves a race's rate besides the point. Trials under unlike conditions are never pooled.
 struct Conditions {
@@ -75,4 +75,4 @@ struct RunRecord {
   std::map<std::string, std::string> files{};
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -10,14 +10,14 @@
 
 #include "model/stack.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 
 // Only the worker knows these two, so it puts them in wherever argv, reset, cwd or a variable has the mark.
 inline constexpr std::string_view trial_dir_mark = "\x01trial_dir\x01";
 inline constexpr std::string_view port_mark = "\x01port\x01";
 
 // Self-contained: a worker on another node needs nothing else.
-struct TrialRequest {
+struct Launch {
   std::int64_t id = 0;
   std::vector<std::string> argv{};
   std::map<std::string, std::string> variables{};  // the complete set
@@ -91,4 +91,4 @@ struct Observation {
   }
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

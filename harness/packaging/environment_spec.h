@@ -7,7 +7,7 @@
 
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 // Where packages come from. What is empty here is taken from the user's uv or pip settings.
 struct Sources {
@@ -31,4 +31,4 @@ struct EnvironmentSpec {
   Sources sources{};
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -5,7 +5,7 @@
 
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 const LockEntry* Lock::find(std::string_view name) const {
   const auto entry = std::ranges::find_if(
@@ -31,4 +31,4 @@ std::vector<Move> lock_difference(const Lock& from, const Lock& to) {
   return moves;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 inline constexpr std::string_view absent_value = "absent";  // the version of a package that isn't installed
 
@@ -46,4 +46,4 @@ struct Move {
 // Python first, if it differs, then packages by name.
 std::vector<Move> lock_difference(const Lock& from, const Lock& to);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

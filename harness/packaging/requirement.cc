@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 std::string percent_decoded(const std::string& text) {
@@ -162,4 +162,4 @@ std::string read_python(const Field& field) {
                          cited(field.scalar)));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -5,7 +5,7 @@
 
 #include "base/input/field.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 struct PipRequirement {
   std::string name{};        // normalized; empty if a URL or path doesn't tell
@@ -30,4 +30,4 @@ std::string read_package_name(const Field& field);
 // "3.9", "3.9.18" or an interpreter's path.
 std::string read_python(const Field& field);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 std::uint64_t number_in(const std::string& digits) {
@@ -144,4 +144,4 @@ std::string requirement_name(std::string_view requirement) {
   return normalize_name(requirement);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

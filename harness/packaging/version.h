@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 // Equal versions may be spelled differently: 1.2, 1.2.0 and v1.2. A local tag makes another version.
 class Version {
@@ -44,4 +44,4 @@ std::string normalize_name(std::string_view name);
 // The normalized package that a requirement or conda spec begins with: "jax" of "JAX[cpu]>=0.4".
 std::string requirement_name(std::string_view requirement);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

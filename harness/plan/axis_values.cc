@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "env/history.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 // The ends and each minor version between them. Ends that are paths have nothing between them.
@@ -63,7 +63,7 @@ const Repository& AxisValues::repository(const std::string& axis) const {
 
 std::string AxisValues::find(const std::string& axis, const std::string& typed, const std::string& origin) {
   if (axis_kind(axis) == AxisKind::commit)
-    return commit_of_revision(repository(axis), typed, plan_.settings.cache).id;
+    return env::commit_of_revision(repository(axis), typed, plan_.settings.cache).id;
   if (axis_kind(axis) != AxisKind::package || typed == absent_value) return typed;
   return releases(axis).find(typed, origin);
 }
@@ -72,7 +72,7 @@ std::vector<std::string> AxisValues::commits_from(const std::string& axis, const
                                                   const std::string& b) {
   for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
     std::vector<std::string> line;
-    for (const Commit& commit : commit_line(repository(axis), from, to, plan_.settings.cache))
+    for (const Commit& commit : env::commit_line(repository(axis), from, to, plan_.settings.cache))
       line.push_back(commit.id);
     if (line.size() > 1 && line.front() == from) return line;
   }
@@ -108,4 +108,4 @@ std::vector<std::string> AxisValues::expand(const AxisSpec& spec) {
   return between(spec.name, find(spec.name, spec.from, spec.origin), find(spec.name, spec.to, spec.origin));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

@@ -6,7 +6,7 @@
 #include "model/plan.h"
 #include "plan/releases.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 // Sorts a package's or Python's versions, oldest first. Other axes keep the user's order.
 void sort_versions(Axis& axis);
@@ -14,7 +14,7 @@ void sort_versions(Axis& axis);
 // What it leaves out goes into the plan's notes.
 class AxisValues {
  public:
-  AxisValues(Plan& plan, Installer& installer) : plan_(plan), installer_(installer) {}
+  AxisValues(Plan& plan, env::Installer& installer) : plan_(plan), installer_(installer) {}
 
   // The exact value: a release as its index spells it, a commit's id. `origin` begins any error.
   std::string find(const std::string& axis, const std::string& typed, const std::string& origin);
@@ -29,8 +29,8 @@ class AxisValues {
   std::vector<std::string> commits_from(const std::string& axis, const std::string& a, const std::string& b);
 
   Plan& plan_;
-  Installer& installer_;
+  env::Installer& installer_;
   std::map<std::string, Releases> releases_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

@@ -11,7 +11,7 @@
 #include "packaging/lists/package_list.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 template <typename Item>
@@ -34,18 +34,18 @@ std::string minor_of(const std::string& python) {
 }
 
 Lock resolve_end(const EnvironmentSpec& spec, const Recipe& recipe, const std::string& what,
-                 Installer& installer) {
+                 env::Installer& installer) {
   auto resolved = installer.resolve({.spec = spec, .extras = recipe.extras, .follow = recipe.follow});
-  if (const auto* refusal = std::get_if<Unbuildable>(&resolved)) {
+  if (const auto* refusal = std::get_if<env::Unbuildable>(&resolved)) {
     throw UserError(fmt::format("{} can't be resolved: {}", what, refusal->reason));
   }
   return std::get<Lock>(std::move(resolved));
 }
 
 // The list's sources join the recipe's. Its `python` is empty unless the list names one.
-Lock read_end(const std::string& path, Recipe& recipe, Installer& installer) {
+Lock read_end(const std::string& path, Recipe& recipe, env::Installer& installer) {
   if (fs::is_directory(path)) {
-    Lock installed = inspect_environment(fs::absolute(path));
+    Lock installed = env::inspect_environment(fs::absolute(path));
     std::erase_if(installed.entries, [](const LockEntry& entry) { return entry.name == "crashbisect"; });
     return installed;
   }
@@ -143,9 +143,9 @@ void adopt_pythons(Recipe& recipe, const std::string& good, const std::string& b
   }
 }
 
-void adopt_lists(Plan& plan, const EndSources& ends, Installer& installer) {
+void adopt_lists(Plan& plan, const EndSources& ends, env::Installer& installer) {
   Recipe& recipe = plan.recipe;
-  const std::string bad_path = !ends.bad_env.empty() ? ends.bad_env : active_environment().value_or("");
+  const std::string bad_path = !ends.bad_env.empty() ? ends.bad_env : env::active_environment().value_or("");
   if (bad_path.empty()) throw UserError("--good-env needs --bad-env, since no environment is active");
   const Lock bad = read_end(bad_path, recipe, installer);
   const std::optional<Lock> good =
@@ -165,7 +165,7 @@ void adopt_lists(Plan& plan, const EndSources& ends, Installer& installer) {
   }
 }
 
-void adopt_dates(Plan& plan, const EndSources& ends, Installer& installer) {
+void adopt_dates(Plan& plan, const EndSources& ends, env::Installer& installer) {
   Recipe& recipe = plan.recipe;
   EnvironmentSpec& spec = recipe.environment;
   if (ends.good_date.empty()) throw UserError("--bad-date needs --good-date");
@@ -191,7 +191,7 @@ void adopt_dates(Plan& plan, const EndSources& ends, Installer& installer) {
 
 }  // namespace
 
-void adopt_end_environments(Plan& plan, const EndSources& ends, Installer& installer) {
+void adopt_end_environments(Plan& plan, const EndSources& ends, env::Installer& installer) {
   const bool lists = !ends.good_env.empty() || !ends.bad_env.empty();
   const bool dates = !ends.good_date.empty() || !ends.bad_date.empty();
   if (lists && dates) throw UserError("give the ends as environments or as dates, not as both");
@@ -199,4 +199,4 @@ void adopt_end_environments(Plan& plan, const EndSources& ends, Installer& insta
   if (dates) adopt_dates(plan, ends, installer);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

@@ -3,10 +3,10 @@
 
 #include "plan/planner.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 // Makes each package that differs between the two environments an axis of the recipe's ends, and the bad
 // one's other packages its environment. Does nothing if `ends` names neither.
-void adopt_end_environments(Plan& plan, const EndSources& ends, Installer& installer);
+void adopt_end_environments(Plan& plan, const EndSources& ends, env::Installer& installer);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

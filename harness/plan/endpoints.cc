@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "env/installed.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 // Pythons before this one can't be given an environment.
@@ -44,7 +44,7 @@ std::string implied_bad(const Recipe& recipe, const std::string& axis, AxisValue
   if (axis_kind(axis) == AxisKind::env) return std::string(unset_value);
   if (axis_kind(axis) == AxisKind::package) {
     const std::string& base = recipe.environment.copy_of;
-    const Lock installed = base.empty() ? Lock{} : inspect_environment(base);
+    const Lock installed = base.empty() ? Lock{} : env::inspect_environment(base);
     return installed.find(axis) != nullptr ? installed.find(axis)->version : std::string(latest_value);
   }
   throw UserError(
@@ -147,4 +147,4 @@ void plan_ends(Plan& plan, AxisValues& values) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

@@ -3,9 +3,9 @@
 
 #include "plan/axis_values.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 // Fills in the plan's axes, `good` and `bad`. Throws UserError if they leave nothing to search.
 void plan_ends(Plan& plan, AxisValues& values);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

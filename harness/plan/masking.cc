@@ -2,7 +2,7 @@
 
 #include <functional>
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 using TextVisitor = std::function<void(std::string&)>;
@@ -73,4 +73,4 @@ Plan unmasked_plan(Plan plan, const SecretMask& secrets) {
   return plan;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

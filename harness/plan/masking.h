@@ -4,7 +4,7 @@
 #include "base/secrets.h"
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 // Those of our own variables, and those that the recipe and the command line hold.
 SecretMask secrets_of(const Plan& plan);
@@ -16,4 +16,4 @@ Plan masked_plan(Plan plan, const SecretMask& secrets);
 // Throws UserError naming a secret that isn't known any more.
 Plan unmasked_plan(Plan plan, const SecretMask& secrets);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

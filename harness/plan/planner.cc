@@ -13,7 +13,7 @@
 #include "plan/endpoints.h"
 #include "trial/machine.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 constexpr size_t most_points = 100'000;
@@ -28,7 +28,7 @@ void choose_base_environment(Recipe& recipe) {
   const bool varies = !spec.python.empty() || std::ranges::any_of(recipe.good, shaping) ||
                       std::ranges::any_of(recipe.bad, shaping) ||
                       std::ranges::any_of(recipe.matrix, shapes_environment, &AxisSpec::name);
-  if (varies) spec.copy_of = active_environment().value_or("");
+  if (varies) spec.copy_of = env::active_environment().value_or("");
 }
 
 std::vector<Point> all_combinations(const std::vector<Axis>& axes) {
@@ -73,7 +73,7 @@ void plan_matrix(Plan& plan, AxisValues& values) {
 void choose_width(Plan& plan) {
   Settings& settings = plan.settings;
   const bool local = settings.executor == ExecutorKind::local;
-  if (local && has_tpu()) {
+  if (local && trial::has_tpu()) {
     if (settings.jobs > 1) plan.notes.emplace_back("A TPU serves one process, so trials run one at a time.");
     settings.jobs = 1;
   }
@@ -106,7 +106,7 @@ void check_wrapped_command(Plan& plan) {
 
 }  // namespace
 
-void complete_plan(Plan& plan, const EndSources& ends, Installer& installer) {
+void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer) {
   if (plan.settings.mode == Mode::bisect) adopt_end_environments(plan, ends, installer);
   choose_base_environment(plan.recipe);
   AxisValues values(plan, installer);
@@ -117,4 +117,4 @@ void complete_plan(Plan& plan, const EndSources& ends, Installer& installer) {
   for (std::string& note : installer.take_notes()) plan.notes.push_back(std::move(note));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

@@ -4,7 +4,7 @@
 #include "env/installer.h"
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 // The two ends as whole environments: package lists or environment folders, or two days.
 struct EndSources {
@@ -16,6 +16,6 @@ struct EndSources {
 
 // `plan` has its recipe, settings and machine; `settings.jobs` is 0 unless the user chose it. Fills in the
 // axes, the points or the ends, and the width. Builds no environment. Throws UserError.
-void complete_plan(Plan& plan, const EndSources& ends, Installer& installer);
+void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

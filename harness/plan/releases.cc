@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 Version known_version(const std::string& text) {
@@ -18,10 +18,10 @@ Version known_version(const std::string& text) {
 
 }  // namespace
 
-Releases::Releases(Installer& installer, std::string package, EnvironmentSpec spec, const Point& point)
+Releases::Releases(env::Installer& installer, std::string package, EnvironmentSpec spec, const Point& point)
     : package_(std::move(package)) {
   if (point.contains("python")) spec.python = point.at("python");
-  for (Release& release : installer.releases(package_, spec)) {
+  for (env::Release& release : installer.releases(package_, spec)) {
     if (const auto version = Version::parse(release.version))
       known_.push_back({*version, std::move(release)});
   }
@@ -117,4 +117,4 @@ bool Releases::installable(const std::string& version) const {
   });
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

@@ -8,12 +8,12 @@
 #include "model/axis.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 class Releases {
  public:
   // `point` gives the Python that releases must fit, if it has that axis.
-  Releases(Installer& installer, std::string package, EnvironmentSpec spec, const Point& point);
+  Releases(env::Installer& installer, std::string package, EnvironmentSpec spec, const Point& point);
 
   // The index's spelling of a version or of `latest`; `absent` stays. Throws UserError, beginning with
   // `origin`, that offers the neighbours of a version that doesn't exist.
@@ -31,7 +31,7 @@ class Releases {
  private:
   struct Known {
     Version version;
-    Release release;
+    env::Release release;
   };
   [[nodiscard]] std::vector<std::string> usable(const std::string& local) const;
   [[nodiscard]] std::vector<const Known*> inside(const std::string& a, const std::string& b) const;
@@ -40,4 +40,4 @@ class Releases {
   std::vector<Known> known_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

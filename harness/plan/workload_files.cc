@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 namespace {
 
 // They are copied for every trial, and kept in the run's database.
@@ -97,4 +97,4 @@ void EditWatch::refuse_edit() {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

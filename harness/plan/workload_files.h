@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::plan {
 
 struct WorkloadFiles {
   std::map<std::string, std::string> contents{};  // name in the trial's folder -> content
@@ -38,4 +38,4 @@ class EditWatch {
   std::vector<Watched> files_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::plan

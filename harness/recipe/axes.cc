@@ -14,7 +14,7 @@
 #include "packaging/version.h"
 #include "recipe/keys.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 // Packages have dots too (zope.interface), so only these slips are taken for a misspelt kind of axis.
@@ -260,4 +260,4 @@ AxisSpec* find_axis_spec(Recipe& recipe, const std::string& axis) {
   return found == recipe.matrix.end() ? nullptr : &*found;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -6,7 +6,7 @@
 #include "base/input/field.h"
 #include "model/recipe.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 inline constexpr long long max_range_values = 10'000;
 
@@ -22,4 +22,4 @@ bool same_axis_value(const std::string& axis, const std::string& a, const std::s
 // Nothing if the matrix lacks it.
 AxisSpec* find_axis_spec(Recipe& recipe, const std::string& axis);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

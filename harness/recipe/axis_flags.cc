@@ -10,7 +10,7 @@
 #include "recipe/axes.h"
 #include "recipe/flags.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 // "A,B" as a list; "\," is a comma within a value.
@@ -155,4 +155,4 @@ void apply_axis_flags(const RecipeFlags& flags, RecipeDraft& draft) {
   replace_ends(recipe, good, bad);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

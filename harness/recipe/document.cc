@@ -10,7 +10,7 @@
 #include "recipe/keys.h"
 #include "recipe/sections.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 // Each range may grow to thousands of values, so the matrix is bounded before the engine counts its points.
@@ -167,4 +167,4 @@ RecipeDraft read_recipe_document(const Field& root, const std::string& cache) {
   return draft;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -9,7 +9,7 @@
 #include "recipe/sections.h"
 #include "recipe/shipped.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 void read_package_sources(const Field& map, Sources& sources) {
@@ -70,4 +70,4 @@ EnvironmentSpec read_environment(const Field& field, const std::string& cache) {
   return read_environment_map(map);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "recipe/sections.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 std::string read_signal(const Field& field) {
@@ -50,4 +50,4 @@ void add_expectation(Expectation& expect, const Field& entry) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

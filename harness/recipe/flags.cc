@@ -11,7 +11,7 @@
 #include "packaging/version.h"
 #include "recipe/keys.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 std::vector<Field> flag_fields(const std::string& flag, const std::vector<std::string>& values) {
@@ -111,4 +111,4 @@ void apply_recipe_flags(const RecipeFlags& flags, RecipeDraft& draft) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -4,11 +4,11 @@
 #include "recipe/load.h"
 #include "recipe/sections.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 // --set, --python, --good and --bad.
 void apply_axis_flags(const RecipeFlags& flags, RecipeDraft& draft);
 // All of them.
 void apply_recipe_flags(const RecipeFlags& flags, RecipeDraft& draft);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

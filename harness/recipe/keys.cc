@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 std::string mend_for_key(const std::string& key, const std::string& part) {
@@ -61,4 +61,4 @@ void check_recipe_format(const Field& format) {
   format.fail(fmt::format("{} isn't a recipe format; write format: {}", cited(format.scalar), recipe_format));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -7,7 +7,7 @@
 
 #include "base/input/field.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 inline constexpr int recipe_format = 1;
 
@@ -19,4 +19,4 @@ void check_recipe_keys(const Field& map, const std::string& part);
 // Refuses a `format` that this release doesn't read.
 void check_recipe_format(const Field& format);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

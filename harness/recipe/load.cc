@@ -14,7 +14,7 @@
 #include "recipe/flags.h"
 #include "recipe/shipped.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 Field locate_recipe(const std::string& typed, const std::string& cache) {
@@ -159,4 +159,4 @@ std::string read_day_flag(const std::string& flag, const std::string& typed) {
   return read_day(Field::of_flag(flag, typed));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

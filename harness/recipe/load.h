@@ -7,7 +7,7 @@
 
 #include "model/recipe.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 // The flags that shape a recipe, as they were typed.
 struct RecipeFlags {
@@ -44,4 +44,4 @@ std::vector<std::string> shipped_recipe_names();
 // The day that a flag gives, as YYYY-MM-DD.
 std::string read_day_flag(const std::string& flag, const std::string& typed);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -7,7 +7,7 @@
 #include "base/input/field.h"
 #include "model/recipe.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 // A recipe that flags may still change, with what can be checked only after they have.
 struct RecipeDraft {
@@ -28,4 +28,4 @@ void add_expectation(Expectation& expect, const Field& entry);
 void add_follower(Recipe& recipe, const Field& follower, const Field& leader);
 std::string read_repository_location(const Field& field);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "recipe/load.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 std::vector<std::string> embedded_names_between(std::string_view prefix, std::string_view suffix) {
@@ -43,4 +43,4 @@ std::optional<std::string> unpack_shipped(const std::string& name, const std::st
   return (folder / name).string();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 std::vector<std::string> shipped_environment_names();
 
 // The path under `cache` of a shipped file such as "envs/x.yaml", with all the others beside it.
 std::optional<std::string> unpack_shipped(const std::string& name, const std::string& cache);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -5,7 +5,7 @@
 #include "recipe/keys.h"
 #include "recipe/sections.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 void read_program(const Field& map, Workload& workload) {
@@ -87,4 +87,4 @@ Workload read_workload(const Field& map) {
   return workload;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -5,7 +5,7 @@
 #include "report/view/escape.h"
 #include "report/view/finding.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 std::string render_report(const RunRecord& record, ReportFormat format) {
   const auto shared = shareable_record(record);
@@ -26,4 +26,4 @@ std::string finding_title(const RunRecord& record) {
   return escape_plain(finding_of(shareable_record(record)).title);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -5,7 +5,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 enum class ReportFormat { markdown, html, json, junit };
 enum class Colour { off, on };
@@ -17,4 +17,4 @@ std::string render_terminal(const RunRecord& record, Colour colour);
 // One line that states the finding.
 std::string finding_title(const RunRecord& record);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "search/policy/strategy.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // A slot is left empty if this many guesses at the running trials all end the search.
@@ -165,4 +165,4 @@ Assessment assess(const Question& question, const Tallies& tallies, const Costs&
   return assessment;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

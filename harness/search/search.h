@@ -8,7 +8,7 @@
 
 #include "model/answer.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // One index for each dimension.
 using Position = std::vector<int>;
@@ -89,4 +89,4 @@ struct Assessment {
 // `slots` is how many trials may start now; it may be 0.
 Assessment assess(const Question& question, const Tallies& tallies, const Costs& costs, int slots);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

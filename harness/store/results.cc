@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "store/run_store.h"
 
-namespace crashbisect {
+namespace crashbisect::store {
 namespace {
 
 bool holds_run(const fs::path& folder) {
@@ -63,4 +63,4 @@ fs::path find_run(const fs::path& results, const std::string& run) {
   throw UserError(fmt::format("'{}' fits several runs: {}", run, join(matches, ", ")));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::store

@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::store {
 
 // CRASHBISECT_RESULTS, else crashbisect-results in the current folder.
 fs::path default_results_folder();
@@ -21,4 +21,4 @@ std::vector<std::string> run_ids(const fs::path& results);
 // it is empty. Throws UserError.
 fs::path find_run(const fs::path& results, const std::string& run);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::store

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "model/codec.h"
 
-namespace crashbisect {
+namespace crashbisect::store {
 namespace {
 
 constexpr const char* schema = R"(
@@ -228,4 +228,4 @@ std::optional<Summary> RunStore::summary() const {
   return decode<Summary>(text);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::store

@@ -16,7 +16,7 @@ class Database;
 class Statement;
 }  // namespace SQLite
 
-namespace crashbisect {
+namespace crashbisect::store {
 
 inline constexpr int store_format = 1;
 inline constexpr std::string_view store_file_name = "run.db";
@@ -86,4 +86,4 @@ class RunStore {
   std::unique_ptr<SQLite::Statement> insert_trial_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::store

@@ -16,11 +16,11 @@
 #include "trial/executor/gpus.h"
 #include "trial/worker/confinement.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 std::string cgroup_setting(std::string_view controller, std::string_view name) {
-  return std::string(trim(kernel_file(cgroup_file(controller, name))));
+  return std::string(trim(inspect::kernel_file(inspect::cgroup_file(controller, name))));
 }
 
 // A container's share of the processors, rounded up, if it has a quota.
@@ -52,8 +52,8 @@ std::uint64_t usable_memory() {
 }
 
 std::string processor_name(const utsname& system) {
-  const std::string processors = kernel_file("/proc/cpuinfo");
-  const std::string model = field_of(processors, "model name");
+  const std::string processors = inspect::kernel_file("/proc/cpuinfo");
+  const std::string model = inspect::field_of(processors, "model name");
   return model.empty() ? system.machine : model;
 }
 
@@ -73,16 +73,17 @@ Machine describe_machine() {
   utsname system{};
   uname(&system);
   const Account account = find_account(std::to_string(geteuid())).value_or(Account{});
-  Machine machine{.os = replace_all(field_of(kernel_file("/etc/os-release"), "PRETTY_NAME"), "\"", ""),
-                  .kernel = std::string(system.sysname) + " " + system.release + " " + system.machine,
-                  .libc = std::string("glibc ") + gnu_get_libc_version(),
-                  .cpu = processor_name(system),
-                  .cores = usable_cores(),
-                  .memory = usable_memory(),
-                  .limits = own_limits(),
-                  .host = system.nodename,
-                  .user = account.name,
-                  .home = variable("HOME").value_or(account.home)};
+  Machine machine{
+      .os = replace_all(inspect::field_of(inspect::kernel_file("/etc/os-release"), "PRETTY_NAME"), "\"", ""),
+      .kernel = std::string(system.sysname) + " " + system.release + " " + system.machine,
+      .libc = std::string("glibc ") + gnu_get_libc_version(),
+      .cpu = processor_name(system),
+      .cores = usable_cores(),
+      .memory = usable_memory(),
+      .limits = own_limits(),
+      .host = system.nodename,
+      .user = account.name,
+      .home = variable("HOME").value_or(account.home)};
   try {
     for (const Gpu& gpu : visible_gpus()) {
       machine.gpus.push_back(gpu.name);
@@ -101,8 +102,8 @@ bool has_tpu() {
   std::error_code error;
   for (fs::directory_iterator device("/sys/bus/pci/devices", error), end; device != end;
        device.increment(error)) {
-    if (trim(kernel_file(device->path() / "vendor")) == "0x1ae0" &&
-        tpus.contains(trim(kernel_file(device->path() / "device")))) {
+    if (trim(inspect::kernel_file(device->path() / "vendor")) == "0x1ae0" &&
+        tpus.contains(trim(inspect::kernel_file(device->path() / "device")))) {
       return true;
     }
   }
@@ -115,4 +116,4 @@ std::string node_name() {
   return variable("SLURMD_NODENAME").value_or(system.nodename);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

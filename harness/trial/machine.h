@@ -6,7 +6,7 @@
 
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // `cores` are those that this process may use.
 Machine describe_machine();
@@ -18,4 +18,4 @@ std::optional<std::string> tracing_obstacle();
 // In a Slurm job the name that Slurm has for this machine, else its host name.
 std::string node_name();
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

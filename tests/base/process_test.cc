@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/interrupt.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 TEST(Tool, GetsItsWordsInputAndVariablesUntouched) {
@@ -73,4 +73,4 @@ TEST(Files, RemovingATreeFollowsNoLink) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 SecretMask mask_knowing(const Variables& variables) {
@@ -99,4 +99,4 @@ TEST(Secrets, AForgottenSecretIsNamedAndAVariableSuppliesIt) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 using std::string_literals::operator""s;
@@ -73,4 +73,4 @@ TEST(Hash, MatchesThePublishedVector) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

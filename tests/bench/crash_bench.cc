@@ -9,7 +9,7 @@
 #include "crash/judge.h"
 #include "crash/log/reader.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 std::string bench_log(const std::string& name) { return read_file(TESTS_DIR "/crash/logs/" + name + ".log"); }
@@ -67,6 +67,6 @@ BENCHMARK_CAPTURE(judge_a_trial, crash,
     ->Unit(benchmark::kMicrosecond);
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash
 
 BENCHMARK_MAIN();

@@ -3,7 +3,7 @@
 
 #include "../engine/scripted.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 constexpr unsigned searches = 200;
@@ -26,7 +26,7 @@ void answers(benchmark::State& state, World world) {
     for (unsigned seed = 0; seed < searches; ++seed) {
       Bench bench;
       bench.random.seed(seed);
-      const Summary summary = bench.run([&](int minor, const TrialRequest&) { return world(bench, minor); });
+      const Summary summary = bench.run([&](int minor, const Launch&) { return world(bench, minor); });
       const Answer& answer = *summary.answer;
       const bool right = answer.status == Status::found && answer.first_bad == start;
       const bool open =
@@ -63,11 +63,11 @@ const std::pair<const char*, World> worlds[] = {
 };
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::engine
 
 int main(int argc, char** argv) {
-  for (const auto& [name, world] : crashbisect::worlds)
-    benchmark::RegisterBenchmark(name, crashbisect::answers, world)->Iterations(1);
+  for (const auto& [name, world] : crashbisect::engine::worlds)
+    benchmark::RegisterBenchmark(name, crashbisect::engine::answers, world)->Iterations(1);
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
 }

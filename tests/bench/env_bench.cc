@@ -5,7 +5,7 @@
 #include "base/process.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 constexpr const char* wheel_writer = R"(
@@ -34,6 +34,6 @@ void cached_environment(benchmark::State& state) {
 BENCHMARK(cached_environment)->Arg(1000)->Arg(15000)->Iterations(20)->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env
 
 BENCHMARK_MAIN();

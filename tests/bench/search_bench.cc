@@ -3,7 +3,7 @@
 
 #include "../search/simulator.cc"  // NOLINT(bugprone-suspicious-include): a benchmark is one source file
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 constexpr int searches_per_cell = 508;
@@ -67,6 +67,6 @@ BENCHMARK(one_assessment)
     ->Unit(benchmark::kMicrosecond);
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::search
 
 BENCHMARK_MAIN();

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "trial/executor/executor.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 std::string python() {
@@ -43,7 +43,7 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-std::vector<Observation> run_all(Executor& executor, TrialRequest request, int trials) {
+std::vector<Observation> run_all(Executor& executor, Launch request, int trials) {
   request.variables = current_variables();
   request.private_home = true;
   for (request.id = 0; request.id < trials; ++request.id) executor.submit(request);
@@ -137,11 +137,11 @@ BENCHMARK(crash_stacks_beside_gdb)
     ->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial
 
 int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "worker")
-    return crashbisect::worker_main({argv + 2, argv + argc});
+    return crashbisect::trial::worker_main({argv + 2, argv + argc});
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
 }

@@ -5,7 +5,7 @@
 #include "crash/triage/text.h"
 #include "samples.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 std::string prefixed(const std::string& text, const std::string& prefix) {
@@ -229,4 +229,4 @@ TEST(BigLogs, ALineWithoutAnEndIsCutIntoBlocks) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

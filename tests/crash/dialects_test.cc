@@ -2,7 +2,7 @@
 
 #include "samples.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 using testing::AllOf;
@@ -299,4 +299,4 @@ TEST(Versions, AreReadFromReportsListsAndPaths) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

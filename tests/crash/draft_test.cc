@@ -6,7 +6,7 @@
 #include "crash/init/script.h"
 #include "samples.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 class Drafting : public testing::Test {
@@ -100,4 +100,4 @@ TEST(Drafts, QuotedTextStaysOneScalar) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -6,7 +6,7 @@
 
 #include "samples.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 const std::string libc_path = "/lib/x86_64-linux-gnu/libc.so.6";
@@ -235,4 +235,4 @@ TEST(Signatures, OfHangsDifferByThePackageThatTheMainThreadWaitsFor) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

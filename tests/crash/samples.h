@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "crash/log/reader.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 inline std::string sample_log(const std::string& name) {
   return read_file(TESTS_DIR "/crash/logs/" + name + ".log");
@@ -54,4 +54,4 @@ inline std::string gist_of(const LogReading& log) {
   return gist;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 class Learning : public testing::Test {
@@ -147,4 +147,4 @@ TEST(Expect, AnErrorMatchesAsItWasPrintedAndAPassNever) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

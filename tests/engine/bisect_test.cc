@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "scripted.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 using testing::Contains;
@@ -14,9 +14,7 @@ using testing::HasSubstr;
 
 Point lib_at(int minor) { return {{"lib", "1." + std::to_string(minor)}}; }
 
-Observation sure_from_nine(int minor, const TrialRequest&) {
-  return minor >= 9 ? segfault_in("bug") : passing();
-}
+Observation sure_from_nine(int minor, const Launch&) { return minor >= 9 ? segfault_in("bug") : passing(); }
 
 // How many of 40 seeded searches answer 1.9, and how many confidently name anything else.
 std::pair<int, int> right_and_wrong(const std::function<Observation(Bench&, int minor)>& script) {
@@ -24,7 +22,7 @@ std::pair<int, int> right_and_wrong(const std::function<Observation(Bench&, int 
   for (unsigned seed = 0; seed < 40; ++seed) {
     Bench bench;
     std::array<unsigned, 16> trials{};
-    const auto trial = [&](int minor, const TrialRequest&) {
+    const auto trial = [&](int minor, const Launch&) {
       // Each release has a fixed run of outcomes, whatever order the threads that build put the trials in.
       bench.random.seed((seed * 16 + minor) * 10007 + trials.at(minor)++);
       return script(bench, minor);
@@ -63,7 +61,7 @@ TEST(Bisect, ARareEndingSeenFirstAtTheBadEndDoesNotMakeTheOthersStrays) {
     bench.plan.recipe.good = lib_at(11);
     bench.plan.settings.min_rate = 0.2;
     std::geometric_distribution ending(0.3);
-    const Summary summary = bench.run([&](int minor, const TrialRequest&) {
+    const Summary summary = bench.run([&](int minor, const Launch&) {
       return minor > 11 ? segfault_in("f" + std::to_string(ending(bench.random))) : passing();
     });
     missed += summary.answer->status != Status::found || summary.answer->first_bad != lib_at(12);
@@ -124,7 +122,7 @@ TEST(Bisect, ABugWhoseSignatureChangedOnTheWayIsNeverCalledGood) {
 }
 
 TEST(Bisect, BothAnswersAreShownWhenAProvisionalSignatureMovesTheEdge) {
-  const Summary summary = Bench().run([](int minor, const TrialRequest&) {
+  const Summary summary = Bench().run([](int minor, const Launch&) {
     return minor >= 9 ? segfault_in("bug") : minor >= 4 && minor <= 7 ? segfault_in("stray") : passing();
   });
   EXPECT_EQ(summary.answer->first_bad, lib_at(9));
@@ -136,7 +134,7 @@ TEST(Bisect, BothAnswersAreShownWhenAProvisionalSignatureMovesTheEdge) {
 TEST(Bisect, AnEdgeThatOnlyALooseExpectationAcceptsIsPointedOut) {
   Bench bench;
   bench.plan.recipe.expect.signals = {"SIGSEGV"};
-  const Summary summary = bench.run([](int minor, const TrialRequest&) {
+  const Summary summary = bench.run([](int minor, const Launch&) {
     return minor >= 4 ? segfault_in(minor >= 9 ? "bug" : "stray") : passing();
   });
   EXPECT_THAT(summary.notes, Contains(HasSubstr("narrow `expect`")));
@@ -146,7 +144,7 @@ TEST(Bisect, AReleaseThatHitUnderAnAmplifierIsNoPin) {
   Bench bench;
   bench.plan.settings.amplify = true;
   bench.plan.recipe.good = {{"lib", "1.14"}};
-  const Summary summary = bench.run([&](int minor, const TrialRequest& request) {
+  const Summary summary = bench.run([&](int minor, const Launch& request) {
     const bool hits = request.variables.contains("MALLOC_PERTURB_") || (minor == 15 && bench.chance(0.05));
     return hits ? segfault_in("bug") : passing();
   });
@@ -180,7 +178,7 @@ TEST(Bisect, WhereTracingIsDeniedItSaysSoAndGoesOn) {
 }
 
 TEST(Bisect, AReleaseThatLostItsAcceleratorIsNotClean) {
-  const Summary summary = Bench().run([](int minor, const TrialRequest& request) {
+  const Summary summary = Bench().run([](int minor, const Launch& request) {
     if (minor == 9 || minor == 10)
       return Observation{.seconds = 1, .errors = "No GPU/TPU found, falling back to CPU."};
     return sure_from_nine(minor, request);
@@ -192,7 +190,7 @@ TEST(Bisect, AReleaseThatLostItsAcceleratorIsNotClean) {
 TEST(Bisect, AFailureOfOurOwnIsNoVerdict) {
   Bench bench;
   int trials = 0;
-  EXPECT_THROW(bench.run([&](int minor, const TrialRequest& request) {
+  EXPECT_THROW(bench.run([&](int minor, const Launch& request) {
     return ++trials == 4 ? Observation{.ending = Ending::failed, .reason = "disk full"}
                          : sure_from_nine(minor, request);
   }),
@@ -202,4 +200,4 @@ TEST(Bisect, AFailureOfOurOwnIsNoVerdict) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "scripted.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 using testing::ElementsAre;
@@ -89,4 +89,4 @@ TEST(Planner, NoTwoTrialsShareAGpuUnlessToldTo) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

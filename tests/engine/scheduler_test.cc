@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "scripted.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 struct MatrixBench : Bench {
@@ -26,14 +26,14 @@ TEST(Scheduler, AQuickHitDoesNotCancelTheSlowPassBeforeIt) {
   MatrixBench bench;
   bench.plan.recipe.matrix[0].values = {"1.0"};
   bench.plan.settings.until_hit = true;
-  const Summary summary = bench.run(
-      [](int, const TrialRequest& request) { return request.id == 1 ? passing(5) : segfault_in("bug"); });
+  const Summary summary =
+      bench.run([](int, const Launch& request) { return request.id == 1 ? passing(5) : segfault_in("bug"); });
   EXPECT_EQ(summary.cells.at(0).outcomes.at(Outcome::pass), 1);
 }
 
 TEST(Scheduler, AReleaseThatIsMerelySlowIsNoHang) {
   const Summary summary =
-      MatrixBench().run([](int minor, const TrialRequest&) { return passing(minor == 0 ? 1 : 20); });
+      MatrixBench().run([](int minor, const Launch&) { return passing(minor == 0 ? 1 : 20); });
   EXPECT_EQ(summary.cells.at(1).outcomes, (std::map<Outcome, int>{{Outcome::pass, 20}}));
 }
 
@@ -41,15 +41,14 @@ TEST(Scheduler, AHangIsGivenItsFullTimeOnceAndThenCutShort) {
   MatrixBench bench;
   bench.plan.recipe.workload.timeout = 600;
   bench.plan.settings.jobs = 1;
-  const Summary summary =
-      bench.run([](int minor, const TrialRequest&) { return passing(minor == 0 ? 1 : 1e9); });
+  const Summary summary = bench.run([](int minor, const Launch&) { return passing(minor == 0 ? 1 : 1e9); });
   EXPECT_EQ(summary.cells.at(1).outcomes, (std::map<Outcome, int>{{Outcome::hang, 20}}));
   EXPECT_GT(summary.seconds, 600);
   EXPECT_LT(summary.seconds, 800);
 }
 
 TEST(Scheduler, ATraceOfASigtermInAPassIsCalledHarmless) {
-  const Summary summary = MatrixBench().run([](int minor, const TrialRequest&) {
+  const Summary summary = MatrixBench().run([](int minor, const Launch&) {
     return Observation{.seconds = 1,
                        .errors = minor == 1 ? "*** SIGTERM received at time=1 on cpu 0 ***\n" : ""};
   });
@@ -59,18 +58,18 @@ TEST(Scheduler, ATraceOfASigtermInAPassIsCalledHarmless) {
 
 TEST(Scheduler, ALostTrialIsRunAgainButNotForEver) {
   MatrixBench bench;
-  const Summary summary = bench.run([&](int, const TrialRequest&) {
+  const Summary summary = bench.run([&](int, const Launch&) {
     return bench.chance(0.3) ? Observation{.ending = Ending::lost} : passing();
   });
   EXPECT_EQ(summary.trials, 40);
   EXPECT_TRUE(summary.signatures.empty());
-  EXPECT_THROW(
-      MatrixBench().run([](int, const TrialRequest&) { return Observation{.ending = Ending::lost}; }), Error);
+  EXPECT_THROW(MatrixBench().run([](int, const Launch&) { return Observation{.ending = Ending::lost}; }),
+               Error);
 }
 
 TEST(Scheduler, ErrorsCountInTheRateOfAPointThatHasHit) {
   MatrixBench bench;
-  const Summary summary = bench.run([](int minor, const TrialRequest& request) {
+  const Summary summary = bench.run([](int minor, const Launch& request) {
     return minor == 1 && request.id % 10 == 0 ? segfault_in("bug")
                                               : Observation{.exit_code = 1, .seconds = 1};
   });
@@ -81,7 +80,7 @@ TEST(Scheduler, ErrorsCountInTheRateOfAPointThatHasHit) {
 TEST(Scheduler, HitsOnOneNodeOnlyAreFlaggedAsPossiblyHardware) {
   const auto notes_when = [](bool only_on_one) {
     return MatrixBench()
-        .run([=](int, const TrialRequest& request) {
+        .run([=](int, const Launch& request) {
           Observation seen = request.id % (only_on_one ? 2 : 3) == 0 ? segfault_in("bug") : passing();
           seen.node = request.id % 2 == 0 ? "n1" : "n2";
           return seen;
@@ -93,4 +92,4 @@ TEST(Scheduler, HitsOnOneNodeOnlyAreFlaggedAsPossiblyHardware) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -11,7 +11,7 @@
 #include "engine/execute_run.h"
 #include "plan/planner.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 inline Observation passing(double seconds = 1) { return {.seconds = seconds}; }
 
@@ -29,37 +29,38 @@ inline Observation heap_abort(const std::string& message) {
 }
 
 // Every package has the releases 1.0 to 1.15, and an environment's folder is its release of `lib`.
-class ScriptedInstaller : public Installer {
+class ScriptedInstaller : public env::Installer {
  public:
-  std::vector<Release> releases(const std::string&, const EnvironmentSpec&) override { return listed; }
-  std::variant<Lock, Unbuildable> resolve(const ResolveRequest& request) override {
+  std::vector<env::Release> releases(const std::string&, const EnvironmentSpec&) override { return listed; }
+  std::variant<Lock, env::Unbuildable> resolve(const env::ResolveRequest& request) override {
     Lock lock{.python = "3.11.0"};
     for (const auto& [name, version] : request.pins)
       lock.entries.push_back({.name = name, .version = version});
     return lock;
   }
-  std::variant<Environment, Unbuildable> install(const Lock& lock, const EnvironmentSpec&) override {
+  std::variant<env::Environment, env::Unbuildable> install(const Lock& lock,
+                                                           const EnvironmentSpec&) override {
     const LockEntry* lib = lock.find("lib");
-    return Environment{
+    return env::Environment{
         .root = "/env", .python = "/env/bin/python", .variables = {{"LIB", lib ? lib->version : "1.0"}}};
   }
-  bool cached(const ResolveRequest&) override { return true; }
-  bool intact(const Environment&) override { return true; }
+  bool cached(const env::ResolveRequest&) override { return true; }
+  bool intact(const env::Environment&) override { return true; }
   std::vector<std::string> take_notes() override { return {}; }
 
-  std::vector<Release> listed = [] {
-    std::vector<Release> all;
+  std::vector<env::Release> listed = [] {
+    std::vector<env::Release> all;
     for (int minor = 0; minor < 16; ++minor) all.push_back({"1." + std::to_string(minor)});
     return all;
   }();
 };
 
 // What a trial of release 1.MINOR does, given all the time it wants.
-using Script = std::function<Observation(int minor, const TrialRequest&)>;
+using Script = std::function<Observation(int minor, const Launch&)>;
 
-class ScriptedExecutor : public Executor, public Clock {
+class ScriptedExecutor : public trial::Executor, public Clock {
  public:
-  void submit(const TrialRequest& request) override {
+  void submit(const Launch& request) override {
     Observation seen =
         script(static_cast<int>(*parse_integer(request.variables.at("LIB").substr(2))), request);
     if (request.timeout > 0 && seen.seconds > request.timeout)
@@ -83,7 +84,7 @@ class ScriptedExecutor : public Executor, public Clock {
 
   Script script;
   bool can_trace = true;
-  std::vector<TrialRequest> requests;
+  std::vector<Launch> requests;
 
  private:
   std::multimap<double, Observation> ending_;
@@ -98,14 +99,14 @@ struct Bench {
     plan.recipe.bad = {{"lib", "1.15"}};
   }
 
-  void draw_up() { complete_plan(plan, {}, installer); }
+  void draw_up() { plan::complete_plan(plan, {}, installer); }
 
   // A second call resumes.
   Summary run(Script script) {
     executor.script = std::move(script);
     if (!store) {
       draw_up();
-      store.emplace(RunStore::create(results.path(), plan, {}));
+      store.emplace(store::RunStore::create(results.path(), plan, {}));
       invariant(store->claim(), "a new run is free");
     }
     ProgressListener silent;
@@ -118,8 +119,8 @@ struct Bench {
   ScriptedInstaller installer;
   ScriptedExecutor executor;
   TempDir results;
-  std::optional<RunStore> store;
+  std::optional<store::RunStore> store;
   std::mt19937 random{1};
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -6,7 +6,7 @@
 #include "env/toolbox.h"
 #include "wheelhouse.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using testing::Contains;
@@ -118,4 +118,4 @@ TEST_F(Copying, AProjectThatIsInstalledNowhereIsBuiltFromACopyOrRefusedByName) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env

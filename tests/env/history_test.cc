@@ -20,7 +20,7 @@ extern "C" [[gnu::weak]] void __lsan_disable();
 extern "C" [[gnu::weak]] void __lsan_enable();
 // NOLINTEND(readability-identifier-naming)
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using Subjects = std::vector<std::string>;
@@ -357,4 +357,4 @@ def build_wheel(out, *_, **__):
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "env/installed.h"
 #include "wheelhouse.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using testing::HasSubstr;
@@ -147,4 +147,4 @@ TEST_F(Installing, ShadowingIsFoundWhereverItComesFrom) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 #include "env/toolbox.h"
 #include "env/wheels/requirement.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using testing::ElementsAre;
@@ -114,4 +114,4 @@ TEST(CondaAnswers, GiveReleasesAndNoUrl) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env

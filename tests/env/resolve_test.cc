@@ -2,7 +2,7 @@
 #include "env/follow.h"
 #include "wheelhouse.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using testing::Contains;
@@ -223,4 +223,4 @@ TEST_F(Resolving, WhatIsNoRequirementNeverReachesTheInstaller) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env

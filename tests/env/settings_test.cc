@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using testing::ElementsAre;
@@ -106,4 +106,4 @@ TEST(IndexUrls, SurviveSpacesAndAreShownWithoutCredentials) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "env/index/files.h"
 #include "env/toolbox.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 void write_sample_zip(const fs::path& path, const std::map<std::string, std::string>& members) {
@@ -120,4 +120,4 @@ std::string Wheelhouse::python_says(const Environment& environment, const std::s
   return output_of({environment.python, "-I", "-c", code});
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

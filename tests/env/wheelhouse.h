@@ -12,7 +12,7 @@
 #include "base/process.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 using PackageVersions = std::map<std::string, std::string>;
 
@@ -52,4 +52,4 @@ class Wheelhouse : public testing::Test {
   std::unique_ptr<Installer> installer;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "crash/log/reader.h"
 #include "crash/triage/text.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 void check_event(const Event& event) {
@@ -42,9 +42,9 @@ void check_log(std::string_view bytes) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::crash
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
-  crashbisect::check_log({reinterpret_cast<const char*>(data), size});
+  crashbisect::crash::check_log({reinterpret_cast<const char*>(data), size});
   return 0;
 }

@@ -5,7 +5,7 @@
 #include "model/placeholders.h"
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::inline model {
 namespace {
 
 TEST(Axis, ItsNameTellsItsKind) {
@@ -51,4 +51,4 @@ TEST(Codec, MissingFieldsKeepTheirDefaultsAndDamageIsAnError) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::inline model

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 TEST(VersionOrder, FollowsPep440) {
@@ -40,4 +40,4 @@ TEST(VersionOrder, NamesAreNormalized) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -2,7 +2,7 @@
 #include "fixture.h"
 #include "model/codec.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 using RecipeFile = InputTest;
@@ -302,4 +302,4 @@ TEST_F(RecipeFile, NeverEchoesTerminalControls) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -8,7 +8,7 @@
 #include "packaging/lists/package_list.h"
 #include "recipe/load.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 
 using Texts = std::vector<std::string>;
 using testing::AllOf;
@@ -80,4 +80,4 @@ inline Texts spelled(const std::vector<LockEntry>& entries) {
   return texts;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 using Flags = InputTest;
@@ -150,4 +150,4 @@ TEST_F(Flags, NameOneRecipeOrOneCommand) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

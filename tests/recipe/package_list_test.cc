@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "fixture.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 using Lists = InputTest;
@@ -169,4 +169,4 @@ TEST_F(Lists, BecomeRequirementsOnce) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -6,7 +6,7 @@
 #include "packaging/lists/list_builder.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 using Property = InputTest;
@@ -96,4 +96,4 @@ TEST_F(Property, AnyJumbleIsReadOrRefusedWithItsFile) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

@@ -4,7 +4,7 @@
 #include "fixture.h"
 #include "recipe/keys.h"
 
-namespace crashbisect {
+namespace crashbisect::recipe {
 namespace {
 
 using Shipped = InputTest;
@@ -54,4 +54,4 @@ TEST(RecipeReference, NamesEveryKey) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::recipe

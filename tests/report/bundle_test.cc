@@ -6,7 +6,7 @@
 #include "records.h"
 #include "report/bundle/replay.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 using testing::ElementsAre;
@@ -174,4 +174,4 @@ TEST(Replay, SaysWhetherTheSameCrashCameBack) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -1,6 +1,6 @@
 #include "records.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Without its layout, to be searched.
@@ -122,4 +122,4 @@ TEST(Junit, HitsFailBrokenPointsErrAndUnbuildableOnesAreSkipped) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::report

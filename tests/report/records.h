@@ -9,7 +9,7 @@
 #include "model/summary.h"
 #include "report/report.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 inline Point at_version(const std::string& version) { return {{"widget", version}, {"param.size", "32"}}; }
 
@@ -115,4 +115,4 @@ auto has_none(const Parts&... parts) {
   return testing::AllOf(testing::Not(testing::HasSubstr(std::string(parts)))...);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

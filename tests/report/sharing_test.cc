@@ -4,7 +4,7 @@
 #include "report/privacy/scrubber.h"
 #include "report/view/escape.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // A record with `text` wherever a workload, a recipe or a repository can put some.
@@ -144,4 +144,4 @@ TEST(Sharing, ABarDoesNotSplitATableCell) {
 TEST(Sharing, TextIsCutBetweenCharacters) { EXPECT_EQ(cut_to("ééééééé", 5), "éé..."); }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -1,6 +1,6 @@
 #include "records.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 TEST(Terminal, ShowsTheTableTheBugAndTheAnswer) {
@@ -170,4 +170,4 @@ TEST(Reports, AnEmptyRecordRendersEverywhere) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::report

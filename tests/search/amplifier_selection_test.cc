@@ -5,7 +5,7 @@
 #include <deque>
 #include <random>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 struct Setting {
@@ -96,4 +96,4 @@ TEST(Race, UntestableEntrantsAreLeftOut) {
   EXPECT_EQ(state.winner, 0);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -7,7 +7,7 @@
 #include "search/model/rates.h"
 #include "simulator.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 Question line_question(int size) { return {{{size, 0, size - 1}}}; }
@@ -111,4 +111,4 @@ TEST(Assess, AMalformedQuestionIsRefused) {
   EXPECT_THROW(assess(line_question(4), {{{1, 1}, {}}}, {}, 1), std::logic_error);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

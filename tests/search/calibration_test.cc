@@ -3,7 +3,7 @@
 
 #include "simulator.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 int edge_for(int seed, int size) { return 1 + seed * 37 % (size - 1); }
@@ -134,4 +134,4 @@ TEST(Calibration, FrequentErrorsEverywhereSetNothingAside) {
   EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.02));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,7 +3,7 @@
 
 #include "simulator.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 constexpr int packages = 40;
@@ -185,4 +185,4 @@ TEST(Combination, TheWindowRunsAlongTheCulpritThatHasLaterReleases) {
   EXPECT_EQ(finding.first_fixed, (Position{1, 0, 9}));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -6,7 +6,7 @@
 #include "search/model/rates.h"
 #include "simulator.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 enum class Breakage { unbuildable, silent };
 
@@ -200,4 +200,4 @@ TEST(Window, IsNotReproducedOnlyAfterALookBetweenTheEnds) {
   for (int index = 0; index <= 20; ++index) EXPECT_GE(run.tallies.at({index}).clean, 21) << index;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 TEST(Rates, IntervalsMatchTheQuantilesOfTheBetaDistribution) {
   EXPECT_NEAR(rate_interval(9, 40).low, 0.10840, 1e-4);
@@ -33,4 +33,4 @@ TEST(Rates, TrialsAndExcludedRateAreInverses) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -147,4 +147,4 @@ bool found_at(const Finding& finding, int edge) {
          finding.last_good == Position{edge - 1};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -6,7 +6,7 @@
 
 #include "search/search.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // How trials at one position end.
 struct Behaviour {
@@ -64,4 +64,4 @@ int wrong_allowed(const Batch& batch, double share);
 
 bool found_at(const Finding& finding, int edge);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

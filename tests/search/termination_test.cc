@@ -7,7 +7,7 @@
 
 #include "simulator.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 World lawless_world(int seed) {
@@ -63,4 +63,4 @@ TEST(Termination, TenThousandPointsLeaveFewTallies) {
   EXPECT_LT(run.tallies.size(), 60);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

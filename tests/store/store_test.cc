@@ -4,7 +4,7 @@
 #include "store/results.h"
 #include "store/run_store.h"
 
-namespace crashbisect {
+namespace crashbisect::store {
 namespace {
 
 TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
@@ -64,4 +64,4 @@ TEST(Results, ARunIsFoundByIdPartOrAsTheLatest) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::store

@@ -2,7 +2,7 @@
 
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 std::string repeated(const std::string& text, size_t times) {
@@ -54,4 +54,4 @@ TEST(Capture, ADumpThatBeginsInAnEndlessLineIsKept) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

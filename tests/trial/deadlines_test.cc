@@ -4,7 +4,7 @@
 
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 double idle_cpu() { return 1; }
@@ -65,4 +65,4 @@ TEST(Deadlines, AParentThatWaitsForACrashedChildIsNotWaitedForForever) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

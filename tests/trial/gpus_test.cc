@@ -4,7 +4,7 @@
 #include "trial/machine.h"
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // A stand-in for the driver's tool, on a machine with three GPUs.
@@ -17,14 +17,14 @@ class Gpus : public testing::Test {
 
   void install_driver(const std::string& script) { write_program(tools_.path() / "nvidia-smi", script); }
 
-  static TrialRequest wanting(int gpus) {
-    TrialRequest request = shell_trial("echo \"${CUDA_VISIBLE_DEVICES-unset}\"");
+  static Launch wanting(int gpus) {
+    Launch request = shell_trial("echo \"${CUDA_VISIBLE_DEVICES-unset}\"");
     request.gpus = gpus;
     return request;
   }
 
   static std::string lent(GpuPool& pool, int gpus) {
-    TrialRequest request = wanting(gpus);
+    Launch request = wanting(gpus);
     return pool.lend(request) ? request.variables.at(visible_gpus_variable) : "wait";
   }
 
@@ -67,7 +67,7 @@ TEST_F(Gpus, AreSharedOnlyWhenToldAndThenEvenly) {
 
 TEST_F(Gpus, NoTwoRunningTrialsHaveTheSameOne) {
   const auto executor = local_executor(4);
-  TrialRequest request = shell_trial(
+  Launch request = shell_trial(
       R"sh(held=$(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); mkdir $held && sleep 0.05 && rmdir $held)sh");
   request.cwd = tools_.path();
   for (request.id = 0; request.id < 12; ++request.id) {
@@ -93,4 +93,4 @@ TEST_F(Gpus, TooFewIsUnsupportedWithTheReason) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -9,7 +9,7 @@
 #include "trial/executor/worker_process.h"
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 TEST(LocalExecutor, QueuedTrialsStartInOrderWithoutBeingPolled) {
@@ -28,7 +28,7 @@ TEST(LocalExecutor, QueuedTrialsStartInOrderWithoutBeingPolled) {
 TEST(LocalExecutor, RunsAsManyAtOnceAsItHasJobs) {
   const TempDir folder;
   const auto executor = local_executor(3);
-  TrialRequest request = shell_trial("touch $$; until [ $(ls | wc -l) = 3 ]; do sleep 0.01; done");
+  Launch request = shell_trial("touch $$; until [ $(ls | wc -l) = 3 ]; do sleep 0.01; done");
   request.cwd = folder.path();
   for (int id = 1; id <= 3; ++id) executor->submit(numbered(id, request));
   for (const auto& [id, seen] : await_trials(*executor, 3)) EXPECT_EQ(seen.ending, Ending::exited);
@@ -58,7 +58,7 @@ TEST(LocalExecutor, ACancellationThatComesTooLateSparesTheNextTrial) {
 }
 
 TEST(LocalExecutor, AWorkerThatNeverWorksIsAFailureInTheEnd) {
-  const TrialRequest request = command_trial({"true"});
+  const Launch request = command_trial({"true"});
   EXPECT_EQ(observe(request, *make_local_executor({.worker_program = "/nonexistent"})).ending,
             Ending::failed);
   EXPECT_EQ(observe(request, *make_local_executor({.worker_program = "/bin/echo"})).ending, Ending::failed);
@@ -71,8 +71,8 @@ TEST(LocalExecutor, AWorkerThatNeverWorksIsAFailureInTheEnd) {
 // A trial that runs until it is ended, beside a daemon. The parameter is whether it is traced.
 class EndlessTrial : public testing::TestWithParam<bool> {
  protected:
-  TrialRequest request() {
-    TrialRequest request =
+  Launch request() {
+    Launch request =
         shell_trial("echo $PPID $$ $(" + shell_quote(TRIAL_CRASHER) + " daemons 1 | head -1) > " +
                     shell_quote((notes_.path() / "pids").string()) + "; exec sleep 600");
     request.trace = GetParam();
@@ -82,7 +82,7 @@ class EndlessTrial : public testing::TestWithParam<bool> {
   void await_start() {
     pids_ = split(await_line(notes_.path() / "pids"), ' ');
     worker_ = std::stoi(pids_.at(0));
-    guard_ = task_status(worker_).value().parent;
+    guard_ = inspect::task_status(worker_).value().parent;
     pids_.push_back(std::to_string(guard_));
     ASSERT_FALSE(fs::is_empty(temporary_.path()));
   }
@@ -146,7 +146,7 @@ TEST(LocalExecutor, ALaterWorkerRemovesTheFolderOfOneThatIsGone) {
   const ScopedVariable tmpdir("TMPDIR", temporary.path());
   const Observation first = observe(shell_trial("dirname $PWD; echo $PPID"));
   const std::vector<std::string> told = split_lines(first.output);
-  ASSERT_TRUE(eventually([&] { return !task_status(std::stoi(told.at(1))); }));
+  ASSERT_TRUE(eventually([&] { return !inspect::task_status(std::stoi(told.at(1))); }));
   write_file(fs::path(told[0]) / "work/checkpoint", "");
   write_file(temporary.path() / "crashbisect-cache/kept", "");
   observe(command_trial({"true"}));
@@ -155,4 +155,4 @@ TEST(LocalExecutor, ALaterWorkerRemovesTheFolderOfOneThatIsGone) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -5,7 +5,7 @@
 #include "trial/worker/oom.h"
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 TEST(MachineFacts, AreFilledIn) {
@@ -47,4 +47,4 @@ TEST(OomEvidence, IsARiseOfTheKernelsCount) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -6,7 +6,7 @@
 #include "trial/worker/port.h"
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 TEST(Trial, KeepsBothStreamsAndTheExitCode) {
@@ -47,7 +47,7 @@ TEST(Trial, AMissingProgramOrFolderIsOurFailureAndNoVerdict) {
   const Observation no_program = observe(command_trial({"/nonexistent/python"}));
   EXPECT_EQ(no_program.ending, Ending::failed);
   EXPECT_THAT(no_program.reason, HasSubstr("/nonexistent/python"));
-  TrialRequest request = command_trial({"true"});
+  Launch request = command_trial({"true"});
   request.cwd = "/nonexistent/checkout";
   EXPECT_THAT(observe(request).reason, HasSubstr("/nonexistent/checkout"));
 }
@@ -55,7 +55,7 @@ TEST(Trial, AMissingProgramOrFolderIsOurFailureAndNoVerdict) {
 TEST(TrialFolders, AreEmptyPrivateAndRemovedWhateverTheTrialDid) {
   const TempDir temporary;
   const ScopedVariable tmpdir("TMPDIR", temporary.path());
-  TrialRequest request = shell_trial(
+  Launch request = shell_trial(
       R"(for d in "$PWD" "$HOME" "$TMPDIR"; do echo "$d"; ls -A "$d"; mkdir -p "$d/a/b"; chmod 0 "$d/a"; done)");
   request.private_home = true;
   const auto executor = local_executor();
@@ -70,8 +70,7 @@ TEST(TrialFolders, FilesAreCopiesAndInputsAreLinks) {
   write_file(source.path() / "vocab.txt", "words\n");
   write_file(source.path() / "tree/deep/leaf", "leaf\n");
   write_file(source.path() / "corpus/text", "text\n");
-  TrialRequest request =
-      shell_trial("cat a/v tree/deep/leaf corpus/text; test -L corpus && echo spoilt > a/v");
+  Launch request = shell_trial("cat a/v tree/deep/leaf corpus/text; test -L corpus && echo spoilt > a/v");
   request.files = {{"a/v", source.path() / "vocab.txt"}, {"tree", source.path() / "tree"}};
   request.inputs = {source.path() / "corpus/"};
   const Observation seen = observe(request);
@@ -89,7 +88,7 @@ TEST(TrialFolders, FilesAreCopiesAndInputsAreLinks) {
 TEST(TrialMarks, HaveOneValueInArgumentsVariablesAndReset) {
   const TempDir checkout;
   const std::string marks = std::string(trial_dir_mark) + ":" + std::string(port_mark);
-  TrialRequest request =
+  Launch request =
       command_trial({"sh", "-c", R"(echo "$0"; echo "$PLACE"; cat seen; test -d "${0%:*}")", marks});
   request.cwd = checkout.path();
   request.variables["PLACE"] = marks;
@@ -102,8 +101,7 @@ TEST(TrialMarks, HaveOneValueInArgumentsVariablesAndReset) {
 }
 
 TEST(TrialMarks, ThePortCanBeBound) {
-  TrialRequest request =
-      python_trial("import _socket as s, sys; s.socket().bind(('127.0.0.1', int(sys.argv[1])))");
+  Launch request = python_trial("import _socket as s, sys; s.socket().bind(('127.0.0.1', int(sys.argv[1])))");
   request.argv.emplace_back(port_mark);
   EXPECT_EQ(observe(request).errors, "");
 }
@@ -117,7 +115,7 @@ TEST(TrialMarks, NoPortIsClaimedTwice) {
 }
 
 TEST(TrialReset, ItsFailureIsUnsupportedAndTheWorkloadDoesNotRun) {
-  TrialRequest request = shell_trial("echo ran");
+  Launch request = shell_trial("echo ran");
   request.reset = {"sh", "-c", "echo busy >&2; exit 4"};
   const Observation seen = observe(request);
   EXPECT_EQ(seen.ending, Ending::unsupported);
@@ -128,7 +126,7 @@ TEST(TrialReset, ItsFailureIsUnsupportedAndTheWorkloadDoesNotRun) {
 TEST(TrialEnd, NoDescendantIsLeftTracedOrNot) {
   const auto executor = local_executor();
   for (const bool trace : {true, false}) {
-    TrialRequest request = crasher_trial({"daemons", "200"});
+    Launch request = crasher_trial({"daemons", "200"});
     request.trace = trace;
     const Observation seen = observe(request, *executor);
     EXPECT_EQ(seen.ending, Ending::exited);
@@ -140,7 +138,7 @@ TEST(TrialEnd, NoDescendantIsLeftTracedOrNot) {
 }
 
 TEST(TrialEnd, ATimeoutEndsWhatIgnoresSigtermAndPrintsWithoutEnd) {
-  TrialRequest request = shell_trial("trap '' TERM; yes & yes >&2");
+  Launch request = shell_trial("trap '' TERM; yes & yes >&2");
   request.timeout = 0.3;
   const Observation seen = observe(request);
   EXPECT_EQ(seen.ending, Ending::timed_out);
@@ -156,7 +154,7 @@ TEST(TrialEnd, AGigabyteOfOutputLeavesItsHeadAndTail) {
 }
 
 TEST(TrialEnd, WhatStillWorksSurvives) {
-  TrialRequest request = shell_trial("while :; do :; done");
+  Launch request = shell_trial("while :; do :; done");
   request.survive = 1;
   const Observation seen = observe(request);
   EXPECT_EQ(seen.ending, Ending::survived);
@@ -165,14 +163,14 @@ TEST(TrialEnd, WhatStillWorksSurvives) {
 }
 
 TEST(TrialLimits, AreSetSoftAndHard) {
-  TrialRequest request = shell_trial("ulimit -l; ulimit -s; ulimit -n; ulimit -H -n; ulimit -v");
+  Launch request = shell_trial("ulimit -l; ulimit -s; ulimit -n; ulimit -H -n; ulimit -v");
   request.limits = {{"memlock", "32K"}, {"stack", "1M"}, {"nofile", "50"}, {"as", "1G"}};
   EXPECT_EQ(observe(request).output, "32\n1024\n50\n50\n1048576\n");
 }
 
 TEST(TrialLimits, OneThatWeMayNotRaiseIsUnsupported) {
   // The kernel grants that to nobody.
-  TrialRequest request = command_trial({"true"});
+  Launch request = command_trial({"true"});
   request.limits = {{"nofile", "unlimited"}};
   const Observation seen = observe(request);
   EXPECT_EQ(seen.ending, Ending::unsupported);
@@ -180,7 +178,7 @@ TEST(TrialLimits, OneThatWeMayNotRaiseIsUnsupported) {
 }
 
 TEST(TrialUser, AnUnknownOneIsUnsupported) {
-  TrialRequest request = command_trial({"true"});
+  Launch request = command_trial({"true"});
   request.user = "no-such-user";
   const Observation seen = observe(request);
   EXPECT_EQ(seen.ending, Ending::unsupported);
@@ -190,8 +188,7 @@ TEST(TrialUser, AnUnknownOneIsUnsupported) {
 TEST(TrialUser, GetsFoldersThatItCanReachOrElseTheReason) {
   const TempDir closed_to_others;
   const ScopedVariable tmpdir("TMPDIR", closed_to_others.path());
-  TrialRequest request =
-      shell_trial(R"(id -un; echo $USER; touch "$PWD/a" ~/b "$TMPDIR/c" && kill -SEGV $$)");
+  Launch request = shell_trial(R"(id -un; echo $USER; touch "$PWD/a" ~/b "$TMPDIR/c" && kill -SEGV $$)");
   request.user = "nobody";
   request.private_home = true;
   const Observation seen = observe(request);
@@ -210,4 +207,4 @@ TEST(TrialUser, GetsFoldersThatItCanReachOrElseTheReason) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -12,7 +12,7 @@
 #include "trial/executor/worker_process.h"
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // A job is a background process, and its id is that process's. jobs/ has a file for each, holding its name.
@@ -46,7 +46,7 @@ class SlurmStandIn : public testing::Test {
   }
 
   // Runs until it is ended, and tells which worker has it.
-  TrialRequest endless(const std::string& prologue = "") {
+  Launch endless(const std::string& prologue = "") {
     return shell_trial(prologue + "echo $PPID $$ > " + shell_quote(started_.string()) + "; sleep 600 & wait");
   }
 
@@ -102,7 +102,7 @@ TEST_F(SlurmStandIn, ATrialSeesItsJobsGpusAndNotTheSubmitters) {
   const ScopedVariable granted("CUDA_VISIBLE_DEVICES", "2,3");
   install("nvidia-smi", "for n in 0 1 2 3; do echo \"$n, GPU-$n, 535.104.05, Tesla T4\"; done");
   const auto executor = make_slurm_executor(options_);
-  TrialRequest request = shell_trial("echo $CUDA_VISIBLE_DEVICES");
+  Launch request = shell_trial("echo $CUDA_VISIBLE_DEVICES");
   request.variables["CUDA_VISIBLE_DEVICES"] = "0";
   EXPECT_EQ(observe(request, *executor).output, "2,3\n");
   request.gpus = 1;
@@ -152,7 +152,7 @@ TEST_F(SlurmStandIn, AJobThatVanishesLosesItsTrialAndIsReplaced) {
 
 TEST_F(SlurmStandIn, AControllerThatDoesNotAnswerLosesNothing) {
   install("squeue", "touch \"$CLUSTER/asked\"; echo 'Unable to contact slurm controller' >&2; exit 1");
-  TrialRequest request = shell_trial("until [ -e asked ]; do sleep 0.05; done");
+  Launch request = shell_trial("until [ -e asked ]; do sleep 0.05; done");
   request.cwd = cluster_.path();
   EXPECT_EQ(observe(request, *make_slurm_executor(options_)).ending, Ending::exited);
 }
@@ -240,4 +240,4 @@ TEST_F(SlurmStandIn, OnAnotherMachineAJobWorksOnlyWhileTheHeartBeats) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -3,7 +3,7 @@
 #include "trial/machine.h"
 #include "trials.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 const std::string faulting_function = "engine::Tensor::write(long)";
@@ -63,7 +63,7 @@ TEST(Tracer, UnwindsAfterTheMainThreadHasLeft) {
 }
 
 TEST(Tracer, ACrashInAForkedOrSpawnedChildCountsAlthoughTheParentPasses) {
-  for (const TrialRequest& request :
+  for (const Launch& request :
        {crasher_trial({"forked_child"}), shell_trial(shell_quote(TRIAL_CRASHER) + " wild_write; exit 0")}) {
     const Observation seen = observe(request);
     EXPECT_EQ(seen.ending, Ending::exited);
@@ -88,7 +88,7 @@ TEST(Tracer, NamesTheSenderOfASignal) {
 
 TEST(Tracer, KnowsAStackOverflowAndBoundsItsFrames) {
   // In the second, the kernel finds no room for the handler.
-  for (TrialRequest request :
+  for (Launch request :
        {crasher_trial({"overflow"}), crasher_trial({"handled_fatally", "raise", "overflow"})}) {
     request.limits["stack"] = "512K";
     const Observation seen = observe(request);
@@ -211,7 +211,7 @@ TEST(Hang, ADeadlockShowsAllProcessesAndNoSignal) {
 }
 
 TEST(Hang, PythonsStacksComeFromEveryProcessTracedOrNot) {
-  TrialRequest request = python_trial(R"(import os, time
+  Launch request = python_trial(R"(import os, time
 def parent_waits(): os.wait()
 def child_sleeps(): os.write(2, b"ready"); time.sleep(600)
 parent_waits() if os.fork() else child_sleeps())");
@@ -235,7 +235,7 @@ TEST(Hang, AChildsCrashIsKeptWhenItsParentThenHangs) {
 }
 
 TEST(Untraced, ACrashStillHasItsSignal) {
-  TrialRequest request = crasher_trial({"wild_write"});
+  Launch request = crasher_trial({"wild_write"});
   request.trace = false;
   const Observation seen = observe(request);
   EXPECT_EQ(seen.signal, SIGSEGV);
@@ -259,4 +259,4 @@ TEST(Untraced, IsTheFallbackWherePtraceIsDenied) {
 }
 
 }  // namespace
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

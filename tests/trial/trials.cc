@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 constexpr double test_patience = 60;
@@ -18,22 +18,22 @@ void assign_variable(const std::string& name, const std::optional<std::string>& 
 
 }  // namespace
 
-TrialRequest command_trial(std::vector<std::string> argv) {
+Launch command_trial(std::vector<std::string> argv) {
   return {.id = 1, .argv = std::move(argv), .variables = {{"PATH", "/usr/bin:/bin"}}};
 }
 
-TrialRequest shell_trial(const std::string& script) { return command_trial({"sh", "-c", script}); }
+Launch shell_trial(const std::string& script) { return command_trial({"sh", "-c", script}); }
 
-TrialRequest python_trial(const std::string& code) {
+Launch python_trial(const std::string& code) {
   return command_trial({TRIAL_PYTHON, "-S", "-u", "-X", "faulthandler", "-c", code});
 }
 
-TrialRequest crasher_trial(std::vector<std::string> scenario) {
+Launch crasher_trial(std::vector<std::string> scenario) {
   scenario.insert(scenario.begin(), TRIAL_CRASHER);
   return command_trial(std::move(scenario));
 }
 
-TrialRequest numbered(std::int64_t id, TrialRequest request) {
+Launch numbered(std::int64_t id, Launch request) {
   request.id = id;
   return request;
 }
@@ -52,14 +52,14 @@ std::map<std::int64_t, Observation> await_trials(Executor& executor, size_t coun
   return ended;
 }
 
-Observation observe(const TrialRequest& request, Executor& executor) {
+Observation observe(const Launch& request, Executor& executor) {
   executor.submit(request);
   return await_trials(executor, 1).at(request.id);
 }
 
-Observation observe(const TrialRequest& request) { return observe(request, *local_executor()); }
+Observation observe(const Launch& request) { return observe(request, *local_executor()); }
 
-Observation observe_hang(TrialRequest request) {
+Observation observe_hang(Launch request) {
   for (request.stall = 0.4;; request.stall *= 3) {
     Observation seen = observe(request);
     if (seen.errors.starts_with("ready") || seen.ending != Ending::stalled || request.stall > 10) return seen;
@@ -82,7 +82,7 @@ std::string await_line(const fs::path& file) {
 }
 
 bool is_gone(const std::string& pid) {
-  const auto status = task_status(std::stoi(pid));
+  const auto status = inspect::task_status(std::stoi(pid));
   return !status || status->dead;
 }
 
@@ -100,4 +100,4 @@ ScopedVariable::ScopedVariable(std::string name, const std::optional<std::string
 
 ScopedVariable::~ScopedVariable() { assign_variable(name_, before_); }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

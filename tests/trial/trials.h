@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "trial/executor/executor.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 using ::testing::Contains;
 using ::testing::ElementsAre;
@@ -24,19 +24,19 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-TrialRequest command_trial(std::vector<std::string> argv);
-TrialRequest shell_trial(const std::string& script);
-TrialRequest python_trial(const std::string& code);
-TrialRequest crasher_trial(std::vector<std::string> scenario);
-TrialRequest numbered(std::int64_t id, TrialRequest request);
+Launch command_trial(std::vector<std::string> argv);
+Launch shell_trial(const std::string& script);
+Launch python_trial(const std::string& code);
+Launch crasher_trial(std::vector<std::string> scenario);
+Launch numbered(std::int64_t id, Launch request);
 
 std::unique_ptr<Executor> local_executor(int jobs = 1);
 // The next `count` observations, by id.
 std::map<std::int64_t, Observation> await_trials(Executor& executor, size_t count);
-Observation observe(const TrialRequest& request, Executor& executor);
-Observation observe(const TrialRequest& request);
+Observation observe(const Launch& request, Executor& executor);
+Observation observe(const Launch& request);
 // Runs a trial that prints "ready" on stderr and then hangs, with more time until it gets that far.
-Observation observe_hang(TrialRequest request);
+Observation observe_hang(Launch request);
 
 // Whether it came to hold within a minute.
 bool eventually(const std::function<bool()>& holds);
@@ -57,4 +57,4 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

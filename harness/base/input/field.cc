@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 std::string subject_of(const Field& field) { return field.key.empty() ? "this" : cited(field.key); }
@@ -120,4 +120,4 @@ std::vector<Field> Field::items_at(std::string_view name) const {
   return entry ? entry->items() : std::vector<Field>{};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 struct InputFile {
   std::string name{};  // as messages show it
@@ -65,4 +65,4 @@ struct Field {
 // The user's text for a message: in quotes, short and harmless to a terminal.
 std::string cited(std::string_view text);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 constexpr std::ptrdiff_t max_input_lines = 200'000;
@@ -79,4 +79,4 @@ InputText decode_input(std::string_view bytes, const InputFile& file) {
   return input;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -7,7 +7,7 @@
 
 #include "base/input/field.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // A lock with every hash of a thousand packages is about 3 MiB.
 inline constexpr size_t max_input_bytes = size_t{8} << 20U;
@@ -24,4 +24,4 @@ struct InputText {
 InputText read_input(const Field& path);
 InputText decode_input(std::string_view bytes, const InputFile& file);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 [[noreturn]] void refuse_shell_syntax(const Field& field, char character) {
@@ -137,4 +137,4 @@ std::pair<Field, Field> read_assignment(const Field& field, std::string_view for
   return {field.with_text(name), field.with_text(text.substr(value))};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

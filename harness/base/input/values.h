@@ -8,7 +8,7 @@
 
 #include "base/input/field.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 double read_seconds(const Field& field);
 int read_count(const Field& field);
@@ -26,4 +26,4 @@ std::vector<std::string> read_argv(const Field& field);
 // The two sides of a flag's NAME=VALUE or NAME==VALUE. `form` shows what was wanted.
 std::pair<Field, Field> read_assignment(const Field& field, std::string_view form);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

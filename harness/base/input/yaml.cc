@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 namespace {
 
 // The library's own tree hides duplicate keys and lets aliases grow without bound, so we build ours from
@@ -237,4 +237,4 @@ Field parse_yaml(const InputText& input) {
   return builder.take();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

@@ -3,7 +3,7 @@
 
 #include "base/input/text_file.h"
 
-namespace crashbisect {
+namespace crashbisect::inline base {
 
 // Far above any real recipe, and low enough that the parser gets there within a second.
 inline constexpr size_t max_yaml_bytes = size_t{512} << 10U;
@@ -12,4 +12,4 @@ inline constexpr size_t max_yaml_values = 100'000;  // with aliases expanded
 
 Field parse_yaml(const InputText& input);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline base

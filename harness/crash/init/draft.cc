@@ -16,7 +16,7 @@
 #include "model/placeholders.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 using DraftLines = std::vector<std::string>;
@@ -265,4 +265,4 @@ std::string draft_for_log(const LogReading& log, const fs::path& file, const Dra
   return render_draft(draft, place);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

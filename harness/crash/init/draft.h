@@ -7,7 +7,7 @@
 
 #include "crash/log/reader.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 enum class DraftSource { python_script, shell_script, log };
 
@@ -27,4 +27,4 @@ std::string draft_for_log(const LogReading& log, const std::filesystem::path& fi
 // A YAML scalar that is exactly `text`, on one line.
 std::string quoted_for_yaml(std::string_view text);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

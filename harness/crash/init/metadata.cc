@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // The block's TOML, after blank lines that keep the script's line numbers. Empty if there is no block.
@@ -79,4 +79,4 @@ ScriptNeeds read_inline_metadata(std::string_view source, const std::string& nam
   return needs;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

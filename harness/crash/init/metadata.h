@@ -6,9 +6,9 @@
 
 #include "crash/init/script.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 // `declared` is false if `source` has none. `name` begins the message of a UserError.
 ScriptNeeds read_inline_metadata(std::string_view source, const std::string& name);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

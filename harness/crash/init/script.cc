@@ -10,7 +10,7 @@
 #include "crash/pattern.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> renamed_modules[] = {
@@ -137,4 +137,4 @@ ScriptNeeds read_script_needs(const fs::path& script) {
   return needs;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 struct ScriptNeeds {
   bool declared = false;  // by inline metadata (PEP 723); otherwise `requirements` is a guess
@@ -24,4 +24,4 @@ ScriptNeeds read_script_needs(const std::filesystem::path& script);
 // The package that usually provides a top-level module: "scikit-learn" for "sklearn".
 std::string package_of_module(std::string_view module);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

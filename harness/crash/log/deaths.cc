@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // How many lines of its own source may lie between two parts of one death: other threads go on printing.
@@ -320,4 +320,4 @@ std::vector<Death> DeathCollector::finish() {
   return deaths;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

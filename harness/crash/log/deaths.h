@@ -10,7 +10,7 @@
 #include "crash/log/scan.h"
 #include "model/event.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 enum class Proof {
   none,  // fragments that would belong to a death, had there been one
@@ -124,4 +124,4 @@ bool is_crash_signal(std::string_view signal);
 // Without a progress bar's padding, and with the middle left out if it is very long.
 std::string tidy_message(std::string_view message);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

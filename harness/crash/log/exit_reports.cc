@@ -3,7 +3,7 @@
 
 #include "crash/log/deaths.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 // A parent's line has another prefix than the child's, and may come much later.
 void DeathCollector::on_exit_report(const RuleMatch& match) {
@@ -56,4 +56,4 @@ void DeathCollector::on_statement(const RuleMatch& match, Outcome kind) {
   if (death.vanished) stream_->in_traceback = false;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -13,7 +13,7 @@
 #include "base/interrupt.h"
 #include "base/secrets.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 struct NotALog {
@@ -79,4 +79,4 @@ LogReading read_log_file(const std::string& path) {
   return reading;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

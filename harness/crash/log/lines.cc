@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // Prefixes that say which process wrote the line.
@@ -170,4 +170,4 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
   flush();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 struct LogLine {
   std::string text{};    // printable, trimmed, without prefixes; never empty
@@ -30,4 +30,4 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
 // Joins the pieces of hard-wrapped lines, if `lines` show signs of wrapping.
 std::vector<LogLine> unwrap_lines(std::vector<LogLine> lines);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -4,7 +4,7 @@
 
 #include "crash/log/scan.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr size_t sieve_block_bytes = 8192;
@@ -185,4 +185,4 @@ std::vector<Excerpt> LogPrefilter::finish() {
   return excerpts;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 // Whole lines of a log, as UTF-8 or whatever bytes it had.
 struct Excerpt {
@@ -71,4 +71,4 @@ class LogPrefilter {
   std::map<int, EnvironmentCache> shelves_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

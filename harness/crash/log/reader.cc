@@ -7,7 +7,7 @@
 #include "crash/pattern.h"
 #include "crash/signature.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr size_t most_notes = 40;
@@ -204,4 +204,4 @@ bool may_hold_crash(std::string_view text) {
   });
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -9,7 +9,7 @@
 #include "crash/log/deaths.h"
 #include "crash/log/prefilter.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 struct LogNote {
   Mark kind = Mark::context;  // context, noise or aftermath
@@ -48,4 +48,4 @@ LogReading read_log(std::string_view bytes, LogOrigin origin = LogOrigin::pasted
 // False only if `text` can't hold a crash. Far cheaper than reading it.
 bool may_hold_crash(std::string_view text);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

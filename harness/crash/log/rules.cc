@@ -1,6 +1,6 @@
 #include "crash/log/rules.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // In patterns, {how} is a signal as strsignal words it, {version} a release number, {known} the name of a
@@ -190,4 +190,4 @@ constexpr LogRule rule_table[] = {
 
 std::span<const LogRule> log_rules() { return rule_table; }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

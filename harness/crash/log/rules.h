@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 enum class Mark {
   // Why a process is about to abort.
@@ -73,4 +73,4 @@ std::span<const LogRule> log_rules();
 
 constexpr bool is_remark(Mark mark) { return mark >= Mark::context; }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

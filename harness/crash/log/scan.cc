@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> pattern_macros[] = {
@@ -169,4 +169,4 @@ LineScan scan_line(std::string_view line) {
   return scan;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

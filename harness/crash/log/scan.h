@@ -9,7 +9,7 @@
 
 #include "crash/log/rules.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 struct RuleMatch {
   const LogRule* rule = nullptr;
@@ -33,4 +33,4 @@ std::vector<int> cued_rules(std::string_view text);
 // `line` has no prefix or indentation.
 LineScan scan_line(std::string_view line);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -7,7 +7,7 @@
 #include "crash/frames.h"
 #include "crash/log/deaths.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr size_t lines_within_a_stack = 80;
@@ -204,4 +204,4 @@ void DeathCollector::settle_threads(Open& death) {
   std::rotate(threads.begin(), faulting, faulting + 1);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

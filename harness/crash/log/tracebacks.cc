@@ -6,7 +6,7 @@
 #include "crash/log/deaths.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 // Between two frames come a statement's lines and the marks under them.
@@ -102,4 +102,4 @@ void DeathCollector::continue_message() {
   if (message.size() > longest_unfinished_message) message.clear();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

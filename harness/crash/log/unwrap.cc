@@ -9,7 +9,7 @@
 #include "crash/log/scan.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 constexpr size_t narrowest_wrap = 24;
@@ -249,4 +249,4 @@ std::vector<LogLine> unwrap_lines(std::vector<LogLine> lines) {
   return rejoin_function_names(Unwrapper(std::move(lines)).run());
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

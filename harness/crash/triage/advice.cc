@@ -9,7 +9,7 @@
 #include "crash/init/script.h"
 #include "crash/pattern.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 struct Advice {
@@ -200,4 +200,4 @@ std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_n
   return steps;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

@@ -7,7 +7,7 @@
 
 #include "crash/log/reader.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 
 struct NextStep {
   std::string why{};
@@ -24,4 +24,4 @@ std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_n
 // The installed package in whose code the faulting thread was, or empty. Never a bystander's.
 std::string suspect_package(const Event& event);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

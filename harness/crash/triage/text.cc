@@ -8,7 +8,7 @@
 #include "crash/frames.h"
 #include "crash/triage/advice.h"
 
-namespace crashbisect {
+namespace crashbisect::crash {
 namespace {
 
 using TextLines = std::vector<std::string>;
@@ -173,4 +173,4 @@ std::string triage_text(const LogReading& log, const std::string& log_name) {
   return printable(join(lines, "\n") + "\n");
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::crash

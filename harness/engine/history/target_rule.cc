@@ -4,7 +4,7 @@
 
 #include "crash/target.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 bool within_rule(const PointHistory& row, const TargetRule& rule) {
@@ -40,8 +40,8 @@ const Point& learning_point(const TrialHistory& history, const TargetRule& rule)
 
 std::map<std::string, Match> learn_signatures(const TrialHistory& history, const TargetRule& rule) {
   const Point& bad = learning_point(history, rule);
-  std::map<std::string, SignatureCount> counts;
-  EndTrials ends;
+  std::map<std::string, crash::SignatureCount> counts;
+  crash::EndTrials ends;
   for (const PointHistory& row : history.rows()) {
     if (!within_rule(row, rule)) continue;
     const bool at_bad = row.spec.point == bad;
@@ -49,14 +49,14 @@ std::map<std::string, Match> learn_signatures(const TrialHistory& history, const
     each_counted_class(history, row, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
       if (at_bad || at_good) (at_bad ? ends.bad : ends.good) += count.trials;
       if (!is_fatal(outcome_class.event)) return;
-      SignatureCount& seen = counts[outcome_class.event.signature];
+      crash::SignatureCount& seen = counts[outcome_class.event.signature];
       seen.event = &outcome_class.event;
       (at_bad ? seen.at_bad_end : at_good ? seen.at_good_end : seen.elsewhere) += count.trials;
     });
   }
-  std::vector<SignatureCount> seen;
+  std::vector<crash::SignatureCount> seen;
   for (const auto& [signature, count] : counts) seen.push_back(count);
-  return learn_target(seen, ends);
+  return crash::learn_target(seen, ends);
 }
 
 // Tracing changes what a signature is made of, so across conditions only the signal, message and family
@@ -151,4 +151,4 @@ PointCount count_trials_at(const TrialHistory& history, const TrialSpec& spec, c
   return row != nullptr ? count_trials(history, *row, matching) : PointCount{};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

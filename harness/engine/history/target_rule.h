@@ -6,7 +6,7 @@
 
 #include "engine/history/trial_history.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // How the target is known.
 struct TargetRule {
@@ -53,4 +53,4 @@ PointCount count_trials_at(const TrialHistory& history, const TrialSpec& spec, c
 // A crash or a hang.
 bool is_fatal(const Event& event);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

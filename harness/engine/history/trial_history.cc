@@ -5,11 +5,11 @@
 #include "crash/judge.h"
 #include "crash/target.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
-Event event_of(const StoredTrial& trial) {
+Event event_of(const store::StoredTrial& trial) {
   const Observation& seen = trial.observation;
-  if (!trial.unbuildable && seen.ending != Ending::unsupported) return judge(seen);
+  if (!trial.unbuildable && seen.ending != Ending::unsupported) return crash::judge(seen);
   return {.kind = trial.unbuildable ? Outcome::unbuildable : Outcome::unsupported, .message = seen.reason};
 }
 
@@ -40,10 +40,10 @@ void TrialHistory::forget(const TrialSpec& spec, std::int64_t id) {
   count_prefix(row);
 }
 
-int TrialHistory::class_for(const StoredTrial& trial, Event event) {
+int TrialHistory::class_for(const store::StoredTrial& trial, Event event) {
   const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
   const bool expected =
-      ran && event.kind != Outcome::pass && !expectation_.empty() && meets(expectation_, event);
+      ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
   const auto [index, added] = class_index_.try_emplace(
       {event.kind, ran ? event.signature : event.message, expected, trial.fell_back, trial.tentative},
       static_cast<int>(classes_.size()));
@@ -54,7 +54,7 @@ int TrialHistory::class_for(const StoredTrial& trial, Event event) {
   return index->second;
 }
 
-void TrialHistory::record(const StoredTrial& trial, Event event) {
+void TrialHistory::record(const store::StoredTrial& trial, Event event) {
   const Observation& seen = trial.observation;
   PointHistory& row = row_for({trial.point, trial.conditions});
   last_id_ = std::max(last_id_, seen.id);
@@ -82,4 +82,4 @@ void TrialHistory::count_prefix(PointHistory& row) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -10,7 +10,7 @@
 #include "model/summary.h"
 #include "store/run_store.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 struct TrialSpec {
   Point point{};
@@ -69,11 +69,11 @@ class TrialHistory {
   // For a trial that was cancelled or lost.
   void forget(const TrialSpec& spec, std::int64_t id);
   // For a trial that was launched, or is read back from the store.
-  void record(const StoredTrial& trial, Event event);
+  void record(const store::StoredTrial& trial, Event event);
 
  private:
   PointHistory& row_for(const TrialSpec& spec);
-  int class_for(const StoredTrial& trial, Event event);
+  int class_for(const store::StoredTrial& trial, Event event);
   static void count_prefix(PointHistory& row);
 
   Expectation expectation_;
@@ -89,6 +89,6 @@ class TrialHistory {
 };
 
 // What a stored trial's evidence shows.
-Event event_of(const StoredTrial& trial);
+Event event_of(const store::StoredTrial& trial);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

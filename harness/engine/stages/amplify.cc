@@ -10,7 +10,7 @@
 #include "search/model/rates.h"
 #include "search/policy/amplifier_selection.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // Each makes a use after free or an overrun fail sooner: in glibc's heap, and in Python's.
@@ -39,8 +39,9 @@ std::vector<Conditions> entrants_for(const Scheduler& scheduler, const Space& sp
   return entrants;
 }
 
-AmplifierTrials entrant_at(const Scheduler& scheduler, const TrialSpec& spec, const Matching& matching) {
-  AmplifierTrials entrant{.running = scheduler.outstanding(spec)};
+search::AmplifierTrials entrant_at(const Scheduler& scheduler, const TrialSpec& spec,
+                                   const Matching& matching) {
+  search::AmplifierTrials entrant{.running = scheduler.outstanding(spec)};
   const PointHistory* row = scheduler.history().find(spec);
   if (row == nullptr) return entrant;
   entrant.untestable = count_trials(scheduler.history(), *row, matching).untestable;
@@ -57,24 +58,24 @@ std::optional<Conditions> race_settings(Scheduler& scheduler, const Space& space
   const TargetRule rule = target_rule_for(scheduler.plan(), space.bad(), space.good(), std::nullopt);
   const int width = entrants.front().jobs;
   const int widest = entrants.back().jobs;
-  AmplifierSelection state;
+  search::AmplifierSelection state;
   bool wide_round_due = false;
   const bool settled = scheduler.pursue("racing settings", rule, widest, [&](int slots) {
     const Matching matching = match_classes(scheduler.history(), rule);
-    std::vector<AmplifierTrials> field;
+    std::vector<search::AmplifierTrials> field;
     for (const Conditions& conditions : entrants)
       field.push_back(entrant_at(scheduler, {space.bad(), conditions}, matching));
     // Trials of two widths must not overlap, so the wide entrant runs in rounds of its own.
     const bool wide_running = widest > width && field.back().running > 0;
     const int room = wide_running || wide_round_due ? 0 : std::max(0, slots - (widest - width));
-    state = select_amplifier(field, scheduler.plan().settings.min_rate, room);
+    state = search::select_amplifier(field, scheduler.plan().settings.min_rate, room);
     TrialBatch batch{.done = state.settled};
     for (const int index : state.next) {
       if (entrants[index].jobs > width) wide_round_due = true;
       if (entrants[index].jobs == width) batch.trials.push_back({space.bad(), entrants[index]});
     }
-    const bool idle =
-        std::ranges::all_of(field, [](const AmplifierTrials& entrant) { return entrant.running == 0; });
+    const bool idle = std::ranges::all_of(
+        field, [](const search::AmplifierTrials& entrant) { return entrant.running == 0; });
     if (idle && batch.trials.empty() && !state.settled && slots > 0) {
       batch.trials.assign(slots, {space.bad(), wide_round_due ? entrants.back() : entrants.front()});
       wide_round_due = false;
@@ -130,7 +131,7 @@ bool search_amplified(Scheduler& scheduler, const Space& space, Conclusion& conc
     const Settings& settings = scheduler.plan().settings;
     const Check original =
         check_point(scheduler, "checking the original settings", {*bad_side(answer), scheduler.conditions()},
-                    edge.rule, trials_to_exclude(settings.min_rate, settings.confidence));
+                    edge.rule, search::trials_to_exclude(settings.min_rate, settings.confidence));
     if (original.complete && !original.hit()) {
       return give_up(fmt::format("The edge found with {} did not show the same crash without it", name));
     }
@@ -145,4 +146,4 @@ bool search_amplified(Scheduler& scheduler, const Space& space, Conclusion& conc
   return true;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -3,7 +3,7 @@
 
 #include "engine/stages/conclusion.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // Whether twice as many trials side by side are among the settings to race.
 bool may_widen(const Plan& plan);
@@ -12,4 +12,4 @@ bool may_widen(const Plan& plan);
 // if none won or the winner's crash proved to be another one.
 bool search_amplified(Scheduler& scheduler, const Space& space, Conclusion& conclusion);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -10,7 +10,7 @@
 #include "engine/stages/dependency_check.h"
 #include "engine/stages/pins.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 Conditions without_tracing(Conditions conditions) {
@@ -131,4 +131,4 @@ Conclusion bisect(Scheduler& scheduler) {
   return conclusion;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

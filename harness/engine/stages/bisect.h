@@ -4,8 +4,8 @@
 
 #include "engine/stages/conclusion.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 Conclusion bisect(Scheduler& scheduler);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

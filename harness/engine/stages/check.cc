@@ -4,7 +4,7 @@
 
 #include "search/model/rates.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 Check check_point(Scheduler& scheduler, const std::string& stage, const TrialSpec& spec,
                   const TargetRule& rule, int enough) {
@@ -40,8 +40,10 @@ int trials_to_tell_from(const Scheduler& scheduler, const TrialSpec& bad, const 
     trials += count.trials;
   }
   const PointCount own = count_trials_at(scheduler.history(), bad, matching);
-  const double rate = std::min(rate_interval(hits, trials).low, rate_interval(own.hits(), own.trials).high);
-  return std::max(1, trials_to_exclude(std::max(rate, scheduler.plan().settings.min_rate), confidence));
+  const double rate =
+      std::min(search::rate_interval(hits, trials).low, search::rate_interval(own.hits(), own.trials).high);
+  return std::max(1,
+                  search::trials_to_exclude(std::max(rate, scheduler.plan().settings.min_rate), confidence));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

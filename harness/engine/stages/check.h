@@ -3,7 +3,7 @@
 
 #include "engine/scheduler.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 struct Check {
   PointCount count{};
@@ -22,4 +22,4 @@ Check check_point(Scheduler& scheduler, const std::string& stage, const TrialSpe
 int trials_to_tell_from(const Scheduler& scheduler, const TrialSpec& bad, const TargetRule& rule,
                         double confidence);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "env/history.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // The earlier and the later side of an edge.
@@ -66,7 +66,7 @@ void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::strin
   for (std::string entered;;) {
     const auto [earlier, later] = sides_in_order(*conclusion.answer);
     const std::string guilty = later.at("commit." + package);
-    conclusion.answer->guilty_commit = commit_of_revision(repository, guilty, cache);
+    conclusion.answer->guilty_commit = env::commit_of_revision(repository, guilty, cache);
 
     if (guilty == entered) {
       conclusion.notes.emplace_back(
@@ -74,7 +74,7 @@ void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::strin
       return;
     }
     const std::vector<Commit> branch =
-        merged_line(repository, guilty, cache, earlier.at("commit." + package));
+        env::merged_line(repository, guilty, cache, earlier.at("commit." + package));
     if (branch.empty() || !search_line(scheduler, conclusion, package, branch)) return;
     entered = guilty;
   }
@@ -114,10 +114,10 @@ void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
   const std::string& cache = plan.settings.cache;
   std::vector<Commit> line;
   try {
-    const std::string from = commit_of_release(repository, package, earlier.at(package), cache).id;
-    const std::string to = commit_of_release(repository, package, later.at(package), cache).id;
-    answer.commits = commits_between(repository, from, to, cache);
-    if (plan.settings.commits) line = commit_line(repository, from, to, cache);
+    const std::string from = env::commit_of_release(repository, package, earlier.at(package), cache).id;
+    const std::string to = env::commit_of_release(repository, package, later.at(package), cache).id;
+    answer.commits = env::commits_between(repository, from, to, cache);
+    if (plan.settings.commits) line = env::commit_line(repository, from, to, cache);
   } catch (const Error& error) {
     if (plan.settings.commits && !scheduler.closed()) throw;
     conclusion.notes.push_back(fmt::format("The commits of the edge could not be listed: {}", error.what()));
@@ -129,4 +129,4 @@ void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
     enter_merges(scheduler, conclusion, package, repository);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

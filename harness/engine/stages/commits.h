@@ -3,7 +3,7 @@
 
 #include "engine/stages/conclusion.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // Where the culprit has a repository, lists the commits of the edge. With --commits, or where the culprit
 // is a commit axis, goes on to the guilty commit, entering merges that are to blame.
@@ -12,4 +12,4 @@ void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion);
 // The commits' ids as the values of the package's commit axis.
 Axis commit_axis(const std::string& package, const std::vector<Commit>& line);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

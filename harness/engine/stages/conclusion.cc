@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // Enough for any report, and it keeps a search among 10,000 commits small.
 constexpr size_t most_points_listed = 500;
 
 // The dimensions that the edge lies along.
-std::vector<int> edge_dimensions(const Space& space, const Finding& finding) {
+std::vector<int> edge_dimensions(const Space& space, const search::Finding& finding) {
   return finding.culprits.empty() && space.question().dimensions.size() == 1 ? std::vector{0}
                                                                              : finding.culprits;
 }
 
 std::vector<Point> untried_points(const Space& space, const Edge& edge) {
-  const Finding& finding = edge.assessment.finding;
+  const search::Finding& finding = edge.assessment.finding;
   std::vector<Point> points;
   for (const int d : edge_dimensions(space, finding)) {
     if (axis_kind(space.axis(d).name) == AxisKind::commit) continue;
-    Position position = finding.first_bad.value_or(*space.position_of(space.bad()));
+    search::Position position = finding.first_bad.value_or(*space.position_of(space.bad()));
     const size_t start = points.size();
     for (position[d] = 0; position[d] < space.question().dimensions[d].size; ++position[d]) {
       if (!edge.tried.contains(position)) points.push_back(space.point_at(position));
@@ -30,9 +30,10 @@ std::vector<Point> untried_points(const Space& space, const Edge& edge) {
   return points;
 }
 
-std::vector<std::pair<Position, double>> likeliest(std::vector<std::pair<Position, double>> posterior) {
+std::vector<std::pair<search::Position, double>> likeliest(
+    std::vector<std::pair<search::Position, double>> posterior) {
   if (posterior.size() <= most_points_listed) return posterior;
-  std::ranges::stable_sort(posterior, std::greater(), &std::pair<Position, double>::second);
+  std::ranges::stable_sort(posterior, std::greater(), &std::pair<search::Position, double>::second);
   posterior.resize(most_points_listed);
   std::ranges::sort(posterior);
   return posterior;
@@ -41,15 +42,15 @@ std::vector<std::pair<Position, double>> likeliest(std::vector<std::pair<Positio
 }  // namespace
 
 void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
-  const Finding& finding = edge.assessment.finding;
+  const search::Finding& finding = edge.assessment.finding;
   const std::vector<int> along = edge_dimensions(space, finding);
   const bool fix =
       !along.empty() && std::ranges::all_of(along, [&](int d) { return space.runs_backwards(d); });
-  const auto point = [&](const std::optional<Position>& position) {
+  const auto point = [&](const std::optional<search::Position>& position) {
     return position ? std::optional(space.point_at(*position)) : std::nullopt;
   };
   // The search names an edge by its bad side; a fix is named by its first fixed point.
-  const auto edge_point = [&](Position position) {
+  const auto edge_point = [&](search::Position position) {
     if (fix) position[along.front()] = std::max(0, position[along.front()] - 1);
     return space.point_at(position);
   };
@@ -65,8 +66,9 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
                 .never_tried = untried_points(space, edge),
                 .alternative = edge.alternative};
   for (const int d : finding.culprits) answer.culprits.push_back(space.axis(d).name);
-  for (const Position& position : finding.candidates) answer.candidates.push_back(edge_point(position));
-  for (const PositionRise& rise : finding.rises)
+  for (const search::Position& position : finding.candidates)
+    answer.candidates.push_back(edge_point(position));
+  for (const search::PositionRise& rise : finding.rises)
     answer.rises.push_back({space.point_at(rise.at), rise.from, rise.to});
   for (const auto& [position, chance] : likeliest(edge.assessment.posterior)) {
     if (!fix || position[along.front()] > 0) answer.posterior.push_back({edge_point(position), chance});
@@ -96,7 +98,7 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
         "culprit held at its good value.");
   }
   conclusion.safe.clear();
-  for (const Position& position : finding.safe) conclusion.safe.push_back(space.point_at(position));
+  for (const search::Position& position : finding.safe) conclusion.safe.push_back(space.point_at(position));
 }
 
 bool has_edge(const Answer& answer) {
@@ -111,4 +113,4 @@ const std::optional<Point>& clean_side(const Answer& answer) {
   return answer.first_bad ? answer.last_good : answer.first_fixed;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

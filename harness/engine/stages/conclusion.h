@@ -5,7 +5,7 @@
 
 #include "engine/stages/edge.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 struct Conclusion {
   bool complete = false;  // nothing is left that more budget would do
@@ -27,4 +27,4 @@ bool has_edge(const Answer& answer);
 const std::optional<Point>& bad_side(const Answer& answer);
 const std::optional<Point>& clean_side(const Answer& answer);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -9,7 +9,7 @@
 #include "packaging/version.h"
 #include "plan/releases.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer) {
   if (!has_edge(answer) || !bad_side(answer) || !clean_side(answer)) return {};
@@ -68,7 +68,7 @@ void check_dependencies(Scheduler& scheduler, Conclusion& conclusion) {
   for (const std::string& name : names) {
     const std::string key = "releases of " + name;
     if (!scheduler.store().value(key) && !scheduler.closed()) {
-      const Releases releases(scheduler.installer(), name, plan.recipe.environment, moved);
+      const plan::Releases releases(scheduler.installer(), name, plan.recipe.environment, moved);
       scheduler.store().set_value(key, join(releases.between(held[name], moved[name]), " "));
     }
     if (!scheduler.store().value(key)) return;
@@ -86,4 +86,4 @@ void check_dependencies(Scheduler& scheduler, Conclusion& conclusion) {
   conclusion.notes.push_back(note);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

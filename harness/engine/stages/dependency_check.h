@@ -3,7 +3,7 @@
 
 #include "engine/stages/conclusion.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // The packages that differ between the two sides of the answer's edge without being axes.
 std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer);
@@ -11,4 +11,4 @@ std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer);
 // If the edge's bad side stops hitting once what moved is held back, searches among those packages.
 void check_dependencies(Scheduler& scheduler, Conclusion& conclusion);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -5,7 +5,7 @@
 #include "engine/stages/signature_attribution.h"
 #include "search/policy/culprits.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // The bar chart of progress has no room for more.
@@ -38,8 +38,8 @@ class EdgeSearch {
   }
 
   // Nothing if a doubted hit turned out to look like another bug.
-  std::optional<Assessment> run(Reading reading) {
-    std::optional<Assessment> result;
+  std::optional<search::Assessment> run(Reading reading) {
+    std::optional<search::Assessment> result;
     scheduler_.pursue(
         conditions_.traced == scheduler_.conditions().traced ? "searching" : "searching untraced", rule_,
         conditions_.jobs, [&](int slots) { return step(reading, slots, result); });
@@ -70,8 +70,8 @@ class EdgeSearch {
   [[nodiscard]] const TargetRule& rule() const { return rule_; }
 
  private:
-  [[nodiscard]] Tallies tallies(const PositionCounts& counts, Reading reading) const {
-    Tallies tallies;
+  [[nodiscard]] search::Tallies tallies(const PositionCounts& counts, Reading reading) const {
+    search::Tallies tallies;
     for (const auto& [position, count] : counts) {
       const int hits = reading == Reading::nothing ? count.target : count.hits();
       tallies[position] = {.hits = hits,
@@ -88,25 +88,25 @@ class EdgeSearch {
     return tallies;
   }
 
-  TrialBatch step(Reading reading, int slots, std::optional<Assessment>& result) {
+  TrialBatch step(Reading reading, int slots, std::optional<search::Assessment>& result) {
     const PositionCounts now = counts();
     const double trial_seconds = scheduler_.history().mean_seconds().value_or(1);
     // Among combinations every step needs a new environment, so for a sure crash repeats only put the build
     // off.
     const bool builds_are_free = scheduler_.closed() || (bad_end_.size() > 1 && never_missed(now));
-    const Costs costs = [&](const Position& position) {
-      return Cost{trial_seconds, builds_are_free
-                                     ? 0
-                                     : scheduler_.environments().seconds_to_ready(space_.point_at(position))};
+    const search::Costs costs = [&](const search::Position& position) {
+      return search::Cost{
+          trial_seconds,
+          builds_are_free ? 0 : scheduler_.environments().seconds_to_ready(space_.point_at(position))};
     };
     const SignatureAttribution attribution(now, bad_end_);
-    const std::optional<Position> doubt =
+    const std::optional<search::Position> doubt =
         reading == Reading::doubted_hit ? attribution.doubted(rule_.window) : std::nullopt;
-    result = assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);
+    result = search::assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);
     TrialBatch batch = batch_for(*result);
     spare_repeats_during_builds(batch, now);
     if (doubt) {
-      const std::optional<Position> spec = attribution.position_to_try(*doubt);
+      const std::optional<search::Position> spec = attribution.position_to_try(*doubt);
       batch.done = !spec;
       batch.trials.assign(slots, {space_.point_at(spec.value_or(*doubt)), conditions_});
       result.reset();
@@ -132,11 +132,12 @@ class EdgeSearch {
     });
   }
 
-  [[nodiscard]] TrialBatch batch_for(const Assessment& assessment) const {
+  [[nodiscard]] TrialBatch batch_for(const search::Assessment& assessment) const {
     TrialBatch batch{.done = assessment.settled, .trials_left = assessment.trials_left};
-    for (const Position& position : assessment.next)
+    for (const search::Position& position : assessment.next)
       batch.trials.push_back({space_.point_at(position), conditions_});
-    for (const Position& position : assessment.likely) batch.likely.push_back(space_.point_at(position));
+    for (const search::Position& position : assessment.likely)
+      batch.likely.push_back(space_.point_at(position));
     // Long posteriors are summed in runs, each under its first point.
     const size_t run = assessment.posterior.size() / most_beliefs_shown + 1;
     for (size_t i = 0; i < assessment.posterior.size(); ++i) {
@@ -151,18 +152,18 @@ class EdgeSearch {
   const Conditions conditions_;
   const double patience_;
   TargetRule rule_;
-  const Position bad_end_;
-  std::map<Position, const PointHistory*> rows_;
+  const search::Position bad_end_;
+  std::map<search::Position, const PointHistory*> rows_;
   size_t rows_seen_ = 0;
 };
 
 // Turns `strict` into a range that reaches back to the edge of `lenient`.
-void widen_to(Finding& strict, const Finding& lenient) {
+void widen_to(search::Finding& strict, const search::Finding& lenient) {
   strict.status = Status::range;
   strict.confidence = std::min(strict.confidence, lenient.confidence);
-  strict.candidates =
-      lenient.status == Status::range ? lenient.candidates : std::vector<Position>{*lenient.first_bad};
-  Position step = *lenient.first_bad;
+  strict.candidates = lenient.status == Status::range ? lenient.candidates
+                                                      : std::vector<search::Position>{*lenient.first_bad};
+  search::Position step = *lenient.first_bad;
   for (size_t d = 0; d < step.size(); ++d) {
     while (step[d] != (*strict.first_bad)[d]) {
       step[d] += step[d] < (*strict.first_bad)[d] ? 1 : -1;
@@ -177,20 +178,20 @@ void widen_to(Finding& strict, const Finding& lenient) {
 // The search again, with provisional signatures saying nothing.
 void search_strictly(EdgeSearch& search, const Space& space, Edge& edge) {
   edge.assessment = *search.run(EdgeSearch::Reading::nothing);
-  Finding& finding = edge.assessment.finding;
+  search::Finding& finding = edge.assessment.finding;
   // The release before the edge may have the same bug under another signature: then it can't be called good.
   if (finding.first_bad && finding.last_good &&
       SignatureAttribution(search.counts(), *space.position_of(space.bad()))
           .crashes_like_bad_end(*finding.last_good)) {
-    const Assessment lenient = *search.run(EdgeSearch::Reading::hit);
+    const search::Assessment lenient = *search.run(EdgeSearch::Reading::hit);
     if (!lenient.settled) edge.assessment = lenient;
     if (lenient.settled && lenient.finding.first_bad && lenient.finding.last_good)
       widen_to(finding, lenient.finding);
   }
   for (const auto& [position, count] : search.counts()) {
     if (count.target > 0 || count.provisional == 0) continue;
-    const bool on_bad_side = finding.first_bad && dominates(position, *finding.first_bad) &&
-                             (!finding.last_bad || dominates(*finding.last_bad, position));
+    const bool on_bad_side = finding.first_bad && search::dominates(position, *finding.first_bad) &&
+                             (!finding.last_bad || search::dominates(*finding.last_bad, position));
     if (on_bad_side) continue;
     std::vector<std::string> signatures;
     for (const auto& [signature, trials] : count.provisional_endings) signatures.push_back(signature);
@@ -211,7 +212,7 @@ TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::option
 Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience) {
   EdgeSearch search(scheduler, space, conditions, patience);
   Edge edge{.rule = search.rule()};
-  if (std::optional<Assessment> assessment = search.run(EdgeSearch::Reading::doubted_hit)) {
+  if (std::optional<search::Assessment> assessment = search.run(EdgeSearch::Reading::doubted_hit)) {
     edge.assessment = std::move(*assessment);
   } else {
     search_strictly(search, space, edge);
@@ -222,4 +223,4 @@ Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& condi
   return edge;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

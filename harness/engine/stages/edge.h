@@ -6,12 +6,12 @@
 #include "engine/scheduler.h"
 #include "engine/stages/space.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 struct Edge {
-  Assessment assessment{};
+  search::Assessment assessment{};
   TargetRule rule{};
-  std::set<Position> tried{};
+  std::set<search::Position> tried{};
   std::set<std::string> strays{};  // provisional signatures that turned out to be other bugs
   std::optional<Alternative> alternative{};
 };
@@ -24,4 +24,4 @@ TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::option
 // time that the share `patience` of the budget is used.
 Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience = 1);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

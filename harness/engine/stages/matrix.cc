@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 bool run_matrix(Scheduler& scheduler, const TargetRule& rule) {
   const Plan& plan = scheduler.plan();
@@ -37,4 +37,4 @@ bool run_matrix(Scheduler& scheduler, const TargetRule& rule) {
   return scheduler.pursue("running", rule, settings.jobs, strategy);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -3,9 +3,9 @@
 
 #include "engine/scheduler.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // Returns whether every point got its trials.
 bool run_matrix(Scheduler& scheduler, const TargetRule& rule);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -7,7 +7,7 @@
 #include "engine/stages/check.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // The requirement that keeps `package` on the side of `safe`; nothing if there is no such release.
@@ -74,4 +74,4 @@ void find_pins(Scheduler& scheduler, Conclusion& conclusion) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

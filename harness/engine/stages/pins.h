@@ -3,9 +3,9 @@
 
 #include "engine/stages/conclusion.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 // Adds to the answer each pin that trials show to be clean in the user's own bad environment.
 void find_pins(Scheduler& scheduler, Conclusion& conclusion);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

@@ -6,7 +6,7 @@
 #include "search/model/rates.h"
 #include "search/policy/culprits.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 namespace {
 
 // If even half of the target's endings had known signatures, six unknown ones in a row would happen once
@@ -45,7 +45,7 @@ bool has_many_endings(const PositionCounts& counts) {
 
 }  // namespace
 
-SignatureAttribution::SignatureAttribution(const PositionCounts& counts, const Position& bad_end)
+SignatureAttribution::SignatureAttribution(const PositionCounts& counts, const search::Position& bad_end)
     : counts_(counts),
       bad_end_(bad_end),
       bad_(counts.contains(bad_end) ? counts.at(bad_end) : PositionCount{}) {}
@@ -68,26 +68,26 @@ bool SignatureAttribution::rises_with_target(const PositionCount& count) const {
   for (const auto& [signature, trials] : bad_.provisional_endings) {
     if (count.provisional_endings.contains(signature)) at_bad_end += trials;
   }
-  return at_bad_end > 0 &&
-         rate_interval(at_bad_end, bad_.trials).low > rate_interval(count.provisional, count.trials).high;
+  return at_bad_end > 0 && search::rate_interval(at_bad_end, bad_.trials).low >
+                               search::rate_interval(count.provisional, count.trials).high;
 }
 
-std::optional<Position> SignatureAttribution::doubted(bool window) const {
+std::optional<search::Position> SignatureAttribution::doubted(bool window) const {
   if (std::ranges::none_of(counts_, has_target)) return std::nullopt;
   for (const auto& [position, count] : counts_) {
     if (count.target > 0 || count.provisional == 0) continue;
     bool below = false;
     bool above = !window;
     for (const auto& other : counts_) {
-      below = below || (has_target(other) && dominates(position, other.first));
-      above = above || (has_target(other) && dominates(other.first, position));
+      below = below || (has_target(other) && search::dominates(position, other.first));
+      above = above || (has_target(other) && search::dominates(other.first, position));
     }
     if ((!below || !above) && !rises_with_target(count)) return position;
   }
   return std::nullopt;
 }
 
-std::optional<Position> SignatureAttribution::position_to_try(const Position& doubted) const {
+std::optional<search::Position> SignatureAttribution::position_to_try(const search::Position& doubted) const {
   const PositionCount& count = counts_.at(doubted);
   const bool varied = count.provisional_endings.size() > 1 || bad_.provisional > 0;
   const bool target_varies = has_many_endings(counts_);
@@ -109,7 +109,7 @@ bool SignatureAttribution::needs_ranking() const {
       counts_, [](const auto& entry) { return entry.second.other_crashes + entry.second.provisional > 0; });
 }
 
-bool SignatureAttribution::crashes_like_bad_end(const Position& position) const {
+bool SignatureAttribution::crashes_like_bad_end(const search::Position& position) const {
   const auto count = counts_.find(position);
   if (count == counts_.end() || count->second.provisional < 3 || much_rarer(count->second)) return false;
   return std::ranges::any_of(count->second.provisional_endings, [&](const auto& ending) {
@@ -119,4 +119,4 @@ bool SignatureAttribution::crashes_like_bad_end(const Position& position) const 
   });
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

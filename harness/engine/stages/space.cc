@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings)
     : bad_(bad),
@@ -38,22 +38,22 @@ Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad,
 }
 
 std::optional<Point> Space::good() const {
-  Position position;
-  for (const Dimension& dimension : question_.dimensions) {
+  search::Position position;
+  for (const search::Dimension& dimension : question_.dimensions) {
     if (!dimension.good) return std::nullopt;
     position.push_back(*dimension.good);
   }
   return point_at(position);
 }
 
-Point Space::point_at(const Position& position) const {
+Point Space::point_at(const search::Position& position) const {
   Point point = bad_;
   for (size_t i = 0; i < axes_.size(); ++i) point[axes_[i].name] = axes_[i].values.at(position.at(i));
   return point;
 }
 
-std::optional<Position> Space::position_of(const Point& point) const {
-  Position position;
+std::optional<search::Position> Space::position_of(const Point& point) const {
+  search::Position position;
   for (size_t i = 0; i < axes_.size(); ++i) {
     const auto value = point.find(axes_[i].name);
     if (value == point.end()) return std::nullopt;
@@ -65,4 +65,4 @@ std::optional<Position> Space::position_of(const Point& point) const {
   return position;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

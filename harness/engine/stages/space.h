@@ -8,7 +8,7 @@
 #include "model/plan.h"
 #include "search/search.h"
 
-namespace crashbisect {
+namespace crashbisect::engine {
 
 class Space {
  public:
@@ -16,7 +16,7 @@ class Space {
   // as at `bad`. With `settings.window`, a package's releases beyond `bad` are part of the space.
   Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings);
 
-  [[nodiscard]] const Question& question() const { return question_; }
+  [[nodiscard]] const search::Question& question() const { return question_; }
   [[nodiscard]] const Point& bad() const { return bad_; }
   // Unset while it is still to be found.
   [[nodiscard]] std::optional<Point> good() const;
@@ -25,15 +25,15 @@ class Space {
   // Whether the dimension runs from newer to older, so that its edge is a fix.
   [[nodiscard]] bool runs_backwards(int dimension) const { return backwards_[dimension]; }
 
-  [[nodiscard]] Point point_at(const Position& position) const;
-  [[nodiscard]] std::optional<Position> position_of(const Point& point) const;
+  [[nodiscard]] Point point_at(const search::Position& position) const;
+  [[nodiscard]] std::optional<search::Position> position_of(const Point& point) const;
 
  private:
   Point bad_;
   std::vector<Axis> axes_;
   std::vector<bool> backwards_;
   std::vector<std::unordered_map<std::string, int>> indices_;
-  Question question_;
+  search::Question question_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::engine

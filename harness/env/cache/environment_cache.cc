@@ -13,7 +13,7 @@
 #include "env/cache/libraries.h"
 #include "env/cache/tree.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 std::vector<fs::path> roots_of_key(const fs::path& cache, const std::string& key) {
@@ -104,4 +104,4 @@ bool EnvironmentCache::remove_unless_used(const fs::path& root, Removal removal)
   return alone.has_value();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -13,7 +13,7 @@
 #include "base/files.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 class EnvironmentCache {
  public:
@@ -38,4 +38,4 @@ class EnvironmentCache {
   Audience audience_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -11,7 +11,7 @@
 #include "env/cache/tree.h"
 #include "env/installer.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 constexpr size_t cache_key_length = 20;
@@ -81,4 +81,4 @@ std::string default_tools_folder() {
   return set ? fs::absolute(*set) : xdg_folder("XDG_DATA_HOME", ".local/share") / "crashbisect/tools";
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 namespace cache_folder {
 inline constexpr const char* environments = "envs";
@@ -46,4 +46,4 @@ fs::path public_twin_of(const fs::path& cache);
 // The cache itself if everyone can reach it, else its twin, which is made if need be.
 fs::path reachable_cache(const fs::path& cache);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "env/cache/tree.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool have_equal_bytes(const fs::path& a, const fs::path& b) {
@@ -72,4 +72,4 @@ void share_libraries(const fs::path& root) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

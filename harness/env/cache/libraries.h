@@ -11,7 +11,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Smaller ones add up to little. embedded/installed.py has the same rule.
 inline constexpr off_t least_shared_bytes = 1 << 20;
@@ -22,4 +22,4 @@ bool is_shareable_library(std::string_view name, const struct stat& status);
 // Where that fails, it keeps its own.
 void share_libraries(const fs::path& root);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

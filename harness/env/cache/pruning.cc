@@ -12,7 +12,7 @@
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 constexpr std::string_view environments_kind = "environments";
@@ -133,4 +133,4 @@ std::vector<CacheItem> prune_cache(const std::string& cache, const Pruning& prun
   return items;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct CacheItem {
   std::string kind{};  // "environments", "downloads", ...
@@ -29,4 +29,4 @@ struct Pruning {
 // run is using.
 std::vector<CacheItem> prune_cache(const std::string& cache, const Pruning& pruning);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -7,7 +7,7 @@
 #include "env/cache/layout.h"
 #include "model/codec.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // The file's lines are the lock, "settled" or "open", and the notes.
 void remember_resolution(const fs::path& cache, const std::string& key, const Resolution& resolution) {
@@ -35,4 +35,4 @@ std::optional<Resolution> recall_resolution(const fs::path& cache, const std::st
   return resolution;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

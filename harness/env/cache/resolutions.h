@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "packaging/lock.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct Resolution {
   Lock lock{};
@@ -23,4 +23,4 @@ void remember_resolution(const fs::path& cache, const std::string& key, const Re
 std::optional<Resolution> recall_resolution(const fs::path& cache, const std::string& key,
                                             Freshness freshness);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -12,7 +12,7 @@
 
 #include "env/cache/libraries.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // FNV-1a, with a last mix so that the stamps of files can be summed in any order.
@@ -120,4 +120,4 @@ void open_to_everyone(const fs::path& root) {
   });
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // The file that marks an environment as complete. It holds the stamp of the others.
 inline constexpr const char* ready_mark = ".crashbisect-ready";
@@ -26,4 +26,4 @@ bool everyone_can_reach(const fs::path& path);
 // Lets other users read it all.
 void open_to_everyone(const fs::path& root);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 #include "env/conda/conda.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 std::vector<std::string> files_ending(const fs::path& folder, const std::string& extension) {
@@ -63,4 +63,4 @@ Variables conda_activation(const fs::path& prefix) {
   return variables;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

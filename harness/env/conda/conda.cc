@@ -13,7 +13,7 @@
 #include "env/cache/layout.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool is_micromamba(const fs::path& program) { return contains(program.filename().string(), "micromamba"); }
@@ -249,4 +249,4 @@ Lock lock_of_records(const std::vector<CondaRecord>& records) {
   return lock;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

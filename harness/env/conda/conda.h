@@ -12,7 +12,7 @@
 #include "base/process.h"
 #include "env/conda/records.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 std::optional<std::string> find_conda();
 
@@ -51,4 +51,4 @@ Lock lock_of_records(const std::vector<CondaRecord>& records);
 // What the packages' activation scripts and settings would set, PATH aside.
 Variables conda_activation(const fs::path& prefix);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

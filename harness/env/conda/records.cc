@@ -9,7 +9,7 @@
 #include "env/index/settings.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // "conda-forge" of that name, or of a URL that ends in it or in one of its platform folders.
@@ -102,4 +102,4 @@ std::vector<Release> releases_of_records(const std::vector<CondaRecord>& records
   return releases;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -7,7 +7,7 @@
 #include "env/installer.h"
 #include "env/json.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct CondaRecord {
   LockEntry entry{};
@@ -26,4 +26,4 @@ std::string conda_name_of(const std::string& package, const EnvironmentSpec& spe
 // Oldest first. `python` is "3.9" or "3.9.18"; with none, every build counts as installable.
 std::vector<Release> releases_of_records(const std::vector<CondaRecord>& records, const std::string& python);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

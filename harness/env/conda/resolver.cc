@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using CondaRecords = std::vector<CondaRecord>;
@@ -190,4 +190,4 @@ std::variant<Resolution, Unbuildable> resolve_conda(const ResolveRequest& reques
   return CondaResolver(request, conda).resolve();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -6,9 +6,9 @@
 #include "env/cache/resolutions.h"
 #include "env/conda/conda.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Minds the pins on packages that `spec.conda` names. `spec.python` must be a version, or empty.
 std::variant<Resolution, Unbuildable> resolve_conda(const ResolveRequest& request, Conda& conda);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -15,7 +15,7 @@
 #include "env/toolbox.h"
 #include "model/placeholders.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // One build of one exported commit, in scratch space.
@@ -215,4 +215,4 @@ std::variant<LockEntry, Unbuildable> build_commit_wheel(const Repository& reposi
   return entry_of_commit_wheel(kept, package, id);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

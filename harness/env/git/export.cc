@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "env/git/mirror.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 struct SubmoduleEntry {
@@ -145,4 +145,4 @@ std::optional<Unbuildable> export_commit(const GitSource& source, const git_comm
   return std::nullopt;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -4,7 +4,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 void start_libgit2() {
   static const int started = git_libgit2_init();
@@ -18,4 +18,4 @@ std::string last_git_failure() {
 
 std::string git_id_text(const git_oid& id) { return git_oid_tostr_s(&id); }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct GitRelease {
   void operator()(git_repository* it) const { git_repository_free(it); }
@@ -37,4 +37,4 @@ void start_libgit2();
 std::string last_git_failure();
 std::string git_id_text(const git_oid& id);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

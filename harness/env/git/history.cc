@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "env/git/tags.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 Commit summarize_commit(git_commit* commit) {
@@ -147,4 +147,4 @@ std::optional<Checkout> describe_checkout(const std::string& folder) {
   return Checkout{.commit = git_id_text(head), .dirty = git_status_list_entrycount(changes.get()) > 0};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -16,7 +16,7 @@
 #include "env/cache/layout.h"
 #include "env/git/handles.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // A server may count a large repository's objects for minutes, but it says so meanwhile.
@@ -161,4 +161,4 @@ void fetch_into_mirror(const std::string& url, const fs::path& cache) {
   if (const std::string cause = outcome.get(); !cause.empty()) throw failure(cause);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

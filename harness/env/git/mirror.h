@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // A URL, or git@host:path.
 bool is_remote_repository(std::string_view location);
@@ -16,4 +16,4 @@ fs::path mirror_folder(const std::string& url, const fs::path& cache);
 // Brings its branches and tags up to date. Safe for several runs at once, and after one that was killed.
 void fetch_into_mirror(const std::string& url, const fs::path& cache);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

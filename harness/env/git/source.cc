@@ -10,7 +10,7 @@
 #include "env/cache/layout.h"
 #include "env/git/mirror.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 GitHandle<git_commit> peel_revision(git_repository* repository, const std::string& revision) {
@@ -121,4 +121,4 @@ void GitSource::fail() const {
       contains(cause, "object not found") ? "; a partial clone won't do, so make a full one" : ""));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

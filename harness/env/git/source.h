@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "env/git/handles.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 class GitSource {
  public:
@@ -47,4 +47,4 @@ class GitSource {
   bool refreshed_ = false;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

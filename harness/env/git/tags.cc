@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 std::vector<std::string> usual_tag_patterns(const std::string& package) {
@@ -66,4 +66,4 @@ std::string version_of_commit(const GitSource& source, const std::vector<Release
   return fmt::format("{}+g{}", Version::parse(later) ? later : release, git_id_text(commit).substr(0, 7));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

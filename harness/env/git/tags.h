@@ -7,7 +7,7 @@
 #include "env/git/source.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct ReleaseTag {
   std::string name;
@@ -22,4 +22,4 @@ std::vector<ReleaseTag> release_tags(const GitSource& source, const std::string&
 std::string version_of_commit(const GitSource& source, const std::vector<ReleaseTag>& tags,
                               const git_oid& commit);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool platform_fits(const std::string& platform, const WheelTarget& target) {
@@ -107,4 +107,4 @@ std::vector<Release> releases_among(const std::vector<ListedFile>& files, const 
   return releases;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

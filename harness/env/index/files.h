@@ -10,7 +10,7 @@
 #include "env/installer.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct WheelName {
   std::string package{};  // normalized
@@ -37,4 +37,4 @@ enum class SourceArchives { ignored, buildable };
 std::vector<Release> releases_among(const std::vector<ListedFile>& files, const std::string& package,
                                     const WheelTarget& target, SourceArchives archives);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

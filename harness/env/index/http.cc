@@ -15,7 +15,7 @@
 #include "env/index/settings.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 constexpr size_t largest_page = 256 << 20;  // the longest real ones have a few tens of megabytes
@@ -158,4 +158,4 @@ void pause_before_retry(double seconds) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -5,7 +5,7 @@
 
 #include "base/process.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct HttpReply {
   long status = 0;
@@ -19,4 +19,4 @@ HttpReply http_get(const std::string& url, const Variables& network);
 // Sleeps, but throws Interrupted as soon as the user stops us.
 void pause_before_retry(double seconds);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "env/index/http.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // A folder of files, a folder of a local index, or a page on the disk.
@@ -113,4 +113,4 @@ std::string project_page(const std::string& index, const std::string& package) {
   return index + (index.ends_with('/') ? "" : "/") + percent_encoded(package) + "/";
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

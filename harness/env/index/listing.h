@@ -10,7 +10,7 @@
 #include "env/index/settings.h"
 #include "env/toolbox.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Reads each page once. May be used from several threads at once.
 class IndexReader {
@@ -41,4 +41,4 @@ bool may_build(const std::string& package, const EnvironmentSpec& spec);
 // The address of a package's page in an index.
 std::string project_page(const std::string& index, const std::string& package);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

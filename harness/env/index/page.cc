@@ -7,7 +7,7 @@
 #include "env/index/url.h"
 #include "env/json.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 constexpr size_t day_length = 10;
@@ -68,4 +68,4 @@ std::vector<ListedFile> parse_index_page(std::string_view page) {
   return trim(page).starts_with('{') ? parse_json_page(page) : parse_html_page(page);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

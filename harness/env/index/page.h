@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct ListedFile {
   std::string name{};
@@ -17,4 +17,4 @@ struct ListedFile {
 // Tells JSON from HTML by the content. Throws Error for JSON that isn't such a page.
 std::vector<ListedFile> parse_index_page(std::string_view page);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "env/index/settings.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 using PipOptions = std::map<std::string, std::string>;
@@ -103,4 +103,4 @@ IndexSettings pip_variable_settings(const Variables& variables) {
   return settings_of_pip(options, variables);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool is_missing_folder(const std::string& location) {
@@ -111,4 +111,4 @@ fs::path user_config_folder(const Variables& variables) {
   return value_in(variables, "XDG_CONFIG_HOME", value_in(variables, "HOME") + "/.config");
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -10,7 +10,7 @@
 #include "base/process.h"
 #include "model/recipe.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Locations are URLs, and may hold credentials.
 struct IndexSettings {
@@ -43,4 +43,4 @@ std::vector<std::string> words_of(std::string_view text);
 std::vector<fs::path> system_config_folders(const Variables& variables);
 fs::path user_config_folder(const Variables& variables);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 std::string percent_encoded(std::string_view text) {
   std::string encoded;
@@ -89,4 +89,4 @@ std::string fit_to_show(std::string_view text) {
   return mask.mask(shown);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

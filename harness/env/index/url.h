@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Every byte but letters, digits and "-._~/" as %XX.
 std::string percent_encoded(std::string_view text);
@@ -29,4 +29,4 @@ std::string host_of(std::string_view url);
 // Text that is safe to store and to show: no credentials, no control characters.
 std::string fit_to_show(std::string_view text);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

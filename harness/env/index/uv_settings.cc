@@ -11,7 +11,7 @@
 #include "env/index/settings.h"
 #include "env/index/url.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // uv takes the credentials of a named index from UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD.
@@ -171,4 +171,4 @@ IndexSettings uv_variable_settings(const Variables& variables) {
   return settings;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

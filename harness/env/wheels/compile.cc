@@ -8,7 +8,7 @@
 #include "env/index/url.h"
 #include "env/wheels/metadata.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 struct CompileInput {
@@ -128,4 +128,4 @@ std::vector<Solved> parse_compiled(std::string_view output) {
   return packages;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 #include "env/toolbox.h"
 #include "env/wheels/problem.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct Solved {
   LockEntry entry{};  // without a version if it came from a URL that names none
@@ -28,4 +28,4 @@ Compiled compile_wheels(WheelProblem& problem, const std::string& python, const 
 // What `uv pip compile` prints.
 std::vector<Solved> parse_compiled(std::string_view output);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -12,7 +12,7 @@
 #include "env/index/url.h"
 #include "env/wheels/requirement.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 // Where cloning fails uv falls back on hard links, through which one trial's write would reach every
@@ -99,4 +99,4 @@ std::optional<Unbuildable> install_wheels(const fs::path& root, const Lock& whee
   return std::nullopt;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

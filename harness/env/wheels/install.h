@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "env/toolbox.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 enum class SitePackages { own, inherited };
 void make_venv(const fs::path& root, const Interpreter& python, SitePackages site, Toolbox& toolbox);
@@ -18,4 +18,4 @@ void make_venv(const fs::path& root, const Interpreter& python, SitePackages sit
 std::optional<Unbuildable> install_wheels(const fs::path& root, const Lock& wheels,
                                           const EnvironmentSpec& spec, Toolbox& toolbox);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

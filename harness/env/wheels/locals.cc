@@ -9,7 +9,7 @@
 #include "env/installed.h"
 #include "env/probe.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 bool has_installed(const std::string& root, const LockEntry& local, const Interpreter& python) {
@@ -126,4 +126,4 @@ fs::path LocalWheels::wheel(const LockEntry& local, const Interpreter& python, c
   return wheel_inside(folder).value();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

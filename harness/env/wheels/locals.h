@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "env/toolbox.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // May be used from several threads at once.
 class LocalWheels {
@@ -33,4 +33,4 @@ class LocalWheels {
   std::map<std::string, Origin> origins_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 std::string metadata_of_wheel(const fs::path& wheel) {
@@ -83,4 +83,4 @@ fs::path write_stub_wheel(const Distribution& distribution, const fs::path& fold
   return wheel;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

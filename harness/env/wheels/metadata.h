@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "env/probe.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // Name, version and requirements. Throws UserError if the file is no wheel.
 Distribution read_wheel_metadata(const fs::path& wheel);
@@ -13,4 +13,4 @@ Distribution read_wheel_metadata(const fs::path& wheel);
 // that is already there, without asking any index about it.
 fs::path write_stub_wheel(const Distribution& distribution, const fs::path& folder);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -9,7 +9,7 @@
 #include "env/index/url.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 void add_extras(PackageDemand& demand, const std::string& extras) {
@@ -215,4 +215,4 @@ bool give_way(WheelProblem& problem, const std::string& refusal) {
   return false;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -14,7 +14,7 @@
 #include "env/probe.h"
 #include "env/wheels/requirement.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // A distribution that the environment has before any wheel is installed.
 struct Present {
@@ -60,4 +60,4 @@ Distribution as_resolver_sees(const std::string& package, WheelProblem& problem)
 // Loosens the least that could help against uv's `refusal`. False if nothing is left to loosen.
 bool give_way(WheelProblem& problem, const std::string& refusal);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 std::string RequirementParts::exact_version() const {
   if (!specifiers.starts_with("==")) return "";
@@ -32,4 +32,4 @@ std::optional<RequirementParts> split_requirement(std::string_view requirement) 
   return parts;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

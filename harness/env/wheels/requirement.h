@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 struct RequirementParts {
   std::string name{};        // normalized
@@ -21,4 +21,4 @@ struct RequirementParts {
 
 std::optional<RequirementParts> split_requirement(std::string_view requirement);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -12,7 +12,7 @@
 #include "env/index/url.h"
 #include "env/wheels/compile.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 namespace {
 
 std::string local_tag_of(const std::string& version) {
@@ -236,4 +236,4 @@ std::variant<Resolution, Unbuildable> resolve_wheels(const ResolveRequest& reque
   return WheelResolver(request, python, present, toolbox, index).resolve();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

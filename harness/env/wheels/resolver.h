@@ -9,7 +9,7 @@
 #include "env/index/listing.h"
 #include "env/wheels/problem.h"
 
-namespace crashbisect {
+namespace crashbisect::env {
 
 // `python` is the interpreter to resolve for. The lock's own `python` is left empty, and `follow` is not
 // looked at.
@@ -17,4 +17,4 @@ std::variant<Resolution, Unbuildable> resolve_wheels(const ResolveRequest& reque
                                                      const std::vector<Present>& present, Toolbox& toolbox,
                                                      IndexReader& index);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::env

@@ -8,7 +8,7 @@
 #include "packaging/lists/list_builder.h"
 #include "packaging/requirement.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 // A channel's URL ends in its name, and the default channels are listed as pkgs/main and pkgs/r.
@@ -120,4 +120,4 @@ void add_conda_environment(const Field& root, PackageListBuilder& builder) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

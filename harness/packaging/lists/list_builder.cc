@@ -12,7 +12,7 @@
 #include "packaging/requirement.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 // Users install us beside their job. We are no part of it, and an index may serve a stranger's package by
@@ -134,4 +134,4 @@ void add_package_list(EnvironmentSpec& spec, const PackageList& list) {
   append_missing(sources.channels, list.sources.channels);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

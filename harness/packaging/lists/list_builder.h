@@ -8,7 +8,7 @@
 #include "base/input/text_file.h"
 #include "packaging/lists/package_list.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 // Gathers a list. Entries that can't come along are collected, so that one message names them all.
 class PackageListBuilder {
@@ -48,4 +48,4 @@ void add_conda_environment(const Field& root, PackageListBuilder& builder);
 std::string read_conda_spec(const Field& field);
 std::string read_conda_channel(const Field& field);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

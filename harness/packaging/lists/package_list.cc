@@ -12,7 +12,7 @@
 #include "packaging/lists/list_builder.h"
 #include "packaging/requirement.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 // What comes along when a list is copied from a terminal or an issue, or saved with pip's errors.
@@ -145,4 +145,4 @@ PackageList read_package_list(const std::string& path) {
   return list;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -7,7 +7,7 @@
 
 #include "packaging/environment_spec.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 
 // An exact version with extras is in both `entries` and `loose_pip`. Python itself is never an entry.
 struct PackageList {
@@ -27,4 +27,4 @@ PackageList read_package_list(const std::string& path);
 // Makes all of the list a requirement of `spec`. The Python and the index that `spec` has already stay.
 void add_package_list(EnvironmentSpec& spec, const PackageList& list);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

@@ -11,7 +11,7 @@
 #include "packaging/requirement.h"
 #include "packaging/version.h"
 
-namespace crashbisect {
+namespace crashbisect::inline packaging {
 namespace {
 
 constexpr size_t max_included_files = 100;
@@ -230,4 +230,4 @@ std::vector<LockEntry> read_lock_file(const InputText& input) {
   return sorted;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::inline packaging

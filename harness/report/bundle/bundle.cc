@@ -26,7 +26,7 @@
 #include "report/view/sides.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 using BundleJson = nlohmann::ordered_json;
@@ -266,4 +266,4 @@ RunRecord open_bundle(const std::string& path) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

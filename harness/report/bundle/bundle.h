@@ -5,7 +5,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 struct Bundle {
   std::string zip;
@@ -19,4 +19,4 @@ Bundle make_bundle(const RunRecord& record);
 // nothing. Throws UserError if the file isn't a bundle, is of a newer format or is unsafe to unpack.
 RunRecord open_bundle(const std::string& path);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -6,7 +6,7 @@
 #include "report/view/escape.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 std::string yaml_scalar(const std::string& text) {
@@ -101,4 +101,4 @@ std::string recipe_text(const Recipe& recipe) {
   return render_template("recipe.yaml.in", view, escape_plain);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -4,9 +4,9 @@
 
 #include "model/recipe.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // What `replay_recipe` made, as a recipe file that `crashbisect run` takes.
 std::string recipe_text(const Recipe& recipe);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

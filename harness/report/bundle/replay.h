@@ -5,7 +5,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // A recipe that includes one point for each side, the bad one first, with every package pinned to that side's
 // lock. It takes from the bundle only what `replay_preview` shows. The workload's files belong in `folder`.
@@ -32,4 +32,4 @@ enum class ReplayResult {
 };
 ReplayResult comeback_of(const RunRecord& bundle, const RunRecord& replay);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -13,7 +13,7 @@
 #include "report/bundle/reproduction.h"
 #include "report/privacy/shareable.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 std::string replay_python(const Lock& lock) {
@@ -183,4 +183,4 @@ void unpack_workload(const RunRecord& bundle, const std::string& folder) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

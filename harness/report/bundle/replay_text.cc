@@ -11,7 +11,7 @@
 #include "report/view/sides.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 constexpr size_t preview_columns = 90;
@@ -158,4 +158,4 @@ std::string replay_verdict(const RunRecord& bundle, const RunRecord& replay) {
   return text;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

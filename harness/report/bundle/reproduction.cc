@@ -16,7 +16,7 @@
 #include "report/view/sides.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 Point amplified_point(const Cell& cell) {
@@ -244,4 +244,4 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
   return render_prose("obstacles.txt", view);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -7,7 +7,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // They stand in commands and variables for what each trial gets anew.
 inline constexpr std::string_view trial_dir_slot = "@TRIAL_DIR@";
@@ -51,4 +51,4 @@ std::string reproduction_commands(const RunRecord& record, const Reproduction& s
 // What someone on another machine lacks, in sentences.
 std::vector<std::string> obstacles_of(const RunRecord& record);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -9,7 +9,7 @@
 #include "report/view/sides.h"
 #include "report/view/stacks.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // GitHub takes 65,536 characters. Counting bytes, and a few less, leaves room for the reporter's own words.
@@ -113,4 +113,4 @@ std::string html_report(const RunRecord& record) {
   return render_template("report.html", view, escape_html);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -6,7 +6,7 @@
 
 #include "model/event.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // Everything but `count` and `target`, which an event doesn't know.
 nlohmann::ordered_json event_json(const Event& event);
@@ -14,4 +14,4 @@ nlohmann::ordered_json event_json(const Event& event);
 // Indented, with a final newline. Bytes that aren't UTF-8 become U+FFFD.
 std::string json_text(const nlohmann::ordered_json& value);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -5,11 +5,11 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 std::string json_report(const RunRecord& record);
 std::string markdown_report(const RunRecord& record);
 std::string html_report(const RunRecord& record);
 std::string junit_report(const RunRecord& record);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -10,7 +10,7 @@
 #include "report/view/overview.h"
 #include "report/view/sides.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 using ResultJson = nlohmann::ordered_json;
@@ -181,4 +181,4 @@ std::string json_report(const RunRecord& record) {
   return json_text(result);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -10,7 +10,7 @@
 #include "report/view/stacks.h"
 #include "report/view/table.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // The hits' endings at a point, each with its stacks and the end of its log.
@@ -65,4 +65,4 @@ std::string junit_report(const RunRecord& record) {
   return render_template("junit.xml", view, escape_xml);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -10,7 +10,7 @@
 #include "report/view/sides.h"
 #include "report/view/table.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 constexpr size_t terminal_columns = 100;
@@ -107,4 +107,4 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
   return render_template("terminal.txt", view, escape_plain);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

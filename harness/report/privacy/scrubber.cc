@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Names of accounts and machines that say nothing of their owner, and that code and logs use as words.
@@ -89,4 +89,4 @@ std::string Scrubber::scrub_name(const std::string& name) const {
   return scrub(name);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

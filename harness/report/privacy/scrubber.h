@@ -8,7 +8,7 @@
 
 #include "base/secrets.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 class Scrubber {
  public:
@@ -37,4 +37,4 @@ class Scrubber {
   std::vector<Name> names_;  // longest first
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

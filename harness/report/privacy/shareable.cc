@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "report/privacy/scrubber.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Walks every text of a record. Names of axes and packages, and versions, are only made printable.
@@ -223,4 +223,4 @@ RunRecord shareable_record(const RunRecord& record) {
 
 bool has_secret(std::string_view text) { return contains(text, "[secret:"); }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -5,7 +5,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 inline constexpr std::string_view user_stand_in = "USER";
 
@@ -19,4 +19,4 @@ RunRecord shareable_record(const RunRecord& record);
 // Whether something in it was masked.
 bool has_secret(std::string_view text);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -11,7 +11,7 @@
 #include "report/view/sides.h"
 #include "report/view/table.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // The plot inside the viewBox of chart_frame.svg.
@@ -227,4 +227,4 @@ void add_posterior_chart(View& view, const RunRecord& record) {
   view.add("posterior_chart", chart);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

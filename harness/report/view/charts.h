@@ -5,7 +5,7 @@
 #include "model/summary.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // `heat`: the main axis across, and a row for each combination of the others.
 void add_heat_map(View& view, const RunRecord& record);
@@ -14,4 +14,4 @@ void add_rate_chart(View& view, const RunRecord& record);
 // `posterior_chart`: the chance that the edge is at each point.
 void add_posterior_chart(View& view, const RunRecord& record);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 bool begins_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; }
@@ -131,4 +131,4 @@ std::string markdown_block(std::string_view text, std::string_view language) {
   return fence + std::string(language) + "\n" + escape_plain(std::string(text)) + "\n" + fence;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

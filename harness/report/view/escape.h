@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 inline constexpr std::string_view literal_mark = "\x01";
 
@@ -30,4 +30,4 @@ std::string escape_markdown_cell(const std::string& text);
 // A fenced block that `text` can't close.
 std::string markdown_block(std::string_view text, std::string_view language);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

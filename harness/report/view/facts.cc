@@ -12,7 +12,7 @@
 #include "report/view/sides.h"
 #include "report/view/table.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Where a run kept its results and its cache is no part of the experiment.
@@ -180,4 +180,4 @@ View facts_of(const RunRecord& record, size_t most_rows) {
   return view;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

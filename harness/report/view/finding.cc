@@ -11,7 +11,7 @@
 #include "report/view/sides.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 constexpr size_t most_in_a_sentence = 8;
@@ -171,4 +171,4 @@ FindingText finding_of(const RunRecord& record) {
   return {join(render_prose("title.txt", view), " "), join(verdict, " "), render_prose("details.txt", view)};
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

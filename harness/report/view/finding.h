@@ -6,7 +6,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 struct FindingText {
   std::string title;
@@ -16,4 +16,4 @@ struct FindingText {
 
 FindingText finding_of(const RunRecord& record);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "report/view/escape.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Keeps 0.99, which a double holds as a little less, from being rounded a whole step.
@@ -163,4 +163,4 @@ std::string conditions_label(const Conditions& conditions) {
                      conditions.amplifier.empty() ? "" : ", with ", conditions.amplifier);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -6,7 +6,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // A run's axes, split into those that vary and those that don't.
 class PointLabels {
@@ -55,4 +55,4 @@ std::string conditions_label(const Conditions& conditions);
 // Only what differs from `usual`: "not traced". Empty if nothing does.
 std::string unlike_label(const Conditions& conditions, const Conditions& usual);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

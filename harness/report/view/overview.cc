@@ -9,7 +9,7 @@
 #include "report/view/labels.h"
 #include "report/view/sides.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 std::vector<std::string> distinct_sentences(std::vector<std::string> first,
@@ -81,4 +81,4 @@ std::string sightings_label(const RunRecord& record, const SignatureSummary& sig
   return in_words(places, "", most);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -7,7 +7,7 @@
 #include "model/summary.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // The run's name and size, its finding, its stand-ins and its notes.
 View overview_of(const RunRecord& record);
@@ -19,4 +19,4 @@ std::vector<std::string> notes_of(const RunRecord& record);
 // "tensorstore 0.1.15 (8), tensorstore 0.1.18 (3)".
 std::string sightings_label(const RunRecord& record, const SignatureSummary& signature, size_t most);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "report/view/labels.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Of the cells that `fit`, the first with the highest `score`.
@@ -109,4 +109,4 @@ const SignatureSummary* leading_signature(const Summary& summary) {
   return best;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

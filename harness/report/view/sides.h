@@ -6,7 +6,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // A point that hits beside one that doesn't. Either may be null. They point into the record.
 struct Sides {
@@ -33,4 +33,4 @@ bool counts_as_target(const SignatureSummary& signature);
 // The commonest ending of the bug that has a native stack, else the commonest; null if nothing hit.
 const SignatureSummary* leading_signature(const Summary& summary);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

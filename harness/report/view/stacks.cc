@@ -9,7 +9,7 @@
 #include "report/view/overview.h"
 #include "report/view/sides.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // C++ templates make names of many kilobytes.
@@ -121,4 +121,4 @@ View signature_view(const RunRecord& record, const SignatureSummary& signature, 
       .set("output", log_tail(signature.output, limits.log_lines));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

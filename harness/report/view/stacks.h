@@ -6,7 +6,7 @@
 #include "model/summary.h"
 #include "report/view/view.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 struct EvidenceLimits {
   size_t frames = 0;         // of each stack
@@ -19,4 +19,4 @@ struct EvidenceLimits {
 // `output`.
 View signature_view(const RunRecord& record, const SignatureSummary& signature, EvidenceLimits limits);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

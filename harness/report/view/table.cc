@@ -12,7 +12,7 @@
 #include "report/view/labels.h"
 #include "report/view/sides.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 // Leaves room for the counts on a terminal of 100 columns.
@@ -141,4 +141,4 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
   return table;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

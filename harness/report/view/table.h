@@ -6,7 +6,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 struct MatrixRow {
   const Cell* cell = nullptr;      // null where the row stands for cells that were left out
@@ -28,4 +28,4 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows);
 // "2 error, 1 other crash: REASON": the trials of a cell that were neither hits nor clean.
 std::string other_outcomes(const Summary& summary, const Cell& cell);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

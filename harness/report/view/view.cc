@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "report/view/escape.h"
 
-namespace crashbisect {
+namespace crashbisect::report {
 namespace {
 
 namespace mustache = kainjow::mustache;
@@ -96,4 +96,4 @@ std::vector<std::string> render_prose(std::string_view name, const View& view) {
   return paragraphs;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

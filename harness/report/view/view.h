@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::report {
 
 // Named texts and lists. An empty text is false in a section.
 struct View {
@@ -31,4 +31,4 @@ std::string render_template(std::string_view name, const View& view, Escape esca
 // between backticks comes out as a literal, see `as_literal`.
 std::vector<std::string> render_prose(std::string_view name, const View& view);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::report

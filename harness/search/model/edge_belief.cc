@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // A new point must be clearly better than a tried one. Otherwise each clean trial moves the best point a
@@ -140,4 +140,4 @@ double edge_entropy_bits(const EdgeBelief& belief) {
   return bits;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

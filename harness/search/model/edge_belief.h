@@ -5,7 +5,7 @@
 
 #include "search/model/line.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // The hypothesis that the edge lies in one stretch.
 struct EdgeOdds {
@@ -36,4 +36,4 @@ double mass_up_to(const EdgeBelief& belief, int index);
 double mean_rate_after(const EdgeBelief& belief);
 double edge_entropy_bits(const EdgeBelief& belief);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -4,7 +4,7 @@
 
 #include "search/model/rates.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 constexpr int least_patience = 3;
@@ -50,4 +50,4 @@ Cost SearchEvidence::cost(const Position& position) const {
   return cost;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -4,7 +4,7 @@
 #include "search/model/rate_belief.h"
 #include "search/search.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // A point that hides an answer gets this many trials that say nothing before it is given up.
 inline constexpr int last_chance_trials = 10;
@@ -44,4 +44,4 @@ class SearchEvidence {
   int patience_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 struct Mark {
@@ -102,4 +102,4 @@ std::vector<Position> positions_between(const Route& route, int below, int above
   return positions;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

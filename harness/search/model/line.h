@@ -6,7 +6,7 @@
 
 #include "search/model/evidence.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 class Route {
  public:
@@ -60,4 +60,4 @@ Line draw_line(const SearchEvidence& evidence, LineSketch sketch);
 // The points of the route strictly between two indices.
 std::vector<Position> positions_between(const Route& route, int below, int above);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // Many crashes are deterministic. Much more weight than this makes a lucky run at rate 0.5 look like one.
@@ -68,4 +68,4 @@ double RateBelief::chance_of_no_hit(int trials) const {
   return std::exp(RateBelief(*this).observe({0, trials}));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,7 +3,7 @@
 
 #include <array>
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 struct HitCount {
   int hits = 0;
@@ -49,4 +49,4 @@ class RateBelief {
   RateGrid::Values weights_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

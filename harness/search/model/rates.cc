@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // P(X <= hits) for a binomial X, at a rate no lower than hits / trials. There the terms shrink from `hits`
@@ -51,4 +51,4 @@ int trials_to_exclude(double rate, double confidence) {
       std::clamp(std::ceil(std::log1p(-confidence) / std::log1p(-rate) - 1e-9), 1.0, most));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

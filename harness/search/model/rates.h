@@ -3,7 +3,7 @@
 
 #include "model/answer.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // The exact (Clopper-Pearson) 95% interval; 0 to 1 without trials.
 Interval rate_interval(int hits, int trials);
@@ -12,4 +12,4 @@ double rate_excluded_by(int clean, double confidence);
 // How many clean trials it takes to exclude `rate` at `confidence`.
 int trials_to_exclude(double rate, double confidence);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

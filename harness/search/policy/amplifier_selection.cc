@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // The first heat times the entrants. Later ones give each about the same time, within a limit.
@@ -163,4 +163,4 @@ AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& entrants
   return run_final(entrants, field.front(), scores[field.front()].trials, 3 * most_trials, slots);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 struct AmplifierTrials {
   // Each finished trial in launch order: whether it hit, and the seconds of the whole machine that it cost.
@@ -23,4 +23,4 @@ struct AmplifierSelection {
 // it.
 AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& entrants, double min_rate, int slots);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

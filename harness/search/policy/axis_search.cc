@@ -5,7 +5,7 @@
 #include "search/policy/rise.h"
 #include "search/policy/start.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // Clean points between two hits are looked at again if no other trial has missed, or if a bad point would be
@@ -134,4 +134,4 @@ SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, con
   return start;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,7 +3,7 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // The start of the bad stretch that holds `hit`, a position that has hit. Looks no further back than the
 // dimension's good end, or in growing strides if it has none.
@@ -15,4 +15,4 @@ SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, i
 SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, const Position& hit,
                            int dimension, double confidence);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

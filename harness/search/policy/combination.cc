@@ -8,7 +8,7 @@
 #include "search/policy/rise.h"
 #include "search/policy/start.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // The share of the allowed doubt that goes to the chance of a smaller set elsewhere.
@@ -188,4 +188,4 @@ SearchStep seek_combination(const SearchEvidence& evidence, const Position& hit,
   return seek_earliest_values(evidence, box, set, std::pow(confidence, 1 - other_cause_share));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

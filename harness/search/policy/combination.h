@@ -3,9 +3,9 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // `hit` stands for the bad end, and has hit.
 SearchStep seek_combination(const SearchEvidence& evidence, const Position& hit, double confidence);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

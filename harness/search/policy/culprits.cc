@@ -6,7 +6,7 @@
 #include "search/policy/refusals.h"
 #include "search/policy/start.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // Most crashes have one culprit or two, so once one is known it is as likely as not that no other is needed.
@@ -271,4 +271,4 @@ bool dominates(const Position& position, const Position& floor) {
   return std::equal(position.begin(), position.end(), floor.begin(), std::greater_equal<>());
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -6,7 +6,7 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // Two corners of the space, of which `bad` has hit.
 struct SearchBox {
@@ -33,4 +33,4 @@ std::variant<CulpritSet, SearchStep> seek_culprits(const SearchEvidence& evidenc
 // Whether no index of `position` is below that of `floor`.
 bool dominates(const Position& position, const Position& floor);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // Each round moves the blame towards the pairs that explain many refusals at once.
@@ -67,4 +67,4 @@ std::vector<int> Refusals::removal_order(Mix mix, std::vector<int> members) cons
   return order;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // For each varying dimension, whether it is at its bad value.
 using Mix = std::vector<char>;
@@ -29,4 +29,4 @@ class Refusals {
   std::vector<Conflict> conflicts_{};
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

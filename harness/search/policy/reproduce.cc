@@ -6,7 +6,7 @@
 
 #include "search/model/rates.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // Looking for a window, at most this many points between the ends are tried, each at least long enough to see
@@ -144,4 +144,4 @@ std::variant<Position, SearchStep> reproduce(const SearchEvidence& evidence) {
   return step;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

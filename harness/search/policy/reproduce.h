@@ -6,7 +6,7 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 Position bad_corner(const Question& question);
 // The dimensions that have more than one value to search among.
@@ -15,4 +15,4 @@ std::vector<int> varying_dimensions(const Question& question);
 // The position that stands for the bad end, once it has hit; until then, the step that looks for one.
 std::variant<Position, SearchStep> reproduce(const SearchEvidence& evidence);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

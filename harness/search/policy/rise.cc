@@ -7,7 +7,7 @@
 
 #include "search/policy/start.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 using Stretches = std::span<const Stretch>;
@@ -174,4 +174,4 @@ void add_later_rises(const SearchEvidence& evidence, const Line& line, SearchSte
   collect_rises(evidence, line.route, {first_hit, line.stretches.end()}, step);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,7 +3,7 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // For a line whose two ends have hit. Settles as `no_boundary` once the ends exclude a doubling of the rate,
 // and as `found` or `range`, without last_good, once a rise is located.
@@ -13,4 +13,4 @@ SearchStep seek_rise(const SearchEvidence& evidence, const Line& line, double co
 // certain place yet makes the step ask for more.
 void add_later_rises(const SearchEvidence& evidence, const Line& line, SearchStep& step);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

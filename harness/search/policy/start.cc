@@ -6,7 +6,7 @@
 
 #include "search/model/rates.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // A race often starts faintly and becomes frequent some releases later. The rate of the bad side says nothing
@@ -151,4 +151,4 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
   return step;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,7 +3,7 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 struct StartGoal {
   double confidence = 0.99;
@@ -24,4 +24,4 @@ int trials_against_faint_start(const Question& question, double confidence);
 // another trial for a broken point between the two.
 void bracket_edge(const SearchEvidence& evidence, SearchStep& step, int below, int above);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

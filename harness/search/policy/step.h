@@ -6,7 +6,7 @@
 
 #include "search/model/edge_belief.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 struct SearchStep {
   Finding finding{};
@@ -26,4 +26,4 @@ inline SearchStep step_to(Position probe) {
   return step;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -9,7 +9,7 @@
 #include "search/policy/combination.h"
 #include "search/policy/reproduce.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 namespace {
 
 // The first culprit with indices above its bad end, or else the first. Without culprits any dimension will
@@ -94,4 +94,4 @@ SearchStep next_search_step(const SearchEvidence& evidence) {
   return step;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -3,9 +3,9 @@
 
 #include "search/policy/step.h"
 
-namespace crashbisect {
+namespace crashbisect::search {
 
 // Ignores trials that are running.
 SearchStep next_search_step(const SearchEvidence& evidence);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::search

@@ -9,7 +9,7 @@
 #include "model/plan.h"
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // Destroying an executor ends its trials, workers and jobs within a second.
 class Executor {
@@ -17,7 +17,7 @@ class Executor {
   virtual ~Executor() = default;
 
   // Starts the trial, or queues it until a slot and its devices are free. Trials start in this order.
-  virtual void submit(const TrialRequest& request) = 0;
+  virtual void submit(const Launch& request) = 0;
   // The trial comes back from poll as `cancelled`, unless it had already ended.
   virtual void cancel(std::int64_t id) = 0;
   // The trials that ended; waits up to `seconds` for one. Every submitted trial comes back exactly once.
@@ -38,4 +38,4 @@ std::unique_ptr<Executor> make_slurm_executor(const ExecutorOptions& options);
 // The hidden `worker` subcommand, given the arguments after its name. Returns the exit code.
 int worker_main(const std::vector<std::string>& arguments);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -8,7 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 struct ReportedGpu {
@@ -71,7 +71,7 @@ void GpuPool::discover() {
   users_.resize(gpus_->size());
 }
 
-std::optional<std::string> GpuPool::shortage(const TrialRequest& request) {
+std::optional<std::string> GpuPool::shortage(const Launch& request) {
   if (request.gpus <= 0) return std::nullopt;
   discover();
   if (static_cast<size_t>(request.gpus) <= gpus_->size()) return std::nullopt;
@@ -79,7 +79,7 @@ std::optional<std::string> GpuPool::shortage(const TrialRequest& request) {
          " here" + driver_trouble_;
 }
 
-std::optional<GpuPool::Lease> GpuPool::lend(TrialRequest& request) {
+std::optional<GpuPool::Lease> GpuPool::lend(Launch& request) {
   if (request.gpus < 0) return Lease{};
   if (shortage(request)) return std::nullopt;
   Lease lease(users_.size());
@@ -101,4 +101,4 @@ void GpuPool::take_back(const Lease& lease) {
   for (const size_t index : lease) --users_[index];
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

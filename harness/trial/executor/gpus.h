@@ -7,7 +7,7 @@
 
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 inline constexpr const char* visible_gpus_variable = "CUDA_VISIBLE_DEVICES";
 
@@ -29,9 +29,9 @@ class GpuPool {
   explicit GpuPool(bool shared) : shared_(shared) {}
 
   // Why this machine can never run the request, if so.
-  std::optional<std::string> shortage(const TrialRequest& request);
+  std::optional<std::string> shortage(const Launch& request);
   // Makes the least used GPUs the request's visible ones. Nothing while too many are taken.
-  std::optional<Lease> lend(TrialRequest& request);
+  std::optional<Lease> lend(Launch& request);
   void take_back(const Lease& lease);
 
  private:
@@ -43,4 +43,4 @@ class GpuPool {
   std::vector<int> users_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -5,7 +5,7 @@
 #include <array>
 #include <cerrno>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 bool LineReader::fill(int fd) {
   std::array<char, 65536> block;
@@ -23,4 +23,4 @@ std::optional<std::string> LineReader::next() {
   return line;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class LineReader {
  public:
@@ -18,4 +18,4 @@ class LineReader {
   size_t searched_ = 0;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -18,7 +18,7 @@
 #include "trial/machine.h"
 #include "trial/worker/channel.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // Workers that vanish this often in a row will go on doing so.
@@ -53,7 +53,7 @@ class LocalExecutor : public Executor {
     }
   }
 
-  void submit(const TrialRequest& request) override {
+  void submit(const Launch& request) override {
     const std::lock_guard lock(mutex_);
     if (const auto shortage = gpus_.shortage(request)) {
       deliver({.id = request.id, .ending = Ending::unsupported, .reason = *shortage});
@@ -65,7 +65,7 @@ class LocalExecutor : public Executor {
 
   void cancel(std::int64_t id) override {
     const std::lock_guard lock(mutex_);
-    if (std::erase_if(queue_, [id](const TrialRequest& request) { return request.id == id; }) > 0) {
+    if (std::erase_if(queue_, [id](const Launch& request) { return request.id == id; }) > 0) {
       deliver({.id = id, .ending = Ending::cancelled});
       dispatch();
       return;
@@ -166,7 +166,7 @@ class LocalExecutor : public Executor {
     }
   }
 
-  void start(Slot& slot, const TrialRequest& request) {
+  void start(Slot& slot, const Launch& request) {
     slot.trial = request.id;
     slot.cancelled = false;
     try {
@@ -184,7 +184,7 @@ class LocalExecutor : public Executor {
   std::mutex mutex_;  // for all that follows
   GpuPool gpus_;
   std::vector<Slot> slots_;
-  std::deque<TrialRequest> queue_;
+  std::deque<Launch> queue_;
   std::vector<Observation> ended_;
   std::condition_variable delivered_;
   bool closing_ = false;
@@ -198,4 +198,4 @@ std::unique_ptr<Executor> make_local_executor(const ExecutorOptions& options) {
   return std::make_unique<LocalExecutor>(options);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "trial/executor/worker_process.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // The commands themselves retry a busy controller for about a minute.
@@ -120,4 +120,4 @@ void SlurmJobs::cancel_all(double patience) const noexcept {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

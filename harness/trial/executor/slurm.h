@@ -7,7 +7,7 @@
 
 #include "model/plan.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 struct SlurmJobState {
   std::string state{};   // "RUNNING"
@@ -40,4 +40,4 @@ class SlurmJobs {
   std::string cluster_;  // if the options sent the jobs to another one
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

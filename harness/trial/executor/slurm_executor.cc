@@ -16,7 +16,7 @@
 #include "trial/executor/slurm.h"
 #include "trial/executor/spool.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // However often the engine polls, the file server is asked no more often than this.
@@ -111,7 +111,7 @@ class SlurmExecutor : public Executor {
     remove_tree(spool_.folder());
   }
 
-  void submit(const TrialRequest& request) override {
+  void submit(const Launch& request) override {
     const std::string ticket = fmt::format("{:012}", ++tickets_);
     spool_.put("queue/" + ticket, encode(request));
     open_[ticket] = {.id = request.id};
@@ -291,4 +291,4 @@ std::unique_ptr<Executor> make_slurm_executor(const ExecutorOptions& options) {
   return std::make_unique<SlurmExecutor>(options);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

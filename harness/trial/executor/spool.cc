@@ -11,10 +11,10 @@
 #include "base/error.h"
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
-std::string boot_id() { return kernel_file("/proc/sys/kernel/random/boot_id"); }
+std::string boot_id() { return inspect::kernel_file("/proc/sys/kernel/random/boot_id"); }
 
 }  // namespace
 
@@ -66,4 +66,4 @@ std::optional<bool> Spool::engine_lives() const {
   return errno == EWOULDBLOCK ? std::optional(true) : std::nullopt;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -17,7 +17,7 @@
 
 #include "base/files.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class Spool {
  public:
@@ -41,4 +41,4 @@ class Spool {
   fs::path folder_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

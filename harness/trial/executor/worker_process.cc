@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/process.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 WorkerProcess::WorkerProcess(const std::string& program) {
   // A socket, since writing to a dead worker's pipe would raise SIGPIPE.
@@ -58,4 +58,4 @@ std::optional<int> reap_child(pid_t child, double deadline) {
   return status;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -10,7 +10,7 @@
 #include "base/descriptor.h"
 #include "trial/executor/line_reader.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class WorkerProcess {
  public:
@@ -43,4 +43,4 @@ class WorkerProcess {
 // Nothing if the child is still running at this time of monotonic_seconds.
 std::optional<int> reap_child(pid_t child, double deadline);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

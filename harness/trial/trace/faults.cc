@@ -7,7 +7,7 @@
 #include <map>
 #include <utility>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // The first faults are unwound at once, so that the other threads are seen before any handler has run. Later
@@ -22,8 +22,8 @@ constexpr std::uint64_t stack_reach = 65536;
 
 void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
   if (crash_) return;
-  const auto status = task_status(thread);
-  const auto registers = registers_of(thread);
+  const auto status = inspect::task_status(thread);
+  const auto registers = inspect::registers_of(thread);
   if (!status || !registers || status->ignores(info.si_signo)) return;
 
   History& history = histories_[status->process];
@@ -31,7 +31,8 @@ void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
   Entry& entry = history.entries.emplace_back(
       Entry{.thread = thread, .fault = describe_signal(info, *status), .registers = *registers});
   entry.fault.in_child = status->process != main_;
-  if (thread != status->process) entry.fault.process = task_status(status->process).value_or(*status).name;
+  if (thread != status->process)
+    entry.fault.process = inspect::task_status(status->process).value_or(*status).name;
   ++history.count;
 
   if (!status->catches(info.si_signo)) {
@@ -48,8 +49,8 @@ void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
 
 void FaultTracker::exiting(pid_t thread) {
   if (crash_) return;
-  const auto status = task_status(thread);
-  const auto registers = registers_of(thread);
+  const auto status = inspect::task_status(thread);
+  const auto registers = inspect::registers_of(thread);
   // A thread that another one's exit takes along may be in the middle of a routine fault.
   if (!status || !registers || registers->system_call != SYS_exit_group) return;
   const auto history = histories_.find(status->process);
@@ -71,13 +72,13 @@ void FaultTracker::ended(const TaskChange& change) {
 
 // The fault of the outermost handler on the thread's stack.
 FaultTracker::Entry* FaultTracker::being_handled(History& history, pid_t thread, HaltedProcess& process) {
-  const CallChain chain = process.chain_of(thread);
+  const inspect::CallChain chain = process.chain_of(thread);
   for (auto frame = std::ssize(chain) - 1; frame > 0; --frame) {
     if (!chain[frame].interrupted) continue;
     for (auto entry = history.entries.rbegin(); entry != history.entries.rend(); ++entry) {
       if (entry->thread != thread || entry->registers.pc != chain[frame].pc) continue;
       // An abort and its handler's re-raise arrive at the same instruction of libc, so the callers decide.
-      const CallChain then = process.chain_from(entry->registers);
+      const inspect::CallChain then = process.chain_from(entry->registers);
       if (std::mismatch(chain.begin() + frame, chain.end(), then.begin(), then.end()).first != chain.end())
         continue;
       return &before_deferral(history, *entry, process);
@@ -163,7 +164,7 @@ std::string signal_code_name(int signal, int code) {
   return std::to_string(code);
 }
 
-std::string sender_of(const siginfo_t& info, const TaskStatus& receiver) {
+std::string sender_of(const siginfo_t& info, const inspect::TaskStatus& receiver) {
   if (info.si_code > 0 || info.si_code == SI_TIMER) return "kernel";
   if (info.si_pid == receiver.process) return "self";
   return info.si_pid == receiver.parent ? "parent" : "another process";
@@ -176,7 +177,7 @@ bool is_crash_signal(int signal) {
          signal == SIGTRAP || signal == SIGSYS;
 }
 
-Fault describe_signal(const siginfo_t& info, const TaskStatus& receiver) {
+Fault describe_signal(const siginfo_t& info, const inspect::TaskStatus& receiver) {
   Fault fault{.signal = info.si_signo,
               .code = signal_code_name(info.si_signo, info.si_code),
               .sender = sender_of(info, receiver),
@@ -187,4 +188,4 @@ Fault describe_signal(const siginfo_t& info, const TaskStatus& receiver) {
   return fault;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -16,7 +16,7 @@
 #include "model/trial.h"
 #include "trial/trace/snapshot.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 struct TracedCrash {
   Fault fault{};
@@ -42,9 +42,9 @@ class FaultTracker {
   struct Entry {
     pid_t thread = 0;
     Fault fault{};
-    Registers registers{};
+    inspect::Registers registers{};
     std::optional<Snapshot> snapshot{};
-    CallChain chain{};  // of the snapshot
+    inspect::CallChain chain{};  // of the snapshot
   };
   struct History {
     std::deque<Entry> entries{};  // the latest ones
@@ -67,6 +67,6 @@ class FaultTracker {
 // The signals with which a program dies of a bug, as opposed to being told to end.
 bool is_crash_signal(int signal);
 // Fills in all but `in_child` and `stack_overflow`.
-Fault describe_signal(const siginfo_t& info, const TaskStatus& receiver);
+Fault describe_signal(const siginfo_t& info, const inspect::TaskStatus& receiver);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // A dump takes milliseconds; the rest is for a machine under load. A pool's many workers look alike.
@@ -18,22 +18,22 @@ constexpr double dump_patience = 3;
 constexpr size_t most_dumps = 8;
 
 bool has_faulthandler(pid_t process) {
-  const auto status = task_status(process);
+  const auto status = inspect::task_status(process);
   if (!status || status->dead || !status->catches(SIGABRT) || !status->catches(SIGSEGV)) return false;
   // Shells and JVMs catch these too. Another user's mappings may be closed to us.
-  const std::string mappings = kernel_file("/proc/" + std::to_string(process) + "/maps");
+  const std::string mappings = inspect::kernel_file("/proc/" + std::to_string(process) + "/maps");
   return mappings.empty() || contains(mappings, "python");
 }
 
 bool is_running(pid_t process) {
-  const auto status = task_status(process);
+  const auto status = inspect::task_status(process);
   return status && !status->dead;
 }
 
 }  // namespace
 
 void dump_python_stacks(pid_t main, const std::function<bool(double)>& keep_reading) {
-  std::vector<pid_t> processes = descendants_of(getpid());
+  std::vector<pid_t> processes = inspect::descendants_of(getpid());
   // Else the others would react to the first one's death, and no longer be where they hung.
   for (const pid_t process : processes) kill(process, SIGSTOP);
   std::erase_if(processes, [](pid_t process) { return !has_faulthandler(process); });
@@ -65,4 +65,4 @@ std::string as_hang_dump(std::string_view dumps, double seconds) {
   return text;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

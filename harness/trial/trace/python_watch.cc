@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 constexpr size_t most_starts_kept = 8;
@@ -40,7 +40,7 @@ bool is_python(pid_t process) {
 std::optional<PythonStart> python_start_of(pid_t process) {
   const fs::path folder = fmt::format("/proc/{}", process);
   std::error_code gone;
-  PythonStart start{.argv = split(kernel_file(folder / "cmdline"), '\0'),
+  PythonStart start{.argv = split(inspect::kernel_file(folder / "cmdline"), '\0'),
                     .cwd = fs::read_symlink(folder / "cwd", gone)};
   start.argv.pop_back();  // every word ends with the separator
   if (start.argv.empty()) return std::nullopt;
@@ -48,7 +48,7 @@ std::optional<PythonStart> python_start_of(pid_t process) {
   for (std::string& word : start.argv) word = word.substr(0, longest_word_kept);
 
   std::string search_path;
-  for (const std::string& entry : split(kernel_file(folder / "environ"), '\0')) {
+  for (const std::string& entry : split(inspect::kernel_file(folder / "environ"), '\0')) {
     const std::string name = entry.substr(0, entry.find('='));
     if (name == entry) continue;
     if (name == "PATH") search_path = entry.substr(name.size() + 1);
@@ -64,7 +64,7 @@ std::optional<PythonStart> python_start_of(pid_t process) {
 void PythonWatch::executed(pid_t process, Origin origin) {
   outermost_.erase(process);
   if (!is_python(process)) return;
-  const auto status = origin == Origin::descendant ? task_status(process) : std::nullopt;
+  const auto status = origin == Origin::descendant ? inspect::task_status(process) : std::nullopt;
   if (!status || !is_python(status->parent)) outermost_[process] = ends_;
 
   if (starts_.size() >= most_starts_kept) return;
@@ -88,4 +88,4 @@ void PythonWatch::ended(pid_t task, int status) {
   ++ends_;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -8,7 +8,7 @@
 
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class PythonWatch {
  public:
@@ -31,4 +31,4 @@ class PythonWatch {
   int last_exit_code_ = 0;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

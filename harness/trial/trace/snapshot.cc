@@ -2,28 +2,28 @@
 
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 HaltedProcess::HaltedProcess(Children& children, pid_t process, pid_t already_stopped) {
-  std::vector<pid_t> others = threads_of(process);
+  std::vector<pid_t> others = inspect::threads_of(process);
   std::erase(others, already_stopped);
   threads_ = children.halt(others);
   if (already_stopped != 0) threads_.insert(threads_.begin(), already_stopped);
   if (!threads_.empty()) unwinder_.emplace(threads_.front());
 }
 
-CallChain HaltedProcess::chain_of(pid_t thread) {
-  const auto registers = registers_of(thread);
-  return registers ? chain_from(*registers) : CallChain{};
+inspect::CallChain HaltedProcess::chain_of(pid_t thread) {
+  const auto registers = inspect::registers_of(thread);
+  return registers ? chain_from(*registers) : inspect::CallChain{};
 }
 
-CallChain HaltedProcess::chain_from(const Registers& registers) {
-  return unwinder_ ? unwinder_->walk(registers, first_stack_depth) : CallChain{};
+inspect::CallChain HaltedProcess::chain_from(const inspect::Registers& registers) {
+  return unwinder_ ? unwinder_->walk(registers, first_stack_depth) : inspect::CallChain{};
 }
 
 Snapshot HaltedProcess::snapshot() { return unwinder_ ? describe({}, {}) : Snapshot{}; }
 
-Snapshot HaltedProcess::snapshot(pid_t faulting, const Registers& registers) {
+Snapshot HaltedProcess::snapshot(pid_t faulting, const inspect::Registers& registers) {
   if (!unwinder_) return {};
   Snapshot snapshot = describe({faulting}, {chain_from(registers)});
   snapshot.threads.front().faulting = true;
@@ -34,13 +34,13 @@ bool HaltedProcess::is_writable(std::uint64_t address) const {
   return unwinder_ && unwinder_->is_writable(address);
 }
 
-bool HaltedProcess::is_intact() const { return !threads_.empty() && registers_of(threads_.front()); }
+bool HaltedProcess::is_intact() const { return !threads_.empty() && inspect::registers_of(threads_.front()); }
 
-Snapshot HaltedProcess::describe(std::vector<pid_t> threads, std::vector<CallChain> chains) {
+Snapshot HaltedProcess::describe(std::vector<pid_t> threads, std::vector<inspect::CallChain> chains) {
   for (const pid_t thread : threads_) {
     if (threads.size() == most_threads) break;
     if (!threads.empty() && thread == threads.front()) continue;
-    const auto registers = registers_of(thread);
+    const auto registers = inspect::registers_of(thread);
     if (!registers) continue;
     chains.push_back(unwinder_->walk(*registers, threads.empty() ? first_stack_depth : other_stack_depth));
     threads.push_back(thread);
@@ -49,10 +49,10 @@ Snapshot HaltedProcess::describe(std::vector<pid_t> threads, std::vector<CallCha
   Snapshot snapshot{.libraries = unwinder_->libraries()};
   for (size_t i = 0; i < threads.size(); ++i) {
     snapshot.threads.push_back({.id = std::to_string(threads[i]),
-                                .name = task_status(threads[i]).value_or(TaskStatus{}).name,
+                                .name = inspect::task_status(threads[i]).value_or(inspect::TaskStatus{}).name,
                                 .native_frames = std::move(stacks[i])});
   }
   return snapshot;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -11,7 +11,7 @@
 #include "model/stack.h"
 #include "trial/worker/children.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // Deep enough to get from a framework's internals out to the interpreter; endless recursion is cut here.
 inline constexpr size_t first_stack_depth = 128;
@@ -30,22 +30,22 @@ class HaltedProcess {
   HaltedProcess(Children& children, pid_t process, pid_t already_stopped);
 
   // Where `thread` is now; empty if it didn't stop.
-  CallChain chain_of(pid_t thread);
+  inspect::CallChain chain_of(pid_t thread);
   // Where a thread was when it had these registers, as far as its stack still tells.
-  CallChain chain_from(const Registers& registers);
+  inspect::CallChain chain_from(const inspect::Registers& registers);
   // The main thread comes first.
   Snapshot snapshot();
   // `faulting` comes first, as it was when it had these registers.
-  Snapshot snapshot(pid_t faulting, const Registers& registers);
+  Snapshot snapshot(pid_t faulting, const inspect::Registers& registers);
   [[nodiscard]] bool is_writable(std::uint64_t address) const;
   // False once a signal that was let through earlier has killed it. What was read of it may then be junk.
   [[nodiscard]] bool is_intact() const;
 
  private:
-  Snapshot describe(std::vector<pid_t> threads, std::vector<CallChain> chains);
+  Snapshot describe(std::vector<pid_t> threads, std::vector<inspect::CallChain> chains);
 
   std::vector<pid_t> threads_;
-  std::optional<Unwinder> unwinder_;  // unless no thread stopped
+  std::optional<inspect::Unwinder> unwinder_;  // unless no thread stopped
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

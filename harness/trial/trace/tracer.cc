@@ -14,7 +14,7 @@
 #include "trial/machine.h"
 #include "trial/trace/faults.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 constexpr long trace_options =
@@ -43,12 +43,13 @@ int try_both_ends_of_ptrace() {
 
 std::string explain_denial(std::string_view cause) {
   std::string text = "ptrace is denied (" + std::string(cause) + ")";
-  const std::string own = kernel_file("/proc/self/status");
-  const auto scope = parse_integer(trim(kernel_file("/proc/sys/kernel/yama/ptrace_scope")));
-  if (field_of(own, "TracerPid") != "0") return text + ": crashbisect itself is being traced";
+  const std::string own = inspect::kernel_file("/proc/self/status");
+  const auto scope = parse_integer(trim(inspect::kernel_file("/proc/sys/kernel/yama/ptrace_scope")));
+  if (inspect::field_of(own, "TracerPid") != "0") return text + ": crashbisect itself is being traced";
   if (scope > 1)
     return text + ": kernel.yama.ptrace_scope is " + std::to_string(*scope) + ", and must be 0 or 1";
-  if (field_of(own, "Seccomp") == "2") return text + ": in a container, add the SYS_PTRACE capability";
+  if (inspect::field_of(own, "Seccomp") == "2")
+    return text + ": in a container, add the SYS_PTRACE capability";
   return text;
 }
 
@@ -121,7 +122,7 @@ void Tracer::signal_arriving(pid_t thread, int signal) {
 
 Snapshot Tracer::snapshot_hang() {
   hung_ = true;
-  std::vector<pid_t> processes = descendants_of(getpid());
+  std::vector<pid_t> processes = inspect::descendants_of(getpid());
   std::stable_partition(processes.begin(), processes.end(),
                         [this](pid_t process) { return process == main_; });
   Snapshot all;
@@ -136,4 +137,4 @@ Snapshot Tracer::snapshot_hang() {
   return all;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -10,7 +10,7 @@
 #include "trial/trace/python_watch.h"
 #include "trial/worker/children.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // For ProcessSpec::in_child: the program stops before its first instruction, until Tracer::seize.
 int stop_at_exec();
@@ -39,4 +39,4 @@ class Tracer {
   bool hung_ = false;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // Progress bars end their lines with a carriage return.
@@ -40,4 +40,4 @@ std::string Capture::text() const {
                     tail);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

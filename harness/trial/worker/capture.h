@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class Capture {
  public:
@@ -26,4 +26,4 @@ class Capture {
   std::uint64_t total_ = 0;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -7,7 +7,7 @@
 #include "model/trial.h"
 #include "trial/worker/signals.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 enum class Order { go_on, cancel, quit };
 
@@ -16,7 +16,7 @@ class Channel {
   virtual ~Channel() = default;
 
   // Waits for a request. Nothing if the worker is to end.
-  virtual std::optional<TrialRequest> next_request() = 0;
+  virtual std::optional<Launch> next_request() = 0;
   virtual void reply(Observation observation) = 0;
 
   // What is to become of the running trial. Doesn't wait.
@@ -33,4 +33,4 @@ inline constexpr std::string_view cancel_line = "cancel\n";
 std::unique_ptr<Channel> make_spool_channel(WorkerSignals& signals, const std::string& folder,
                                             double patience);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

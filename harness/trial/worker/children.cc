@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // A thread that waits for a driver or a file server can't stop; the others' stacks shouldn't wait long.
@@ -70,7 +70,9 @@ std::vector<pid_t> Children::halt(const std::vector<pid_t>& threads) {
       defer(*change);
     } else if (!await_sigchld()) {
       // A main thread that left before the others reports nothing until they have too.
-      std::erase_if(awaited, [](pid_t thread) { return task_status(thread).value_or(TaskStatus{}).dead; });
+      std::erase_if(awaited, [](pid_t thread) {
+        return inspect::task_status(thread).value_or(inspect::TaskStatus{}).dead;
+      });
     }
   }
   std::vector<pid_t> halted = threads;
@@ -87,11 +89,11 @@ bool Children::kill_all() {
     if (monotonic_seconds() > deadline) return false;
     // One sweep misses what is forked meanwhile. Orphans come to us, so the next one finds them.
     if (monotonic_seconds() >= next_sweep) {
-      for (const pid_t process : descendants_of(getpid())) kill(process, SIGKILL);
+      for (const pid_t process : inspect::descendants_of(getpid())) kill(process, SIGKILL);
       next_sweep = monotonic_seconds() + 0.02;
     }
     await_sigchld();
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

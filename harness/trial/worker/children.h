@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // A child or a traced thread ended or stopped.
 struct TaskChange {
@@ -30,4 +30,4 @@ class Children {
   std::deque<TaskChange> deferred_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 void forbid_core_files() {
@@ -54,7 +54,7 @@ std::optional<Account> find_account(const std::string& name) {
   return account;
 }
 
-Confinement::Confinement(const TrialRequest& request) {
+Confinement::Confinement(const Launch& request) {
   for (const auto& [name, text] : request.limits) add_limit(name, text);
   if (!request.user.empty()) add_user(request.user);
 }
@@ -115,4 +115,4 @@ int Confinement::apply() const {
   return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? 0 : errno;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

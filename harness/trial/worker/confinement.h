@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // This machine, or this user, can't run the trial as asked.
 class UnsupportedTrial : public Error {
@@ -46,7 +46,7 @@ class Confinement {
   // Our own limits and user.
   Confinement() = default;
   // Throws UnsupportedTrial, with the reason, if we lack the right.
-  explicit Confinement(const TrialRequest& request);
+  explicit Confinement(const Launch& request);
 
   // Unless the trial runs as we do.
   [[nodiscard]] const std::optional<Account>& account() const { return account_; }
@@ -70,4 +70,4 @@ class Confinement {
   std::optional<Account> account_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

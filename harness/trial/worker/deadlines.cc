@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 constexpr double never = std::numeric_limits<double>::infinity();
@@ -16,7 +16,7 @@ double or_never(double seconds) { return seconds > 0 ? seconds : never; }
 
 }  // namespace
 
-Deadlines::Deadlines(const TrialRequest& request, std::function<double()> cpu_seconds)
+Deadlines::Deadlines(const Launch& request, std::function<double()> cpu_seconds)
     : timeout_(or_never(request.timeout)),
       stall_(or_never(request.stall)),
       survive_(or_never(request.survive)),
@@ -51,4 +51,4 @@ double Deadlines::next() const {
 
 double Deadlines::longest_silence(double now) const { return std::max(longest_silence_, now - last_output_); }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

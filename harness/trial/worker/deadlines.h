@@ -6,12 +6,12 @@
 
 #include "model/trial.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class Deadlines {
  public:
   // `cpu_seconds` gives what the trial's processes have used so far. It is asked twice at most.
-  Deadlines(const TrialRequest& request, std::function<double()> cpu_seconds);
+  Deadlines(const Launch& request, std::function<double()> cpu_seconds);
 
   void heard_output(double now);
   // The verdict is in, and a pool waits forever for a dead worker: a trial with no time limit gets one.
@@ -36,4 +36,4 @@ class Deadlines {
   double longest_silence_ = 0;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

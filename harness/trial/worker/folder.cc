@@ -13,7 +13,7 @@
 #include "base/process.h"
 #include "trial/machine.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 constexpr const char* public_temporary_folder = "/tmp";
@@ -102,7 +102,7 @@ void remove_if_abandoned(const fs::path& folder) {
 
 }  // namespace
 
-TrialFolder::TrialFolder(const TrialRequest& request, const std::optional<Account>& account)
+TrialFolder::TrialFolder(const Launch& request, const std::optional<Account>& account)
     : root_(parent_for(account), folder_prefix() + std::to_string(getpid()) + "-") {
   in_use_ = open_folder(root_.path());
   flock(in_use_.get(), LOCK_EX | LOCK_NB);
@@ -133,4 +133,4 @@ void remove_abandoned_folders() {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

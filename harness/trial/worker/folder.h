@@ -8,12 +8,12 @@
 #include "model/trial.h"
 #include "trial/worker/confinement.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class TrialFolder {
  public:
   // Makes the folders, copies the request's files and links its inputs. `account` can reach them.
-  TrialFolder(const TrialRequest& request, const std::optional<Account>& account);
+  TrialFolder(const Launch& request, const std::optional<Account>& account);
 
   [[nodiscard]] std::string work() const { return root_.path() / "work"; }
   // These two exist if the request asks for a private home.
@@ -30,4 +30,4 @@ class TrialFolder {
 // Removes the folders of workers on this node that were killed before they could.
 void remove_abandoned_folders();
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

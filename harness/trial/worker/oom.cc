@@ -3,12 +3,12 @@
 #include "base/text.h"
 #include "inspect/procfs.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 std::string OomCounter::own_file() {
   for (const std::string& file :
-       {cgroup_file("", "memory.events"), cgroup_file("memory", "memory.oom_control")}) {
-    if (!field_of(kernel_file(file), "oom_kill").empty()) return file;
+       {inspect::cgroup_file("", "memory.events"), inspect::cgroup_file("memory", "memory.oom_control")}) {
+    if (!inspect::field_of(inspect::kernel_file(file), "oom_kill").empty()) return file;
   }
   return "/proc/vmstat";
 }
@@ -16,7 +16,7 @@ std::string OomCounter::own_file() {
 OomCounter::OomCounter(std::string file) : file_(std::move(file)), before_(count()) {}
 
 long long OomCounter::count() const {
-  return parse_integer(field_of(kernel_file(file_), "oom_kill")).value_or(-1);
+  return parse_integer(inspect::field_of(inspect::kernel_file(file_), "oom_kill")).value_or(-1);
 }
 
 std::string OomCounter::evidence() const {
@@ -27,4 +27,4 @@ std::string OomCounter::evidence() const {
          std::to_string(now) + " meanwhile";
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 class OomCounter {
  public:
@@ -22,4 +22,4 @@ class OomCounter {
   long long before_;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // Below the ports that Linux hands to outgoing connections, one of which could take ours before the workload.
@@ -52,4 +52,4 @@ PortClaim::PortClaim() {
   throw Error("cannot find a free port on 127.0.0.1");
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

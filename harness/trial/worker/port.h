@@ -3,7 +3,7 @@
 
 #include "base/descriptor.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // While it lives no other trial on this machine gets the port, whichever run it belongs to.
 class PortClaim {
@@ -16,4 +16,4 @@ class PortClaim {
   int port_ = 0;
 };
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -8,10 +8,10 @@
 #include "trial/worker/folder.h"
 #include "trial/worker/port.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
-std::vector<std::string*> markable_texts(TrialRequest& request) {
+std::vector<std::string*> markable_texts(Launch& request) {
   std::vector<std::string*> texts{&request.cwd};
   for (std::string& word : request.argv) texts.push_back(&word);
   for (std::string& word : request.reset) texts.push_back(&word);
@@ -19,25 +19,25 @@ std::vector<std::string*> markable_texts(TrialRequest& request) {
   return texts;
 }
 
-bool has_mark(TrialRequest& request, std::string_view mark) {
+bool has_mark(Launch& request, std::string_view mark) {
   for (const std::string* text : markable_texts(request)) {
     if (contains(*text, mark)) return true;
   }
   return false;
 }
 
-void replace_mark(TrialRequest& request, std::string_view mark, const std::string& value) {
+void replace_mark(Launch& request, std::string_view mark, const std::string& value) {
   for (std::string* text : markable_texts(request)) {
     if (contains(*text, mark)) *text = replace_all(*text, mark, value);
   }
 }
 
-bool needs_folder(TrialRequest& request) {
+bool needs_folder(Launch& request) {
   return request.cwd.empty() || request.private_home || !request.files.empty() || !request.inputs.empty() ||
          has_mark(request, trial_dir_mark);
 }
 
-void move_into(const TrialFolder& folder, TrialRequest& request) {
+void move_into(const TrialFolder& folder, Launch& request) {
   replace_mark(request, trial_dir_mark, folder.work());
   if (request.cwd.empty()) request.cwd = folder.work();
   if (!request.private_home) return;
@@ -45,7 +45,7 @@ void move_into(const TrialFolder& folder, TrialRequest& request) {
   request.variables["TMPDIR"] = folder.temporary();
 }
 
-void introduce(const Account& account, TrialRequest& request) {
+void introduce(const Account& account, Launch& request) {
   request.variables["USER"] = request.variables["LOGNAME"] = account.name;
   if (!request.private_home) request.variables["HOME"] = account.home;
 }
@@ -57,13 +57,13 @@ std::string how_it_ended(const Observation& seen) {
 }
 
 // As ourselves, since it clears away what a trial of any user left. Returns what to report if it didn't pass.
-std::optional<Observation> run_reset(const TrialRequest& request, WorkerState& worker) {
-  const TrialRequest reset{.argv = request.reset,
-                           .variables = request.variables,
-                           .cwd = request.cwd,
-                           // The trial's own limit may be one learnt from trials far shorter than a reset.
-                           .timeout = request.timeout > 0 ? std::max(request.timeout, 600.0) : 0,
-                           .trace = false};
+std::optional<Observation> run_reset(const Launch& request, WorkerState& worker) {
+  const Launch reset{.argv = request.reset,
+                     .variables = request.variables,
+                     .cwd = request.cwd,
+                     // The trial's own limit may be one learnt from trials far shorter than a reset.
+                     .timeout = request.timeout > 0 ? std::max(request.timeout, 600.0) : 0,
+                     .trace = false};
   Observation seen = supervise(reset, Confinement(), worker);
   if (seen.ending == Ending::exited && seen.exit_code == 0) return std::nullopt;
   if (seen.ending == Ending::cancelled || seen.ending == Ending::lost) return seen;
@@ -73,7 +73,7 @@ std::optional<Observation> run_reset(const TrialRequest& request, WorkerState& w
       .ending = Ending::unsupported, .output = seen.output, .errors = seen.errors, .reason = reason};
 }
 
-Observation run_workload(TrialRequest& request, const Confinement& confinement, WorkerState& worker) {
+Observation run_workload(Launch& request, const Confinement& confinement, WorkerState& worker) {
   std::string obstacle;
   if (request.trace) {
     static const std::optional<std::string> known_obstacle = tracing_obstacle();
@@ -93,7 +93,7 @@ Observation run_workload(TrialRequest& request, const Confinement& confinement, 
   }
 }
 
-Observation prepare_and_run(TrialRequest& request, WorkerState& worker) {
+Observation prepare_and_run(Launch& request, WorkerState& worker) {
   if (request.argv.empty()) throw Error("the trial has no command");
   const Confinement confinement(request);
   const std::optional<Account>& account = confinement.account();
@@ -114,7 +114,7 @@ Observation prepare_and_run(TrialRequest& request, WorkerState& worker) {
 
 }  // namespace
 
-Observation run_requested_trial(TrialRequest request, WorkerState& worker) {
+Observation run_requested_trial(Launch request, WorkerState& worker) {
   Observation seen;
   try {
     seen = prepare_and_run(request, worker);
@@ -128,4 +128,4 @@ Observation run_requested_trial(TrialRequest request, WorkerState& worker) {
   return seen;
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -4,9 +4,9 @@
 #include "model/trial.h"
 #include "trial/worker/supervisor.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // Throws nothing. When it returns, the trial's processes and folder are gone.
-Observation run_requested_trial(TrialRequest request, WorkerState& worker);
+Observation run_requested_trial(Launch request, WorkerState& worker);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 WorkerSignals::WorkerSignals() {
   sigset_t set;
@@ -49,4 +49,4 @@ int poll_timeout(double seconds) {
   return seconds < 0 ? -1 : static_cast<int>(std::ceil(std::min(seconds, day) * 1000));
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

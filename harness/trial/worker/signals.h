@@ -5,7 +5,7 @@
 
 #include "base/descriptor.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // Blocks SIGCHLD, SIGCONT and the signals that ask a process to end, for good. For a process of one thread.
 class WorkerSignals {
@@ -32,4 +32,4 @@ class WorkerSignals {
 // A timeout for poll(2), rounded up. Negative seconds are forever.
 int poll_timeout(double seconds);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -13,7 +13,7 @@
 #include "trial/machine.h"
 #include "trial/worker/channel.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // An idle job looks for work often at first, and then spares the file server.
@@ -29,7 +29,7 @@ double quarantine_seconds(const Observation& seen) {
 }
 
 // The request has the values of the machine that submitted the job.
-void use_job_devices(TrialRequest& request) {
+void use_job_devices(Launch& request) {
   for (const char* name : {visible_gpus_variable, "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}) {
     if (const char* value = std::getenv(name)) request.variables[name] = value;
   }
@@ -53,7 +53,7 @@ class SpoolChannel : public Channel {
     }
   }
 
-  std::optional<TrialRequest> next_request() override {
+  std::optional<Launch> next_request() override {
     for (double wait = shortest_idle_wait; signals_.stop_signal() == 0 && engine_wants_us();
          wait = std::min(wait * 1.2, longest_idle_wait)) {
       if (auto request = engine_seen_ ? claim() : std::nullopt) return request;
@@ -110,7 +110,7 @@ class SpoolChannel : public Channel {
     for (const char* box : {"queue", "taken", "done"}) remove_tree(spool_.path(box));
   }
 
-  std::optional<TrialRequest> claim() {
+  std::optional<Launch> claim() {
     for (const std::string& ticket : spool_.list("queue")) {
       const fs::path taken = spool_.path("taken/" + ticket + "." + job_);
       // NFS may report failure for a rename that it carried out, so the file has the last word.
@@ -118,7 +118,7 @@ class SpoolChannel : public Channel {
       const std::optional<std::string> text = try_read_file(taken);
       if (!text) continue;
       ticket_ = ticket;
-      auto request = decode<TrialRequest>(*text);
+      auto request = decode<Launch>(*text);
       if (const auto shortage = gpus_.shortage(request)) {
         publish({.ending = Ending::unsupported,
                  .reason = *shortage + "; --slurm-gpus says how many a job asks for",
@@ -160,4 +160,4 @@ std::unique_ptr<Channel> make_spool_channel(WorkerSignals& signals, const std::s
   return std::make_unique<SpoolChannel>(signals, folder, patience);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -9,14 +9,14 @@
 #include "trial/executor/line_reader.h"
 #include "trial/worker/channel.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 class StreamChannel : public Channel {
  public:
   explicit StreamChannel(WorkerSignals& signals) : signals_(signals) {}
 
-  std::optional<TrialRequest> next_request() override {
+  std::optional<Launch> next_request() override {
     while (open_ && signals_.stop_signal() == 0) {
       if (requests_.empty()) {
         signals_.wait(-1, STDIN_FILENO);
@@ -26,7 +26,7 @@ class StreamChannel : public Channel {
       const auto [line, cancelled] = std::move(requests_.front());
       requests_.pop_front();
       cancelled_ = cancelled;
-      return decode<TrialRequest>(line);
+      return decode<Launch>(line);
     }
     return std::nullopt;
   }
@@ -75,4 +75,4 @@ std::unique_ptr<Channel> make_stream_channel(WorkerSignals& signals) {
   return std::make_unique<StreamChannel>(signals);
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

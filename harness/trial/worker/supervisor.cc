@@ -17,7 +17,7 @@
 #include "trial/worker/deadlines.h"
 #include "trial/worker/oom.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 // How often a channel without a descriptor is asked for orders.
@@ -27,7 +27,7 @@ constexpr int changes_per_turn = 256;
 
 double descendants_cpu_seconds() {
   double total = 0;
-  for (const pid_t process : descendants_of(getpid())) {
+  for (const pid_t process : inspect::descendants_of(getpid())) {
     clockid_t clock = 0;
     timespec used{};
     if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) continue;
@@ -58,7 +58,7 @@ struct CapturedStream {
 
 class Supervisor {
  public:
-  Supervisor(const TrialRequest& request, WorkerState& worker)
+  Supervisor(const Launch& request, WorkerState& worker)
       : request_(request),
         worker_(worker),
         deadlines_(request, descendants_cpu_seconds),
@@ -194,7 +194,7 @@ class Supervisor {
     if (!std::exchange(ended_, true) && !worker_.children.kill_all()) worker_.spent = true;
   }
 
-  const TrialRequest& request_;
+  const Launch& request_;
   WorkerState& worker_;
   Deadlines deadlines_;
   OomCounter oom_;
@@ -214,10 +214,10 @@ class Supervisor {
 
 }  // namespace
 
-Observation supervise(const TrialRequest& request, const Confinement& confinement, WorkerState& worker) {
+Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker) {
   Supervisor supervisor(request, worker);
   supervisor.start(confinement);
   return supervisor.finish();
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -10,7 +10,7 @@
 #include "trial/worker/confinement.h"
 #include "trial/worker/signals.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 
 // What outlasts a trial.
 struct WorkerState {
@@ -22,6 +22,6 @@ struct WorkerState {
 };
 
 // Of the request it heeds argv, variables, cwd, the times and `trace`. Throws Error if it can't be started.
-Observation supervise(const TrialRequest& request, const Confinement& confinement, WorkerState& worker);
+Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker);
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial

@@ -14,7 +14,7 @@
 #include "trial/worker/oom.h"
 #include "trial/worker/run_trial.h"
 
-namespace crashbisect {
+namespace crashbisect::trial {
 namespace {
 
 std::unique_ptr<Channel> open_channel(const std::vector<std::string>& arguments, WorkerSignals& signals) {
@@ -28,7 +28,7 @@ void serve_trials(const std::vector<std::string>& arguments, WorkerSignals& sign
   const std::unique_ptr<Channel> channel = open_channel(arguments, signals);
   WorkerState worker{.signals = signals, .channel = *channel, .oom_file = OomCounter::own_file()};
   while (!worker.spent) {
-    std::optional<TrialRequest> request = channel->next_request();
+    std::optional<Launch> request = channel->next_request();
     if (!request) return;
     channel->reply(run_requested_trial(std::move(*request), worker));
   }
@@ -74,4 +74,4 @@ int worker_main(const std::vector<std::string>& arguments) {
   }
 }
 
-}  // namespace crashbisect
+}  // namespace crashbisect::trial
