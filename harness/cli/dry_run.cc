@@ -21,7 +21,7 @@ std::vector<Point> points_to_show(const Plan& plan) {
   for (const Axis& axis : plan.axes) {
     for (const std::string& value : axis.values.size() > 1 ? axis.values : std::vector<std::string>{}) {
       Point point = plan.bad;
-      point[axis.name] = value;
+      point[axis.id] = value;
       if (seen.insert(point).second) points.push_back(std::move(point));
     }
   }
@@ -38,7 +38,7 @@ Point without_entries_of(Point point, const Point& other) {
 Point fixed_axes_of(const Plan& plan) {
   Point fixed;
   for (const Axis& axis : plan.axes) {
-    if (axis.values.size() == 1) fixed[axis.name] = axis.values.front();
+    if (axis.values.size() == 1) fixed[axis.id] = axis.values.front();
   }
   return fixed;
 }
@@ -93,9 +93,10 @@ void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::E
 
   const Point fixed = fixed_axes_of(plan);
   nlohmann::json json{
-      {"format", 1}, {"fixed", fixed}, {"notes", plan.notes}, {"points", nlohmann::json::array()}};
+      {"format", 1}, {"fixed", by_name(fixed)}, {"notes", plan.notes}, {"points", nlohmann::json::array()}};
   for (size_t i = 0; i < points.size(); ++i) {
-    json["points"].push_back({{"point", without_entries_of(points[i], fixed)}, {"cached", bool{cached[i]}}});
+    json["points"].push_back(
+        {{"point", by_name(without_entries_of(points[i], fixed))}, {"cached", bool{cached[i]}}});
   }
   fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }

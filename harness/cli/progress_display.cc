@@ -27,7 +27,7 @@ std::string brief_point(const Point& point) {
   Point brief = point;
   while (brief.size() > most_axes) brief.erase(std::prev(brief.end()));
   for (auto& [axis, value] : brief) {
-    if (axis_kind(axis) == AxisKind::commit) value.resize(std::min(value.size(), short_commit));
+    if (axis.kind() == AxisKind::commit) value.resize(std::min(value.size(), short_commit));
   }
   const std::string rest =
       brief.size() < point.size() ? fmt::format(" and {} more", point.size() - brief.size()) : "";

@@ -19,7 +19,7 @@ constexpr size_t most_checks_per_environment = 4;
 std::vector<std::string> packages_under_test(const Point& point) {
   std::vector<std::string> packages;
   for (const auto& [axis, value] : point) {
-    if (shapes_environment(axis) && axis != "python") packages.push_back(axis_subject(axis));
+    if (axis.shapes_environment() && axis != "python") packages.push_back(axis.subject());
   }
   return packages;
 }

@@ -18,15 +18,14 @@ Point reference_point(const Plan& plan) {
 }
 
 bool has_commit(const Point& point) {
-  return std::ranges::any_of(point,
-                             [](const auto& entry) { return axis_kind(entry.first) == AxisKind::commit; });
+  return std::ranges::any_of(point, [](const auto& entry) { return entry.first.kind() == AxisKind::commit; });
 }
 
 }  // namespace
 
 env::InstallerOptions installer_options(const Plan& plan) {
   const bool other_users =
-      std::ranges::count(plan.recipe.matrix, "user", &AxisSpec::name) > 0 ||
+      std::ranges::count(plan.recipe.matrix, "user", &AxisSpec::id) > 0 ||
       plan.recipe.good.contains("user") || plan.recipe.bad.contains("user") ||
       std::ranges::any_of(plan.recipe.include, [](const Point& p) { return p.contains("user"); });
   return {plan.settings.cache, env::default_tools_folder(),
@@ -47,8 +46,8 @@ env::ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
   const Recipe& recipe = plan_.recipe;
   env::ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
   for (const auto& [axis, value] : point) {
-    if (axis_kind(axis) == AxisKind::python) request.spec.python = value;
-    if (axis_kind(axis) == AxisKind::package) request.pins[axis] = value;
+    if (axis.kind() == AxisKind::python) request.spec.python = value;
+    if (axis.kind() == AxisKind::package) request.pins[axis.name()] = value;
   }
   return request;
 }
@@ -78,8 +77,8 @@ std::variant<Lock, env::Unbuildable> EnvironmentBuilder::resolve(const Point& po
   env::ResolveRequest request = request_for(axes);
   // Also for a known lock, whose wheel may have left the cache.
   for (const auto& [axis, commit] : axes) {
-    if (axis_kind(axis) != AxisKind::commit) continue;
-    const std::string package = axis_subject(axis);
+    if (axis.kind() != AxisKind::commit) continue;
+    const std::string package = axis.subject();
     auto wheel = env::build_commit_wheel(plan_.recipe.repos.at(package), package, commit, request.spec,
                                          installer_options(plan_));
     if (auto* refusal = std::get_if<env::Unbuildable>(&wheel)) return std::move(*refusal);

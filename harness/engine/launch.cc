@@ -79,7 +79,7 @@ Point settings_of(const TrialSpec& spec, const SecretMask& secrets) {
   Point settings = spec.point;
   const std::string& amplifier = spec.conditions.amplifier;
   if (const size_t equals = amplifier.find('='); equals != std::string::npos) {
-    settings[amplifier.substr(0, equals)] = amplifier.substr(equals + 1);
+    settings[AxisId(amplifier.substr(0, equals))] = amplifier.substr(equals + 1);
   }
   for (auto& [axis, value] : settings) value = secrets.unmask(value);
   return settings;
@@ -114,19 +114,19 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
   std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_mark)},
                                             {"port", std::string(port_mark)}};
   for (const auto& [axis, value] : settings) {
-    if (axis_kind(axis) == AxisKind::param) values[axis_subject(axis)] = value;
+    if (axis.kind() == AxisKind::param) values[axis.subject()] = value;
   }
   for (const auto* words : {&workload.command, &workload.args}) {
     for (const std::string& word : *words) request.argv.push_back(expand_placeholders(word, values));
   }
   request.reset = workload.reset;
   for (const auto& [axis, value] : settings) {
-    const AxisKind kind = axis_kind(axis);
-    if (kind == AxisKind::env && value == unset_value) request.variables.erase(axis_subject(axis));
+    const AxisKind kind = axis.kind();
+    if (kind == AxisKind::env && value == unset_value) request.variables.erase(axis.subject());
     if (kind == AxisKind::env && value != unset_value) {
-      request.variables[axis_subject(axis)] = expand_placeholders(value, values);
+      request.variables[axis.subject()] = expand_placeholders(value, values);
     }
-    if (kind == AxisKind::limit) request.limits[axis_subject(axis)] = value;
+    if (kind == AxisKind::limit) request.limits[axis.subject()] = value;
     if (kind == AxisKind::user) request.user = value;
     if (kind == AxisKind::gpus) request.gpus = static_cast<int>(parse_integer(value).value_or(0));
   }

@@ -4,7 +4,7 @@ namespace crashbisect::engine {
 
 Point telling_axes(const Plan& plan, Point point) {
   for (const Axis& axis : plan.axes) {
-    if (axis.values.size() == 1) point.erase(axis.name);
+    if (axis.values.size() == 1) point.erase(axis.id);
   }
   constexpr size_t few_axes = 3;
   if (point.size() <= few_axes) return point;

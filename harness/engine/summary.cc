@@ -34,7 +34,7 @@ Matching final_verdicts(const TrialHistory& history, const Conclusion& conclusio
 std::vector<Axis> all_axes(const Plan& plan, const Conclusion& conclusion) {
   std::vector<Axis> axes = plan.axes;
   for (const Axis& added : conclusion.added_axes) {
-    const auto known = std::ranges::find(axes, added.name, &Axis::name);
+    const auto known = std::ranges::find(axes, added.id, &Axis::id);
     if (known == axes.end()) {
       axes.push_back(added);
       continue;
@@ -55,7 +55,7 @@ std::vector<const PointHistory*> rows_in_axis_order(const TrialHistory& history,
     std::unordered_map<std::string, size_t> places;
     for (size_t i = 0; i < axis.values.size(); ++i) places.emplace(axis.values[i], i);
     for (auto& [key, row] : keyed) {
-      const auto value = row->spec.point.find(axis.name);
+      const auto value = row->spec.point.find(axis.id);
       const auto place = value == row->spec.point.end() ? places.end() : places.find(value->second);
       key.push_back(place == places.end() ? axis.values.size() : place->second);
     }

@@ -49,7 +49,7 @@ struct Alternative {
 struct Answer {
   Status status = Status::inconclusive;
   double confidence = 0;
-  std::vector<std::string> culprits{};
+  std::vector<AxisId> culprits{};
   std::optional<Point> last_good{};
   std::optional<Point> first_bad{};
   std::optional<Point> last_bad{};

@@ -39,17 +39,17 @@ STORED_FIELDS(Thread, id, name, faulting, python_frames, native_frames)
 STORED_FIELDS(Launch, id, argv, variables, cwd, private_home, files, inputs, reset, timeout, stall, survive, trace, limits, user, gpus)
 STORED_FIELDS(Fault, signal, code, address, sender, process, in_child, stack_overflow)
 STORED_FIELDS(PythonStart, argv, cwd, python_path, is_command)
-STORED_FIELDS(Observation, id, ending, exit_code, signal, seconds, longest_silence, output, errors, traced, reason, fault, threads, libraries, oom_evidence, node, python_exit_code, pythons)
+STORED_FIELDS(Observation, id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason, fault, threads, libraries, oom_evidence, node, python_exit_code, pythons)
 STORED_FIELDS(Event, kind, signature, family, signal, message, exception, faulting_thread, python_frames, native_frames, threads, fault, module, owner)
 STORED_FIELDS(Expectation, signals, messages, frames, exceptions, hang)
 STORED_FIELDS(LockEntry, kind, name, version, hashes, build, source, editable)
 STORED_FIELDS(Lock, python, entries)
 STORED_FIELDS(Move, package, from, to)
-STORED_FIELDS(Axis, name, values)
+
 STORED_FIELDS(Workload, script, code, module, command, args, files, inputs, cwd, setup, reset, timeout, stall, survive, wrapped)
 STORED_FIELDS(Sources, index, extra_indexes, find_links, no_index, package_indexes, channels)
 STORED_FIELDS(EnvironmentSpec, python, as_of, pip, conda, locked, locals, build_from_source, copy_of, sources)
-STORED_FIELDS(AxisSpec, name, values, from, to, origin)
+
 STORED_FIELDS(Repository, location, tag, build)
 STORED_FIELDS(Recipe, name, about, source, stand_in, workload, environment, matrix, extras, include, expect, good, bad, follow, repos, required_gpus, pass_env)
 STORED_FIELDS(SlurmSettings, partition, account, time, gpus, options)
@@ -70,6 +70,18 @@ STORED_FIELDS(SignatureSummary, event, match, count, sightings, output, errors, 
 STORED_FIELDS(Summary, state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
 // clang-format on
 
+// An axis's id is stored under "name".
+template <typename Value, typename Visit>
+void each_field(const Axis*, Value& value, const Visit& visit) {
+  visit("name", value.id);
+  STORED_FIELD(values)
+}
+template <typename Value, typename Visit>
+void each_field(const AxisSpec*, Value& value, const Visit& visit) {
+  visit("name", value.id);
+  STORED_FIELD(values) STORED_FIELD(from) STORED_FIELD(to) STORED_FIELD(origin)
+}
+
 template <typename T>
 constexpr bool is_plain = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
 template <typename T>
@@ -84,6 +96,8 @@ Json to_stored(const T& value) {
   Json json;
   if constexpr (is_plain<T>) {
     json = value;
+  } else if constexpr (std::is_same_v<T, AxisId>) {
+    json = value.name();
   } else if constexpr (std::is_enum_v<T>) {
     json = std::string(stored_names(value).at(static_cast<size_t>(value)));
   } else if constexpr (OptionalValue<T>) {
@@ -111,6 +125,8 @@ template <typename T>
 void from_stored(const Json& json, T& value) {
   if constexpr (is_plain<T>) {
     json.get_to(value);
+  } else if constexpr (std::is_same_v<T, AxisId>) {
+    value = AxisId(json.get<std::string>());
   } else if constexpr (std::is_enum_v<T>) {
     const auto names = stored_names(value);
     const auto name = std::find(names.begin(), names.end(), json.get<std::string>());
@@ -158,6 +174,8 @@ T decode(std::string_view text) {
   template Type decode<Type>(std::string_view);
 
 STORED_VALUE(Point)
+using TextMap = std::map<std::string, std::string>;
+STORED_VALUE(TextMap)
 STORED_VALUE(Conditions)
 STORED_VALUE(Lock)
 STORED_VALUE(Recipe)

@@ -10,7 +10,7 @@ bool needs_environment(const Plan& plan) {
   const EnvironmentSpec& spec = plan.recipe.environment;
   return !plan.recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() || !spec.locals.empty() ||
          !spec.copy_of.empty() || !spec.python.empty() ||
-         std::ranges::any_of(plan.axes, [](const Axis& axis) { return shapes_environment(axis.name); });
+         std::ranges::any_of(plan.axes, [](const Axis& axis) { return axis.id.shapes_environment(); });
 }
 
 std::string script_name(const Workload& workload) {

@@ -33,7 +33,7 @@ struct Workload {
 
 // An axis as the user wrote it: a list of values, or the releases `from`..`to`.
 struct AxisSpec {
-  std::string name{};
+  AxisId id{};
   std::vector<std::string> values{};
   std::string from{};
   std::string to{};

@@ -13,15 +13,6 @@
 
 namespace crashbisect::inline model {
 
-// What moves a race's rate besides the point. Trials under unlike conditions are never pooled.
-struct Conditions {
-  bool traced = true;
-  int jobs = 1;
-  std::string amplifier{};  // "env.MALLOC_PERTURB_=165": a setting beyond the point's own, or empty
-
-  auto operator<=>(const Conditions&) const = default;
-};
-
 struct Cell {
   Point point{};
   Conditions conditions{};

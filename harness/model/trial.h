@@ -8,9 +8,36 @@
 #include <string_view>
 #include <vector>
 
+#include "model/axis.h"
 #include "model/stack.h"
 
 namespace crashbisect::inline model {
+
+// What moves a race's rate besides the point. Trials under unlike conditions are never pooled.
+struct Conditions {
+  bool traced = true;
+  int jobs = 1;
+  std::string amplifier{};  // "env.MALLOC_PERTURB_=165": a setting beyond the point's own, or empty
+
+  auto operator<=>(const Conditions&) const = default;
+};
+
+// What replaces parts of the recipe's workload in a trial. Empty is the workload as the user gave it.
+struct WorkloadEdit {
+  std::vector<std::string> command{};          // replaces the command and its arguments
+  std::map<std::string, std::string> files{};  // name in the trial's folder -> content
+
+  auto operator<=>(const WorkloadEdit&) const = default;
+};
+
+// The whole identity of a trial. Only trials with equal specs are pooled.
+struct TrialSpec {
+  Point point{};
+  Conditions conditions{};
+  WorkloadEdit workload{};
+
+  auto operator<=>(const TrialSpec&) const = default;
+};
 
 // Only the worker knows these two, so it puts them in wherever argv, reset, cwd or a variable has the mark.
 inline constexpr std::string_view trial_dir_mark = "\x01trial_dir\x01";
@@ -70,7 +97,8 @@ struct Observation {
   std::int64_t id = 0;
   Ending ending = Ending::exited;
   int exit_code = 0;
-  int signal = 0;  // for `signaled`; never one that we sent
+  int signal = 0;      // for `signaled`; never one that we sent
+  double started = 0;  // seconds since 1970, by the clock of its node
   double seconds = 0;
   double longest_silence = 0;
   std::string output{};  // head and tail, bounded; valid UTF-8

@@ -32,7 +32,7 @@ std::vector<std::string> pythons_between(const std::string& a, const std::string
 // The Python that decides which releases have a wheel: the bad end's, else the matrix's first.
 Point deciding_python(const Recipe& recipe) {
   if (recipe.bad.contains("python")) return {{"python", recipe.bad.at("python")}};
-  const auto spec = std::ranges::find(recipe.matrix, "python", &AxisSpec::name);
+  const auto spec = std::ranges::find(recipe.matrix, "python", &AxisSpec::id);
   if (spec == recipe.matrix.end()) return {};
   return {{"python", spec->values.empty() ? spec->from : spec->values.front()}};
 }
@@ -40,7 +40,7 @@ Point deciding_python(const Recipe& recipe) {
 }  // namespace
 
 void sort_versions(Axis& axis) {
-  const AxisKind kind = axis_kind(axis.name);
+  const AxisKind kind = axis.id.kind();
   if (kind != AxisKind::package && kind != AxisKind::python) return;
   std::ranges::stable_sort(axis.values, std::less(),
                            [](const std::string& value) { return Version::parse(value); });
@@ -52,23 +52,22 @@ const Releases& AxisValues::releases(const std::string& package) {
       .first->second;
 }
 
-const Repository& AxisValues::repository(const std::string& axis) const {
-  const auto known = plan_.recipe.repos.find(axis_subject(axis));
+const Repository& AxisValues::repository(const AxisId& axis) const {
+  const auto known = plan_.recipe.repos.find(axis.subject());
   if (known == plan_.recipe.repos.end()) {
-    throw UserError(
-        fmt::format("the axis {} needs a repository: add --repo {}=PATH", axis, axis_subject(axis)));
+    throw UserError(fmt::format("the axis {} needs a repository: add --repo {}=PATH", axis, axis.subject()));
   }
   return known->second;
 }
 
-std::string AxisValues::find(const std::string& axis, const std::string& typed, const std::string& origin) {
-  if (axis_kind(axis) == AxisKind::commit)
+std::string AxisValues::find(const AxisId& axis, const std::string& typed, const std::string& origin) {
+  if (axis.kind() == AxisKind::commit)
     return env::commit_of_revision(repository(axis), typed, plan_.settings.cache).id;
-  if (axis_kind(axis) != AxisKind::package || typed == absent_value) return typed;
-  return releases(axis).find(typed, origin);
+  if (axis.kind() != AxisKind::package || typed == absent_value) return typed;
+  return releases(axis.name()).find(typed, origin);
 }
 
-std::vector<std::string> AxisValues::commits_from(const std::string& axis, const std::string& a,
+std::vector<std::string> AxisValues::commits_from(const AxisId& axis, const std::string& a,
                                                   const std::string& b) {
   for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
     std::vector<std::string> line;
@@ -81,31 +80,30 @@ std::vector<std::string> AxisValues::commits_from(const std::string& axis, const
       b));
 }
 
-std::vector<std::string> AxisValues::between(const std::string& axis, const std::string& a,
-                                             const std::string& b) {
-  const AxisKind kind = axis_kind(axis);
+std::vector<std::string> AxisValues::between(const AxisId& axis, const std::string& a, const std::string& b) {
+  const AxisKind kind = axis.kind();
   if (a == b) return {a};
   if (kind == AxisKind::python) return pythons_between(a, b);
   if (kind == AxisKind::commit) return commits_from(axis, a, b);
   if (kind != AxisKind::package) return {a, b};
-  if (const std::vector<std::string> yanked = releases(axis).yanked_between(a, b); !yanked.empty()) {
+  if (const std::vector<std::string> yanked = releases(axis.name()).yanked_between(a, b); !yanked.empty()) {
     plan_.notes.push_back(fmt::format("Left out because they were yanked: {} {}.", axis, join(yanked, ", ")));
   }
-  return releases(axis).between(a, b);
+  return releases(axis.name()).between(a, b);
 }
 
 std::vector<std::string> AxisValues::expand(const AxisSpec& spec) {
-  Axis axis{.name = spec.name};
+  Axis axis{.id = spec.id};
   if (!spec.values.empty()) {
     std::set<std::string> seen;
     for (const std::string& typed : spec.values) {
-      const std::string value = find(spec.name, typed, spec.origin);
+      const std::string value = find(spec.id, typed, spec.origin);
       if (seen.insert(value).second) axis.values.push_back(value);
     }
     sort_versions(axis);
     return axis.values;
   }
-  return between(spec.name, find(spec.name, spec.from, spec.origin), find(spec.name, spec.to, spec.origin));
+  return between(spec.id, find(spec.id, spec.from, spec.origin), find(spec.id, spec.to, spec.origin));
 }
 
 }  // namespace crashbisect::plan

@@ -17,16 +17,16 @@ class AxisValues {
   AxisValues(Plan& plan, env::Installer& installer) : plan_(plan), installer_(installer) {}
 
   // The exact value: a release as its index spells it, a commit's id. `origin` begins any error.
-  std::string find(const std::string& axis, const std::string& typed, const std::string& origin);
+  std::string find(const AxisId& axis, const std::string& typed, const std::string& origin);
   // Two exact values and all that lies between them, in the axis's order.
-  std::vector<std::string> between(const std::string& axis, const std::string& a, const std::string& b);
+  std::vector<std::string> between(const AxisId& axis, const std::string& a, const std::string& b);
   // The values that a `run` tries.
   std::vector<std::string> expand(const AxisSpec& spec);
   const Releases& releases(const std::string& package);
 
  private:
-  [[nodiscard]] const Repository& repository(const std::string& axis) const;
-  std::vector<std::string> commits_from(const std::string& axis, const std::string& a, const std::string& b);
+  [[nodiscard]] const Repository& repository(const AxisId& axis) const;
+  std::vector<std::string> commits_from(const AxisId& axis, const std::string& a, const std::string& b);
 
   Plan& plan_;
   env::Installer& installer_;

@@ -100,7 +100,7 @@ void adopt_packages(EnvironmentSpec& spec, const Lock& lock) {
   }
 }
 
-void set_ends(Recipe& recipe, const std::string& axis, const std::string& good, const std::string& bad) {
+void set_ends(Recipe& recipe, const AxisId& axis, const std::string& good, const std::string& bad) {
   // --good and --bad have the last word.
   recipe.good.try_emplace(axis, good);
   recipe.bad.try_emplace(axis, bad);
@@ -131,7 +131,7 @@ void differences_become_axes(Plan& plan, const Lock& good, const Lock& bad, OneS
     const auto names_it = [&](const std::string& line) { return requirement_name(line) == name; };
     if (from_conda && std::ranges::none_of(recipe.environment.conda, names_it))
       recipe.environment.conda.push_back(move.package);
-    set_ends(recipe, name, move.from, move.to);
+    set_ends(recipe, AxisId(name), move.from, move.to);
   }
 }
 
@@ -161,7 +161,7 @@ void adopt_lists(Plan& plan, const EndSources& ends, env::Installer& installer) 
     return;
   }
   for (const auto& [axis, value] : recipe.good) {
-    if (const LockEntry* entry = bad.find(axis)) recipe.bad.try_emplace(axis, entry->version);
+    if (const LockEntry* entry = bad.find(axis.name())) recipe.bad.try_emplace(axis, entry->version);
   }
 }
 

@@ -25,12 +25,12 @@ void each_recipe_text(Recipe& recipe, const TextVisitor& visit) {
   }
 }
 
-void each_setting_value(Recipe& recipe, const std::function<void(const std::string&, std::string&)>& visit) {
-  const auto visit_setting = [&](const std::string& axis, std::string& value) {
-    if (axis_kind(axis) == AxisKind::env || axis_kind(axis) == AxisKind::param) visit(axis, value);
+void each_setting_value(Recipe& recipe, const std::function<void(const AxisId&, std::string&)>& visit) {
+  const auto visit_setting = [&](const AxisId& axis, std::string& value) {
+    if (axis.kind() == AxisKind::env || axis.kind() == AxisKind::param) visit(axis, value);
   };
   for (AxisSpec& spec : recipe.matrix) {
-    for (std::string& value : spec.values) visit_setting(spec.name, value);
+    for (std::string& value : spec.values) visit_setting(spec.id, value);
   }
   std::vector<Point*> points{&recipe.good, &recipe.bad};
   for (Point& point : recipe.include) points.push_back(&point);
@@ -45,8 +45,8 @@ SecretMask secrets_of(const Plan& plan) {
   SecretMask secrets;
   secrets.learn(current_variables());
   Recipe recipe = plan.recipe;
-  each_setting_value(recipe, [&](const std::string& axis, std::string& value) {
-    secrets.learn({{axis_subject(axis), value}});
+  each_setting_value(recipe, [&](const AxisId& axis, std::string& value) {
+    secrets.learn({{axis.subject(), value}});
   });
   std::vector<std::string> words = plan.command_line;
   each_recipe_text(recipe, [&](std::string& text) { words.push_back(text); });
@@ -55,7 +55,7 @@ SecretMask secrets_of(const Plan& plan) {
 }
 
 void mask_axis_values(Recipe& recipe, const SecretMask& secrets) {
-  each_setting_value(recipe, [&](const std::string&, std::string& value) { value = secrets.mask(value); });
+  each_setting_value(recipe, [&](const AxisId&, std::string& value) { value = secrets.mask(value); });
 }
 
 Plan masked_plan(Plan plan, const SecretMask& secrets) {
@@ -68,8 +68,7 @@ Plan masked_plan(Plan plan, const SecretMask& secrets) {
 
 Plan unmasked_plan(Plan plan, const SecretMask& secrets) {
   each_recipe_text(plan.recipe, [&](std::string& text) { text = secrets.unmask(text); });
-  each_setting_value(plan.recipe,
-                     [&](const std::string&, std::string& value) { (void)secrets.unmask(value); });
+  each_setting_value(plan.recipe, [&](const AxisId&, std::string& value) { (void)secrets.unmask(value); });
   return plan;
 }
 

@@ -24,10 +24,10 @@ void choose_base_environment(Recipe& recipe) {
   if (!recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() || !spec.locals.empty() ||
       !spec.copy_of.empty())
     return;
-  const auto shaping = [](const auto& entry) { return shapes_environment(entry.first); };
+  const auto shaping = [](const auto& entry) { return entry.first.shapes_environment(); };
   const bool varies = !spec.python.empty() || std::ranges::any_of(recipe.good, shaping) ||
                       std::ranges::any_of(recipe.bad, shaping) ||
-                      std::ranges::any_of(recipe.matrix, shapes_environment, &AxisSpec::name);
+                      std::ranges::any_of(recipe.matrix, &AxisId::shapes_environment, &AxisSpec::id);
   if (varies) spec.copy_of = env::active_environment().value_or("");
 }
 
@@ -42,7 +42,7 @@ std::vector<Point> all_combinations(const std::vector<Axis>& axes) {
   for (const Axis& axis : axes) {
     std::vector<Point> longer;
     for (const Point& point : points) {
-      for (const std::string& value : axis.values) longer.emplace_back(point)[axis.name] = value;
+      for (const std::string& value : axis.values) longer.emplace_back(point)[axis.id] = value;
     }
     points = std::move(longer);
   }
@@ -51,17 +51,17 @@ std::vector<Point> all_combinations(const std::vector<Axis>& axes) {
 
 void plan_matrix(Plan& plan, AxisValues& values) {
   const Recipe& recipe = plan.recipe;
-  for (const AxisSpec& spec : recipe.matrix) plan.axes.push_back({spec.name, values.expand(spec)});
+  for (const AxisSpec& spec : recipe.matrix) plan.axes.push_back({spec.id, values.expand(spec)});
   const bool varies = std::ranges::any_of(plan.axes, [](const Axis& axis) { return axis.values.size() > 1; });
   if (varies || recipe.include.empty()) plan.points = all_combinations(plan.axes);
 
   Point first;
-  for (const Axis& axis : plan.axes) first[axis.name] = axis.values.front();
+  for (const Axis& axis : plan.axes) first[axis.id] = axis.values.front();
   for (const Point& included : recipe.include) {
     Point point = first;
     for (const auto& [name, typed] : included) {
       const std::string value = point[name] = values.find(name, typed, "include");
-      auto axis = std::ranges::find(plan.axes, name, &Axis::name);
+      auto axis = std::ranges::find(plan.axes, name, &Axis::id);
       if (axis == plan.axes.end()) axis = plan.axes.insert(axis, {name, {}});
       if (std::ranges::count(axis->values, value) == 0) axis->values.push_back(value);
       sort_versions(*axis);
@@ -84,7 +84,7 @@ void choose_width(Plan& plan) {
   const int gpus = static_cast<int>(plan.machine.gpus.size());
   if (!local || gpus == 0 || settings.share_gpus) return;
   int each = plan.recipe.required_gpus > 0 ? plan.recipe.required_gpus : gpus;
-  if (const auto axis = std::ranges::find(plan.axes, "gpus", &Axis::name); axis != plan.axes.end()) {
+  if (const auto axis = std::ranges::find(plan.axes, "gpus", &Axis::id); axis != plan.axes.end()) {
     each = 0;
     for (const std::string& value : axis->values)
       each = std::max(each, static_cast<int>(parse_integer(value).value_or(0)));

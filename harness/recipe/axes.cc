@@ -140,9 +140,9 @@ std::vector<std::string> count_through(AxisKind kind, RangeEnds ends, const Fiel
 }
 
 void set_release_range(AxisSpec& axis, const RangeEnds& ends, const Field& value) {
-  axis.from = read_axis_value(axis.name, value.with_text(ends.from));
-  axis.to = read_axis_value(axis.name, value.with_text(ends.to));
-  if (axis_kind(axis.name) == AxisKind::commit) return;
+  axis.from = read_axis_value(axis.id, value.with_text(ends.from));
+  axis.to = read_axis_value(axis.id, value.with_text(ends.to));
+  if (axis.id.kind() == AxisKind::commit) return;
   if (axis.from == absent_value || axis.to == absent_value)
     value.fail("'absent' can't end a range; use a list");
   const auto from = Version::parse(axis.from);
@@ -153,12 +153,12 @@ void set_release_range(AxisSpec& axis, const RangeEnds& ends, const Field& value
 }
 
 void add_axis_values(AxisSpec& axis, const std::vector<Field>& items) {
-  const AxisKind kind = axis_kind(axis.name);
+  const AxisKind kind = axis.id.kind();
   std::set<std::string> texts;
   std::set<Version> versions;
   long long counted = 0;
   const auto add = [&](const Field& item) {
-    const std::string value = read_axis_value(axis.name, item);
+    const std::string value = read_axis_value(axis.id, item);
     const auto version = kind == AxisKind::package ? Version::parse(value) : std::nullopt;
     if (version ? versions.insert(*version).second : texts.insert(value).second) axis.values.push_back(value);
   };
@@ -180,30 +180,31 @@ void add_axis_values(AxisSpec& axis, const std::vector<Field>& items) {
 
 }  // namespace
 
-std::string read_axis_name(const Field& name, Recipe& recipe) {
+AxisId read_axis_name(const Field& name, Recipe& recipe) {
   const std::string& text = name.text();
   if (const size_t dot = text.find('.'); dot != std::string::npos) {
     const std::string prefix = text.substr(0, dot);
     const Field subject = name.with_text(text.substr(dot + 1));
-    if (prefix == "param") return "param." + read_parameter_name(subject);
-    if (prefix == "env") return "env." + read_variable_name(subject);
-    if (prefix == "limit") return "limit." + read_limit_name(subject);
-    if (prefix == "commit") return "commit." + read_package_name(subject);
+    if (prefix == "param") return AxisId("param." + read_parameter_name(subject));
+    if (prefix == "env") return AxisId("env." + read_variable_name(subject));
+    if (prefix == "limit") return AxisId("limit." + read_limit_name(subject));
+    if (prefix == "commit") return AxisId("commit." + read_package_name(subject));
     refuse_misspelt_prefix(name, prefix, subject.scalar);
   }
   const size_t bracket = text.ends_with(']') ? text.find('[') : std::string::npos;
-  std::string axis = read_package_name(name.with_text(std::string(trim(text.substr(0, bracket)))));
+  AxisId axis(read_package_name(name.with_text(std::string(trim(text.substr(0, bracket))))));
   if (bracket != std::string::npos) {
-    if (axis_kind(axis) != AxisKind::package) name.fail("only a package has extras");
-    add_axis_extras(axis, {name.with_text(text.substr(bracket + 1, text.size() - bracket - 2))}, recipe);
+    if (axis.kind() != AxisKind::package) name.fail("only a package has extras");
+    add_axis_extras(axis.name(), {name.with_text(text.substr(bracket + 1, text.size() - bracket - 2))},
+                    recipe);
   }
   return axis;
 }
 
-std::string read_axis_value(const std::string& axis, const Field& value) {
-  switch (axis_kind(axis)) {
+std::string read_axis_value(const AxisId& axis, const Field& value) {
+  switch (axis.kind()) {
     case AxisKind::package:
-      return read_release(axis, value);
+      return read_release(axis.name(), value);
     case AxisKind::python:
       return read_python(value);
     case AxisKind::commit:
@@ -211,7 +212,7 @@ std::string read_axis_value(const std::string& axis, const Field& value) {
     case AxisKind::env:
       return value.kind == Field::Kind::null ? std::string(unset_value) : value.text();
     case AxisKind::limit:
-      return read_limit_value(axis_subject(axis), value);
+      return read_limit_value(axis.subject(), value);
     case AxisKind::user:
       return read_single_word(value, "a user's name or number");
     case AxisKind::gpus:
@@ -223,19 +224,19 @@ std::string read_axis_value(const std::string& axis, const Field& value) {
 }
 
 AxisSpec read_axis(const Field& name, const Field& values, Recipe& recipe) {
-  AxisSpec axis{.name = read_axis_name(name, recipe), .origin = name.place.text()};
+  AxisSpec axis{.id = read_axis_name(name, recipe), .origin = name.place.text()};
   const Field* listed = &values;
-  if (values.kind == Field::Kind::map && axis_kind(axis.name) == AxisKind::package) {
+  if (values.kind == Field::Kind::map && axis.id.kind() == AxisKind::package) {
     check_recipe_keys(values, "axis");
     listed = values.find("versions");
     if (!listed) values.fail("this map needs 'versions': a version, a list or a range A..B");
     if (const Field* index = values.find("index")) {
-      recipe.environment.sources.package_indexes[axis.name] = read_index_url(*index);
+      recipe.environment.sources.package_indexes[axis.id.name()] = read_index_url(*index);
     }
-    add_axis_extras(axis.name, values.items_at("extras"), recipe);
+    add_axis_extras(axis.id.name(), values.items_at("extras"), recipe);
   }
   const std::vector<Field> items = listed->kind == Field::Kind::list ? listed->items() : std::vector{*listed};
-  if (items.empty()) listed->fail(fmt::format("the axis {} has no values", cited(axis.name)));
+  if (items.empty()) listed->fail(fmt::format("the axis {} has no values", cited(axis.id.name())));
   add_axis_values(axis, items);
   return axis;
 }
@@ -243,7 +244,7 @@ AxisSpec read_axis(const Field& name, const Field& values, Recipe& recipe) {
 Point read_point(const Field& map, Recipe& recipe) {
   Point point;
   for (const Field& entry : map.entries()) {
-    const std::string axis = read_axis_name(entry.key_field(), recipe);
+    const AxisId axis = read_axis_name(entry.key_field(), recipe);
     if (point.emplace(axis, read_axis_value(axis, entry)).second) continue;
     entry.key_place.fail(
         fmt::format("duplicate axis: {} is another spelling of one above", cited(entry.key)));
@@ -251,12 +252,12 @@ Point read_point(const Field& map, Recipe& recipe) {
   return point;
 }
 
-bool same_axis_value(const std::string& axis, const std::string& a, const std::string& b) {
-  return axis_kind(axis) == AxisKind::package ? same_version(a, b) : a == b;
+bool same_axis_value(const AxisId& axis, const std::string& a, const std::string& b) {
+  return axis.kind() == AxisKind::package ? same_version(a, b) : a == b;
 }
 
-AxisSpec* find_axis_spec(Recipe& recipe, const std::string& axis) {
-  const auto found = std::ranges::find(recipe.matrix, axis, &AxisSpec::name);
+AxisSpec* find_axis_spec(Recipe& recipe, const AxisId& axis) {
+  const auto found = std::ranges::find(recipe.matrix, axis, &AxisSpec::id);
   return found == recipe.matrix.end() ? nullptr : &*found;
 }
 

@@ -11,15 +11,15 @@ namespace crashbisect::recipe {
 inline constexpr long long max_range_values = 10'000;
 
 // The axis's normal name. The extras of "jax[cuda12]" go into `recipe`.
-std::string read_axis_name(const Field& name, Recipe& recipe);
-std::string read_axis_value(const std::string& axis, const Field& value);
+AxisId read_axis_name(const Field& name, Recipe& recipe);
+std::string read_axis_value(const AxisId& axis, const Field& value);
 // `values` is a value, a range, a list of them, or a package's map. Extras and index go into `recipe`.
 AxisSpec read_axis(const Field& name, const Field& values, Recipe& recipe);
 Point read_point(const Field& map, Recipe& recipe);
 
 // Whether two values of an axis are one: 1.2 and 1.2.0 are for a package, but not for a parameter.
-bool same_axis_value(const std::string& axis, const std::string& a, const std::string& b);
+bool same_axis_value(const AxisId& axis, const std::string& a, const std::string& b);
 // Nothing if the matrix lacks it.
-AxisSpec* find_axis_spec(Recipe& recipe, const std::string& axis);
+AxisSpec* find_axis_spec(Recipe& recipe, const AxisId& axis);
 
 }  // namespace crashbisect::recipe

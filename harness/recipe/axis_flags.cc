@@ -36,16 +36,16 @@ bool is_older_release(const std::string& a, const std::string& b) {
 }
 
 bool axis_holds(const AxisSpec& axis, const std::string& value) {
-  if (axis.values.empty() && axis_kind(axis.name) == AxisKind::package) {
+  if (axis.values.empty() && axis.id.kind() == AxisKind::package) {
     return value != absent_value && !is_older_release(value, axis.from) && !is_older_release(axis.to, value);
   }
   return std::ranges::any_of(axis.values,
-                             [&](const auto& own) { return same_axis_value(axis.name, own, value); });
+                             [&](const auto& own) { return same_axis_value(axis.id, own, value); });
 }
 
 // The recipe's ends and extra points must not bring back values that the user has just ruled out.
 void replace_axis(Recipe& recipe, const AxisSpec& axis) {
-  const std::string& name = axis.name;
+  const AxisId& name = axis.id;
   if (AxisSpec* own = find_axis_spec(recipe, name)) {
     *own = axis;
   } else {
@@ -60,7 +60,7 @@ void replace_axis(Recipe& recipe, const AxisSpec& axis) {
     return;
   }
   std::vector<std::string> ordered = axis.values.empty() ? std::vector{axis.from, axis.to} : axis.values;
-  if (axis_kind(name) == AxisKind::package) {
+  if (name.kind() == AxisKind::package) {
     ordered = {std::ranges::min(ordered, is_older_release), std::ranges::max(ordered, is_older_release)};
     const bool both = recipe.good.contains(name) && recipe.bad.contains(name);
     if (both && is_older_release(recipe.bad[name], recipe.good[name])) std::ranges::reverse(ordered);
@@ -69,18 +69,18 @@ void replace_axis(Recipe& recipe, const AxisSpec& axis) {
   if (recipe.bad.contains(name) && !axis_holds(axis, recipe.bad[name])) recipe.bad[name] = ordered.back();
 }
 
-void note_flag_axis(const std::string& axis, const Field& value, RecipeDraft& draft) {
+void note_flag_axis(const AxisId& axis, const Field& value, RecipeDraft& draft) {
   draft.mentions.emplace(axis, value.place);
-  if (axis_kind(axis) == AxisKind::env) draft.templates.push_back(value);
+  if (axis.kind() == AxisKind::env) draft.templates.push_back(value);
   // Naming a follower's version overrides the recipe's `follow`.
-  draft.recipe.follow.erase(axis);
+  draft.recipe.follow.erase(axis.name());
 }
 
 Point read_end_flags(const std::string& flag, const std::vector<std::string>& typed, RecipeDraft& draft) {
   Point point;
   for (const std::string& text : typed) {
     const auto [name, value] = read_assignment(Field::of_flag(flag, text), "AXIS=VALUE");
-    const std::string axis = read_axis_name(name, draft.recipe);
+    const AxisId axis = read_axis_name(name, draft.recipe);
     if (!point.emplace(axis, read_axis_value(axis, value)).second) {
       name.fail(fmt::format("{} is given twice; an end has one value for each axis", axis));
     }
@@ -100,7 +100,7 @@ bool asks_another_question(Recipe& recipe, const Point& good, const Point& bad) 
     if (good.contains(axis) && bad.contains(axis)) {
       varies |= !same_axis_value(axis, good.at(axis), bad.at(axis));
     } else {
-      varies |= axis_kind(axis) == AxisKind::package || (listed && listed->values.size() != 1);
+      varies |= axis.kind() == AxisKind::package || (listed && listed->values.size() != 1);
     }
   }
   return varies;
@@ -110,13 +110,13 @@ void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
   // The recipe's bad end is where the crash is known to happen, so another question is asked there.
   if (asks_another_question(recipe, good, bad)) {
     for (const auto& [axis, value] : Point(recipe.bad)) {
-      replace_axis(recipe, {.name = axis, .values = {value}, .origin = "the recipe's bad end"});
+      replace_axis(recipe, {.id = axis, .values = {value}, .origin = "the recipe's bad end"});
     }
   }
   for (const auto& [axis, value] : bad) {
     if (recipe.good.contains(axis) && recipe.bad.contains(axis)) {
       const std::string known_good = recipe.good[axis];
-      const bool overtakes = axis_kind(axis) == AxisKind::package && is_older_release(value, known_good) &&
+      const bool overtakes = axis.kind() == AxisKind::package && is_older_release(value, known_good) &&
                              is_older_release(known_good, recipe.bad[axis]);
       // At or before the recipe's good end, the user wants an earlier one found, not the search turned round.
       if (overtakes || same_axis_value(axis, value, known_good)) recipe.good.erase(axis);
@@ -130,15 +130,15 @@ void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
 
 void apply_axis_flags(const RecipeFlags& flags, RecipeDraft& draft) {
   Recipe& recipe = draft.recipe;
-  std::set<std::string> replaced;
+  std::set<AxisId> replaced;
   for (const std::string& text : flags.set) {
     const auto [name, values] = read_assignment(Field::of_flag("--set", text), "AXIS=V1,V2 or AXIS=A..B");
     const AxisSpec axis = read_axis(name, comma_list(values), recipe);
-    if (!replaced.insert(axis.name).second) {
-      name.fail(fmt::format("{0} is set twice; give its values at once, as in {0}=A,B", axis.name));
+    if (!replaced.insert(axis.id).second) {
+      name.fail(fmt::format("{0} is set twice; give its values at once, as in {0}=A,B", axis.id));
     }
     replace_axis(recipe, axis);
-    note_flag_axis(axis.name, values, draft);
+    note_flag_axis(axis.id, values, draft);
   }
   const Point good = read_end_flags("--good", flags.good, draft);
   const Point bad = read_end_flags("--bad", flags.bad, draft);
@@ -149,7 +149,7 @@ void apply_axis_flags(const RecipeFlags& flags, RecipeDraft& draft) {
     }
     recipe.environment.python = read_python(python);
     if (draft.mentions.contains("python")) {
-      replace_axis(recipe, {.name = "python", .values = {recipe.environment.python}, .origin = "--python"});
+      replace_axis(recipe, {.id = "python", .values = {recipe.environment.python}, .origin = "--python"});
     }
   }
   replace_ends(recipe, good, bad);

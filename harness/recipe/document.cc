@@ -29,21 +29,21 @@ void note_templates(const Field& field, RecipeDraft& draft) {
 
 void note_axes(const Field& map, RecipeDraft& draft) {
   for (const Field& entry : map.entries()) {
-    const std::string axis = read_axis_name(entry.key_field(), draft.recipe);
+    const AxisId axis = read_axis_name(entry.key_field(), draft.recipe);
     draft.mentions.emplace(axis, entry.key_place);
     if (draft.mentions.size() > max_recipe_axes) {
       entry.key_place.fail(fmt::format("the recipe has too many axes: the limit is {}", max_recipe_axes));
     }
-    if (axis_kind(axis) == AxisKind::env) note_templates(entry, draft);
+    if (axis.kind() == AxisKind::env) note_templates(entry, draft);
   }
 }
 
 void read_matrix(const Field& matrix, RecipeDraft& draft) {
-  std::set<std::string> names;
+  std::set<AxisId> names;
   size_t values = 0;
   for (const Field& entry : matrix.entries()) {
     AxisSpec axis = read_axis(entry.key_field(), entry, draft.recipe);
-    if (!names.insert(axis.name).second) {
+    if (!names.insert(axis.id).second) {
       entry.key_place.fail(
           fmt::format("duplicate axis: {} is another spelling of one above", cited(entry.key)));
     }
@@ -115,7 +115,7 @@ void read_conditions(const Field& root, Recipe& recipe) {
 void add_follower(Recipe& recipe, const Field& follower, const Field& leader) {
   const std::string name = read_package_name(follower);
   const std::string led_by = read_package_name(leader);
-  if (axis_kind(name) != AxisKind::package || axis_kind(led_by) != AxisKind::package) {
+  if (AxisId(name).kind() != AxisKind::package || AxisId(led_by).kind() != AxisKind::package) {
     follower.fail("only a package can follow, and only another package");
   }
   for (std::string next = led_by;; next = recipe.follow.at(next)) {

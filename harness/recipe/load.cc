@@ -67,12 +67,12 @@ std::vector<std::string> settled_parameters(RecipeDraft& draft) {
   Recipe& recipe = draft.recipe;
   std::vector<std::string> names;
   for (const auto& mention : draft.mentions) {
-    const std::string& axis = mention.first;
-    if (axis_kind(axis) != AxisKind::param) continue;
+    const AxisId& axis = mention.first;
+    if (axis.kind() != AxisKind::param) continue;
     const auto has_it = [&](const Point& point) { return point.contains(axis); };
     if (has_it(recipe.good) || has_it(recipe.bad) || find_axis_spec(recipe, axis) ||
         (recipe.matrix.empty() && std::ranges::all_of(recipe.include, has_it))) {
-      names.push_back(axis_subject(axis));
+      names.push_back(axis.subject());
     }
   }
   return names;
@@ -87,7 +87,7 @@ void check_placeholders(RecipeDraft& draft) {
       // ${NAME} is meant for a shell that the command starts.
       if (lookup.contains(name) || contains(field.scalar, "${" + name + "}")) continue;
       if (name.starts_with("param."))
-        field.fail(fmt::format("write {{{}}} for {}", axis_subject(name), name));
+        field.fail(fmt::format("write {{{}}} for {}", AxisId(name).subject(), name));
       field.fail(
           fmt::format("{{{0}}} names no parameter{1}; add param.{0} to the matrix, or write {{{{{0}}}}} "
                       "for plain braces",
@@ -98,34 +98,34 @@ void check_placeholders(RecipeDraft& draft) {
 
 // A flag with a misspelt parameter would change nothing, and the run would look like an answer.
 void check_flag_parameters(const RecipeDraft& draft) {
-  std::vector<std::string> used;
+  std::vector<AxisId> used;
   const auto note = [&](const std::string& text) {
-    for (const std::string& name : placeholders_in(text)) used.push_back("param." + name);
+    for (const std::string& name : placeholders_in(text)) used.emplace_back("param." + name);
   };
   for (const Field& field : draft.templates) note(field.scalar);
   for (const std::string& word : draft.recipe.workload.command) note(word);
   for (const auto& [axis, place] : draft.mentions) {
-    if (place.line != 0 || axis_kind(axis) != AxisKind::param || std::ranges::count(used, axis) > 0) continue;
+    if (place.line != 0 || axis.kind() != AxisKind::param || std::ranges::count(used, axis) > 0) continue;
     std::vector<std::string> names;
-    for (const std::string& other : used) {
-      if (other.size() > std::string_view("param.xx").size()) names.push_back(axis_subject(other));
+    for (const AxisId& other : used) {
+      if (other.subject().size() > 2) names.push_back(other.subject());
     }
-    const std::string near = did_you_mean(axis_subject(axis), names);
-    if (!near.empty()) place.fail(fmt::format("the workload has no {{{}}}{}", axis_subject(axis), near));
+    const std::string near = did_you_mean(axis.subject(), names);
+    if (!near.empty()) place.fail(fmt::format("the workload has no {{{}}}{}", axis.subject(), near));
   }
 }
 
 void check_axis_partners(RecipeDraft& draft) {
   Recipe& recipe = draft.recipe;
   for (const auto& [axis, place] : draft.mentions) {
-    if (axis_kind(axis) == AxisKind::commit && !recipe.repos.contains(axis_subject(axis))) {
+    if (axis.kind() == AxisKind::commit && !recipe.repos.contains(axis.subject())) {
       place.fail(fmt::format("{0} needs a repository; name it under 'repos', or give --repo {1}=PATH", axis,
-                             axis_subject(axis)));
+                             axis.subject()));
     }
-    if (!recipe.follow.contains(axis)) continue;
+    if (!recipe.follow.contains(axis.name())) continue;
     if (recipe.good.contains(axis) || recipe.bad.contains(axis) || find_axis_spec(recipe, axis)) {
       place.fail(fmt::format("{0} follows {1}, so it can't have versions of its own; vary {1} instead", axis,
-                             recipe.follow[axis]));
+                             recipe.follow[axis.name()]));
     }
   }
 }

@@ -12,8 +12,8 @@ namespace crashbisect::recipe {
 // A recipe that flags may still change, with what can be checked only after they have.
 struct RecipeDraft {
   Recipe recipe{};
-  std::vector<Field> templates{};                // the texts in which placeholders expand
-  std::map<std::string, InputPlace> mentions{};  // axis -> where it was first named
+  std::vector<Field> templates{};           // the texts in which placeholders expand
+  std::map<AxisId, InputPlace> mentions{};  // axis -> where it was first named
 };
 
 // Shipped environments are unpacked under `cache`.

@@ -58,7 +58,7 @@ TEST(Planner, PythonsVaryByMinorVersion) {
 
 TEST(Planner, AnAxisThatNeitherEndNamesIsHeldAtItsFirstValue) {
   Bench bench;
-  bench.plan.recipe.matrix = {{.name = "env.THREADS", .values = {"8", "1"}}};
+  bench.plan.recipe.matrix = {{.id = "env.THREADS", .values = {"8", "1"}}};
   bench.draw_up();
   EXPECT_EQ(bench.plan.good.at("env.THREADS"), "8");
   EXPECT_EQ(bench.plan.bad.at("env.THREADS"), "8");
@@ -66,8 +66,7 @@ TEST(Planner, AnAxisThatNeitherEndNamesIsHeldAtItsFirstValue) {
 
 TEST(Planner, IncludedPointsJoinTheMatrix) {
   Bench bench(Mode::run);
-  bench.plan.recipe.matrix = {{.name = "lib", .from = "1.9", .to = "1.10"},
-                              {.name = "param.n", .values = {"1"}}};
+  bench.plan.recipe.matrix = {{.id = "lib", .from = "1.9", .to = "1.10"}, {.id = "param.n", .values = {"1"}}};
   bench.plan.recipe.include = {{{"param.n", "2"}}, {{"lib", "1.10"}}};
   bench.draw_up();
   ASSERT_EQ(bench.plan.points.size(), 3U);

@@ -8,7 +8,7 @@ namespace crashbisect::engine {
 namespace {
 
 struct MatrixBench : Bench {
-  MatrixBench() : Bench(Mode::run) { plan.recipe.matrix = {{.name = "lib", .values = {"1.0", "1.1"}}}; }
+  MatrixBench() : Bench(Mode::run) { plan.recipe.matrix = {{.id = "lib", .values = {"1.0", "1.1"}}}; }
 };
 
 TEST(TrialHistory, ATrialCountsOnlyAfterThoseLaunchedBeforeIt) {

@@ -45,7 +45,7 @@ class SampleRepository {
     return std::string(trim(result.output));
   }
 
-  std::string commit(const std::string& subject, const Point& files = {}) const {
+  std::string commit(const std::string& subject, const std::map<std::string, std::string>& files = {}) const {
     for (const auto& [name, content] : files) write_file(path / name, content);
     git({"add", "-A"});
     git({"commit", "-q", "--allow-empty", "-m", subject});

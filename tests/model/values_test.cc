@@ -9,11 +9,11 @@ namespace crashbisect::inline model {
 namespace {
 
 TEST(Axis, ItsNameTellsItsKind) {
-  EXPECT_EQ(axis_kind("env.A.B"), AxisKind::env);
-  EXPECT_EQ(axis_subject("env.A.B"), "A.B");
-  EXPECT_EQ(axis_subject("zope.interface"), "zope.interface");
-  EXPECT_TRUE(shapes_environment("commit.jax"));
-  EXPECT_FALSE(shapes_environment("user"));
+  EXPECT_EQ(AxisId("env.A.B").kind(), AxisKind::env);
+  EXPECT_EQ(AxisId("env.A.B").subject(), "A.B");
+  EXPECT_EQ(AxisId("zope.interface").subject(), "zope.interface");
+  EXPECT_TRUE(AxisId("commit.jax").shapes_environment());
+  EXPECT_FALSE(AxisId("user").shapes_environment());
 }
 
 TEST(Placeholders, ExpandOnceAndLeaveOtherBracesAlone) {

@@ -70,7 +70,7 @@ TEST_F(FullRecipe, GivesTheWorkload) {
   const Workload workload = load(full_recipe).workload;
   EXPECT_EQ(workload.script, at("job.py"));
   EXPECT_THAT(workload.args, ElementsAre("--arrays", "{arrays}", "{trial_dir}/out", "{port}"));
-  EXPECT_EQ(workload.files, (Point{{"data/vocab.txt", at("data/vocab.txt")}}));
+  EXPECT_EQ(workload.files, (std::map<std::string, std::string>{{"data/vocab.txt", at("data/vocab.txt")}}));
   EXPECT_EQ(workload.inputs, Texts{at("data")});
   EXPECT_EQ(workload.cwd, at("data"));
   EXPECT_EQ(workload.setup, (Texts{"make", "all of it"}));
@@ -89,7 +89,7 @@ TEST_F(FullRecipe, GivesTheEnvironment) {
   EXPECT_EQ(spec.sources.channels, Texts{"conda-forge"});
   EXPECT_EQ(spec.sources.index, "http://127.0.0.1:1/simple");
   EXPECT_EQ(spec.sources.extra_indexes, Texts{"http://127.0.0.1:2/simple"});
-  EXPECT_EQ(spec.sources.package_indexes, (Point{{"torch", "http://127.0.0.1:3/cu121"}}));
+  EXPECT_EQ(spec.sources.package_indexes, (std::map<std::string, std::string>{{"torch", "http://127.0.0.1:3/cu121"}}));
   EXPECT_EQ(spec.sources.find_links, Texts{at("data")});
   EXPECT_TRUE(spec.sources.no_index);
 }
@@ -101,7 +101,7 @@ TEST_F(FullRecipe, GivesTheAxesAndTheTarget) {
   EXPECT_EQ(recipe.matrix[0].origin, "r.yaml:29:3");
   EXPECT_EQ(recipe.matrix[1].values, (Texts{"2.1+cu121", "2.2+cu121"}));
   EXPECT_EQ(recipe.matrix[3].values, (Texts{"8", "unset"}));
-  EXPECT_EQ(recipe.extras, (Point{{"torch", "opt"}}));
+  EXPECT_EQ(recipe.extras, (std::map<std::string, std::string>{{"torch", "opt"}}));
   EXPECT_THAT(recipe.include, ElementsAre(Point{{"tensorstore", "0.1.1"}, {"param.arrays", "2"}}));
   EXPECT_EQ(recipe.good, (Point{{"tensorstore", "0.1.14"}}));
   EXPECT_EQ(recipe.bad, (Point{{"tensorstore", "0.1.18"}}));
@@ -110,7 +110,7 @@ TEST_F(FullRecipe, GivesTheAxesAndTheTarget) {
   EXPECT_EQ(recipe.expect.frames, Texts{"Token.*"});
   EXPECT_EQ(recipe.expect.exceptions, Texts{"ValueError"});
   EXPECT_TRUE(recipe.expect.hang);
-  EXPECT_EQ(recipe.follow, (Point{{"jax", "jaxlib"}}));
+  EXPECT_EQ(recipe.follow, (std::map<std::string, std::string>{{"jax", "jaxlib"}}));
   EXPECT_EQ(recipe.repos.at("tensorstore").build, (Texts{"python", "build.py", "{out}"}));
   EXPECT_EQ(recipe.repos.at("other").location, at("data"));
   EXPECT_EQ(recipe.required_gpus, 2);
@@ -165,9 +165,9 @@ TEST_F(RecipeFile, ExpandsCountedRangesAndLeavesOtherDotsAlone) {
 
 TEST_F(RecipeFile, TakesExtrasFromAnAxisName) {
   const Recipe recipe = load(recipe_head + "matrix:\n  JAX[tpu, cuda12]: 0.4.1..\n  zope.interface: 5\n");
-  EXPECT_EQ(recipe.extras, (Point{{"jax", "cuda12,tpu"}}));
+  EXPECT_EQ(recipe.extras, (std::map<std::string, std::string>{{"jax", "cuda12,tpu"}}));
   EXPECT_EQ(recipe.matrix.at(0).to, "latest");
-  EXPECT_EQ(recipe.matrix.at(1).name, "zope-interface");
+  EXPECT_EQ(recipe.matrix.at(1).id, "zope-interface");
 }
 
 TEST_F(RecipeFile, ReadsPathsFromTheFileThatNamesThem) {

@@ -75,7 +75,7 @@ TEST(Sharing, SecretsOfTheRecipeAreGoneWhereTheWorkloadPrintedThemToo) {
   auto record = record_full_of("saw first-planted second-planted third-pl\033[0manted fourth-planted");
   auto& recipe = record.plan.recipe;
   recipe.environment.sources.index = "https://me:first-planted@index.example/simple";
-  recipe.matrix = {{.name = "env.MY_TOKEN", .values = {"second-planted"}}};
+  recipe.matrix = {{.id = "env.MY_TOKEN", .values = {"second-planted"}}};
   for (auto& cell : record.summary.cells) cell.point["env.MY_TOKEN"] = "second-planted";
   recipe.workload.args = {"--api-key", "third-planted"};
   record.files["repro.py"] += "DB_PASSWORD = 'fourth-planted'\n";

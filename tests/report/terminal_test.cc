@@ -146,8 +146,8 @@ TEST(Terminal, FortyAxesAreShownAsChangesFromAnEnd) {
   auto record = found_record();
   Point good, bad;
   for (int i = 10; i < 50; ++i) {
-    good["package" + std::to_string(i)] = "1";
-    bad["package" + std::to_string(i)] = "2";
+    good[AxisId("package" + std::to_string(i))] = "1";
+    bad[AxisId("package" + std::to_string(i))] = "2";
   }
   auto edge = good;
   edge["package33"] = "2";

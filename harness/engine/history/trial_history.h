@@ -12,13 +12,6 @@
 
 namespace crashbisect::engine {
 
-struct TrialSpec {
-  Point point{};
-  Conditions conditions{};
-
-  auto operator<=>(const TrialSpec&) const = default;
-};
-
 // One way in which trials have ended.
 struct OutcomeClass {
   Event event{};          // without `threads`

@@ -26,14 +26,15 @@ std::vector<Conditions> entrants_for(const Scheduler& scheduler, const Space& sp
   };
   const std::optional<Point> good = space.good();
   for (const Axis& axis : plan.axes) {
-    const std::string& held = space.bad().at(axis.name);
-    if (shapes_environment(axis.name) || (good && good->at(axis.name) != held)) continue;
+    const std::string& held = space.bad().at(axis.id);
+    if (axis.id.shapes_environment() || (good && good->at(axis.id) != held)) continue;
     for (const std::string& value : axis.values) {
-      if (value != held) enter(axis.name + "=" + value);
+      if (value != held) enter(axis.id.name() + "=" + value);
     }
   }
   for (const std::string_view setting : allocator_checks) {
-    if (!space.bad().contains(std::string(setting.substr(0, setting.find('='))))) enter(std::string(setting));
+    if (!space.bad().contains(AxisId(std::string(setting.substr(0, setting.find('='))))))
+      enter(std::string(setting));
   }
   if (may_widen(plan)) entrants.push_back({original.traced, 2 * original.jobs});
   return entrants;

@@ -18,8 +18,8 @@ std::pair<Point, Point> sides_in_order(const Answer& answer) {
 
 // Puts a line's new commits just before its last one, which is their merge.
 void add_to_axis(std::vector<Axis>& axes, const Axis& line) {
-  auto axis = std::ranges::find(axes, line.name, &Axis::name);
-  if (axis == axes.end()) axis = axes.insert(axes.end(), {line.name, {}});
+  auto axis = std::ranges::find(axes, line.id, &Axis::id);
+  if (axis == axes.end()) axis = axes.insert(axes.end(), {line.id, {}});
   const std::set<std::string> known(axis->values.begin(), axis->values.end());
   std::vector<std::string> added;
   std::ranges::copy_if(line.values, std::back_inserter(added),
@@ -33,10 +33,10 @@ bool search_line(Scheduler& scheduler, Conclusion& conclusion, const std::string
   const Answer before = *conclusion.answer;
   const Axis axis = commit_axis(package, line);
   Point good = *bad_side(before);
-  good.erase(package);
+  good.erase(AxisId(package));
   Point bad = good;
-  good[axis.name] = before.first_bad ? axis.values.front() : axis.values.back();
-  bad[axis.name] = before.first_bad ? axis.values.back() : axis.values.front();
+  good[axis.id] = before.first_bad ? axis.values.front() : axis.values.back();
+  bad[axis.id] = before.first_bad ? axis.values.back() : axis.values.front();
   Settings settings = scheduler.plan().settings;
   settings.window = false;
   const Space space({axis}, good, bad, settings);
@@ -65,7 +65,7 @@ void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::strin
   const std::string& cache = scheduler.plan().settings.cache;
   for (std::string entered;;) {
     const auto [earlier, later] = sides_in_order(*conclusion.answer);
-    const std::string guilty = later.at("commit." + package);
+    const std::string guilty = later.at(AxisId::commits_of(package));
     conclusion.answer->guilty_commit = env::commit_of_revision(repository, guilty, cache);
 
     if (guilty == entered) {
@@ -74,7 +74,7 @@ void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::strin
       return;
     }
     const std::vector<Commit> branch =
-        env::merged_line(repository, guilty, cache, earlier.at("commit." + package));
+        env::merged_line(repository, guilty, cache, earlier.at(AxisId::commits_of(package)));
     if (branch.empty() || !search_line(scheduler, conclusion, package, branch)) return;
     entered = guilty;
   }
@@ -83,7 +83,7 @@ void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::strin
 }  // namespace
 
 Axis commit_axis(const std::string& package, const std::vector<Commit>& line) {
-  Axis axis{.name = "commit." + package};
+  Axis axis{.id = AxisId::commits_of(package)};
   for (const Commit& commit : line) axis.values.push_back(commit.id);
   return axis;
 }
@@ -91,8 +91,8 @@ Axis commit_axis(const std::string& package, const std::vector<Commit>& line) {
 void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
   const Plan& plan = scheduler.plan();
   Answer& answer = *conclusion.answer;
-  const auto culprit = std::ranges::find_if(answer.culprits, [&](const std::string& axis) {
-    return shapes_environment(axis) && plan.recipe.repos.contains(axis_subject(axis));
+  const auto culprit = std::ranges::find_if(answer.culprits, [&](const AxisId& axis) {
+    return axis.shapes_environment() && plan.recipe.repos.contains(axis.subject());
   });
   if (!has_edge(answer) || !clean_side(answer) || culprit == answer.culprits.end()) {
     if (plan.settings.commits && has_edge(answer)) {
@@ -101,9 +101,9 @@ void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
     }
     return;
   }
-  const std::string package = axis_subject(*culprit);
+  const std::string package = culprit->subject();
   const Repository& repository = plan.recipe.repos.at(package);
-  if (axis_kind(*culprit) == AxisKind::commit) {
+  if (culprit->kind() == AxisKind::commit) {
     if (answer.status == Status::found) enter_merges(scheduler, conclusion, package, repository);
     return;
   }
@@ -114,8 +114,8 @@ void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
   const std::string& cache = plan.settings.cache;
   std::vector<Commit> line;
   try {
-    const std::string from = env::commit_of_release(repository, package, earlier.at(package), cache).id;
-    const std::string to = env::commit_of_release(repository, package, later.at(package), cache).id;
+    const std::string from = env::commit_of_release(repository, package, earlier.at(*culprit), cache).id;
+    const std::string to = env::commit_of_release(repository, package, later.at(*culprit), cache).id;
     answer.commits = env::commits_between(repository, from, to, cache);
     if (plan.settings.commits) line = env::commit_line(repository, from, to, cache);
   } catch (const Error& error) {
@@ -124,7 +124,7 @@ void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
   }
   if (line.size() < 2) return;
   conclusion.notes.push_back(fmt::format("Among releases, the edge is between {} {} and {}.", package,
-                                         earlier.at(package), later.at(package)));
+                                         earlier.at(*culprit), later.at(*culprit)));
   if (search_line(scheduler, conclusion, package, line))
     enter_merges(scheduler, conclusion, package, repository);
 }

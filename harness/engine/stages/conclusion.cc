@@ -18,7 +18,7 @@ std::vector<Point> untried_points(const Space& space, const Edge& edge) {
   const search::Finding& finding = edge.assessment.finding;
   std::vector<Point> points;
   for (const int d : edge_dimensions(space, finding)) {
-    if (axis_kind(space.axis(d).name) == AxisKind::commit) continue;
+    if (space.axis(d).id.kind() == AxisKind::commit) continue;
     search::Position position = finding.first_bad.value_or(*space.position_of(space.bad()));
     const size_t start = points.size();
     for (position[d] = 0; position[d] < space.question().dimensions[d].size; ++position[d]) {
@@ -65,7 +65,7 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
                 .excluded_rate = finding.excluded_rate,
                 .never_tried = untried_points(space, edge),
                 .alternative = edge.alternative};
-  for (const int d : finding.culprits) answer.culprits.push_back(space.axis(d).name);
+  for (const int d : finding.culprits) answer.culprits.push_back(space.axis(d).id);
   for (const search::Position& position : finding.candidates)
     answer.candidates.push_back(edge_point(position));
   for (const search::PositionRise& rise : finding.rises)

@@ -21,7 +21,7 @@ std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer) {
                                              : lock_difference(locks.at(bad), locks.at(clean));
   std::erase_if(moves, [&](const Move& move) {
     const std::string name = normalize_name(move.package);
-    return bad.contains(name) || bad.contains("commit." + name);
+    return bad.contains(AxisId(name)) || bad.contains(AxisId::commits_of(name));
   });
   return moves;
 }
@@ -42,8 +42,8 @@ void check_dependencies(Scheduler& scheduler, Conclusion& conclusion) {
   for (const Move& move : moved_across(scheduler, answer)) {
     const bool on_both_sides = move.from != absent_value && move.to != absent_value;
     if (!on_both_sides || move.package == "python" || plan.recipe.follow.contains(move.package)) continue;
-    held[move.package] = move.from;
-    moved[move.package] = move.to;
+    held[AxisId(move.package)] = move.from;
+    moved[AxisId(move.package)] = move.to;
     names.push_back(move.package);
   }
   if (names.empty()) return;
@@ -69,10 +69,10 @@ void check_dependencies(Scheduler& scheduler, Conclusion& conclusion) {
     const std::string key = "releases of " + name;
     if (!scheduler.store().value(key) && !scheduler.closed()) {
       const plan::Releases releases(scheduler.installer(), name, plan.recipe.environment, moved);
-      scheduler.store().set_value(key, join(releases.between(held[name], moved[name]), " "));
+      scheduler.store().set_value(key, join(releases.between(held[AxisId(name)], moved[AxisId(name)]), " "));
     }
     if (!scheduler.store().value(key)) return;
-    axes.push_back({name, split(*scheduler.store().value(key), ' ')});
+    axes.push_back({AxisId(name), split(*scheduler.store().value(key), ' ')});
   }
   const Space space(axes, held, moved, plan.settings);
   conclusion.added_axes.insert(conclusion.added_axes.end(), axes.begin(), axes.end());

@@ -11,8 +11,7 @@ namespace crashbisect::engine {
 namespace {
 
 // The requirement that keeps `package` on the side of `safe`; nothing if there is no such release.
-std::optional<std::string> pin_for(const Answer& answer, const std::string& package,
-                                   const std::string& safe) {
+std::optional<std::string> pin_for(const Answer& answer, const AxisId& package, const std::string& safe) {
   const std::string& bad = bad_side(answer)->at(package);
   const std::optional<Version> safe_version = Version::parse(safe);
   const std::optional<Version> bad_version = Version::parse(bad);
@@ -46,8 +45,8 @@ void find_pins(Scheduler& scheduler, Conclusion& conclusion) {
           "the edge, and no pin is safe.");
       continue;
     }
-    for (const std::string& package : answer.culprits) {
-      if (axis_kind(package) != AxisKind::package) continue;
+    for (const AxisId& package : answer.culprits) {
+      if (package.kind() != AxisKind::package) continue;
       const std::optional<std::string> pin = pin_for(answer, package, safe.at(package));
       if (!pin || std::ranges::count(answer.pins, *pin) > 0) continue;
       // The search held the other axes at their good values, and the user will not.

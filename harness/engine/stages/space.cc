@@ -13,23 +13,23 @@ Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad,
                 .window = settings.window,
                 .exclude_rate = settings.exclude_rate} {
   for (Axis axis : axes) {
-    if (!bad.contains(axis.name)) continue;
+    if (!bad.contains(axis.id)) continue;
     const auto index_at = [&](const Point& end) {
-      const auto value = std::ranges::find(axis.values, end.at(axis.name));
+      const auto value = std::ranges::find(axis.values, end.at(axis.id));
       invariant(value != axis.values.end(), "an end's value is on its axis");
       return static_cast<int>(value - axis.values.begin());
     };
-    const bool has_good = good.contains(axis.name);
+    const bool has_good = good.contains(axis.id);
     if (has_good && index_at(good) == index_at(bad)) continue;
     const bool reversed = has_good && index_at(good) > index_at(bad);
     if (reversed) std::ranges::reverse(axis.values);
-    const bool goes_beyond = settings.window && !reversed && axis_kind(axis.name) == AxisKind::package;
+    const bool goes_beyond = settings.window && !reversed && axis.id.kind() == AxisKind::package;
     if (!goes_beyond) axis.values.resize(index_at(bad) + 1);
     if (has_good) axis.values.erase(axis.values.begin(), axis.values.begin() + index_at(good));
 
     question_.dimensions.push_back(
         {static_cast<int>(axis.values.size()), has_good ? std::optional(0) : std::nullopt, index_at(bad)});
-    backwards_.push_back(reversed && shapes_environment(axis.name));
+    backwards_.push_back(reversed && axis.id.shapes_environment());
     auto& indices = indices_.emplace_back();
     for (size_t i = 0; i < axis.values.size(); ++i) indices[axis.values[i]] = static_cast<int>(i);
     axes_.push_back(std::move(axis));
@@ -48,14 +48,14 @@ std::optional<Point> Space::good() const {
 
 Point Space::point_at(const search::Position& position) const {
   Point point = bad_;
-  for (size_t i = 0; i < axes_.size(); ++i) point[axes_[i].name] = axes_[i].values.at(position.at(i));
+  for (size_t i = 0; i < axes_.size(); ++i) point[axes_[i].id] = axes_[i].values.at(position.at(i));
   return point;
 }
 
 std::optional<search::Position> Space::position_of(const Point& point) const {
   search::Position position;
   for (size_t i = 0; i < axes_.size(); ++i) {
-    const auto value = point.find(axes_[i].name);
+    const auto value = point.find(axes_[i].id);
     if (value == point.end()) return std::nullopt;
     const auto index = indices_[i].find(value->second);
     if (index == indices_[i].end()) return std::nullopt;

@@ -96,7 +96,7 @@ std::string recipe_text(const Recipe& recipe) {
   }
   add_yaml_section(view, "repos", repos);
   for (const auto& point : recipe.include) {
-    if (!point.empty()) view.add("points", View().set("point", yaml_map(point)));
+    if (!point.empty()) view.add("points", View().set("point", yaml_map(by_name(point))));
   }
   return render_template("recipe.yaml.in", view, escape_plain);
 }

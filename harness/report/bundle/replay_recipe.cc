@@ -36,7 +36,7 @@ void pin_package(Recipe& recipe, const std::vector<Reproduction>& sides, const L
     return;
   }
   specs.push_back(entry.name);
-  for (size_t i = 0; i < sides.size(); ++i) recipe.include[i][entry.name] = version_in(sides[i]);
+  for (size_t i = 0; i < sides.size(); ++i) recipe.include[i][AxisId(entry.name)] = version_in(sides[i]);
 }
 
 // Packages built from commits keep the run's own axes. Returns their names.
@@ -45,13 +45,13 @@ std::set<std::string> pin_commits(Recipe& recipe, const std::vector<Reproduction
   std::set<std::string> packages;
   for (const auto& side : sides) {
     for (const auto& [axis, value] : side.point) {
-      if (axis_kind(axis) == AxisKind::commit) packages.insert(axis_subject(axis));
+      if (axis.kind() == AxisKind::commit) packages.insert(axis.subject());
     }
   }
   for (const auto& package : packages) {
     if (original.repos.contains(package)) recipe.repos[package] = original.repos.at(package);
     for (size_t i = 0; i < sides.size(); ++i) {
-      for (const auto& axis : {package, "commit." + package}) {
+      for (const auto& axis : {AxisId(package), AxisId::commits_of(package)}) {
         if (sides[i].point.contains(axis)) recipe.include[i][axis] = sides[i].point.at(axis);
       }
     }
@@ -130,11 +130,11 @@ Recipe replay_recipe(const RunRecord& bundle, const std::string& folder) {
   for (const auto& side : sides) {
     auto& point = recipe.include.emplace_back();
     for (const auto& [axis, value] : side.point) {
-      if (axis_kind(axis) == AxisKind::env && has_secret(value)) {
+      if (axis.kind() == AxisKind::env && has_secret(value)) {
         auto& passed = recipe.pass_env;
-        if (std::find(passed.begin(), passed.end(), axis_subject(axis)) == passed.end())
-          passed.push_back(axis_subject(axis));
-      } else if (!shapes_environment(axis)) {
+        if (std::find(passed.begin(), passed.end(), axis.subject()) == passed.end())
+          passed.push_back(axis.subject());
+      } else if (!axis.shapes_environment()) {
         point[axis] = value;
       }
     }

@@ -23,7 +23,7 @@ Point amplified_point(const Cell& cell) {
   auto point = cell.point;
   const auto& setting = cell.conditions.amplifier;
   if (const size_t equals = setting.find('='); equals != std::string::npos) {
-    point[setting.substr(0, equals)] = setting.substr(equals + 1);
+    point[AxisId(setting.substr(0, equals))] = setting.substr(equals + 1);
   }
   return point;
 }
@@ -38,15 +38,15 @@ Reproduction reproduction_of(const RunRecord& record, const std::string& name, c
   std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_slot)},
                                             {"port", std::string(port_slot)}};
   for (const auto& [axis, value] : side.point) {
-    if (axis_kind(axis) == AxisKind::param) values[axis_subject(axis)] = value;
+    if (axis.kind() == AxisKind::param) values[axis.subject()] = value;
   }
   for (const auto& [axis, value] : side.point) {
-    if (axis_kind(axis) == AxisKind::limit) side.limits[axis_subject(axis)] = value;
-    if (axis_kind(axis) != AxisKind::env || has_secret(value)) continue;
+    if (axis.kind() == AxisKind::limit) side.limits[axis.subject()] = value;
+    if (axis.kind() != AxisKind::env || has_secret(value)) continue;
     if (value == unset_value) {
-      side.unset.push_back(axis_subject(axis));
+      side.unset.push_back(axis.subject());
     } else {
-      side.variables[axis_subject(axis)] = expand_placeholders(value, values);
+      side.variables[axis.subject()] = expand_placeholders(value, values);
     }
   }
   const std::string python = side.lock == nullptr ? "python3" : "python";
@@ -216,8 +216,8 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
   View view;
   for (const auto& side : reproductions_of(record)) {
     for (const auto& [axis, value] : side.point) {
-      const auto kind = axis_kind(axis);
-      if (kind == AxisKind::env && has_secret(value)) lacking["variables"].insert(axis_subject(axis));
+      const auto kind = axis.kind();
+      if (kind == AxisKind::env && has_secret(value)) lacking["variables"].insert(axis.subject());
       if (kind == AxisKind::user || kind == AxisKind::gpus)
         lacking["settings"].insert(setting_label(axis, value));
     }

@@ -69,7 +69,7 @@ ResultJson cell_json(const Cell& cell, const PointLabels& labels) {
   for (const auto& [outcome, count] : cell.outcomes) outcomes[std::string(outcome_name(outcome))] = count;
   ResultJson conditions{{"traced", cell.conditions.traced}, {"jobs", cell.conditions.jobs}};
   if (!cell.conditions.amplifier.empty()) conditions["amplifier"] = cell.conditions.amplifier;
-  return {{"point", labels.shown(cell.point)},
+  return {{"point", by_name(labels.shown(cell.point))},
           {"trials", cell.trials},
           {"hits", cell.hits},
           {"outcomes", outcomes},
@@ -88,14 +88,14 @@ ResultJson signature_json(const SignatureSummary& signature, const PointLabels& 
                                                                       : "other"}};
   result.update(event_json(signature.event));
   result["sightings"] = json_array(signature.sightings, [&](const Sighting& sighting) {
-    return ResultJson{{"point", labels.shown(sighting.point)}, {"count", sighting.count}};
+    return ResultJson{{"point", by_name(labels.shown(sighting.point))}, {"count", sighting.count}};
   });
   result["nodes"] = signature.nodes;
   return result;
 }
 
 ResultJson answer_json(const Answer& answer, const PointLabels& labels) {
-  const auto point = [&](const Point& whole) { return ResultJson(labels.shown(whole)); };
+  const auto point = [&](const Point& whole) { return ResultJson(by_name(labels.shown(whole))); };
   const auto rise = [&](const Rise& r) {
     return ResultJson{{"at", point(r.at)}, {"from", r.from}, {"to", r.to}};
   };
@@ -107,7 +107,7 @@ ResultJson answer_json(const Answer& answer, const PointLabels& labels) {
   };
   return {{"status", std::string(status_name(answer.status))},
           {"confidence", answer.confidence},
-          {"culprits", answer.culprits},
+          {"culprits", names_of(answer.culprits)},
           {"last_good", json_or_null(answer.last_good, point)},
           {"first_bad", json_or_null(answer.first_bad, point)},
           {"last_bad", json_or_null(answer.last_bad, point)},
@@ -167,7 +167,7 @@ std::string json_report(const RunRecord& record) {
       {"finished", summary.state == RunState::finished},
       {"trials", summary.trials},
       {"seconds", summary.seconds},
-      {"fixed", labels.fixed()},
+      {"fixed", by_name(labels.fixed())},
       {"cells", json_array(summary.cells, [&](const Cell& cell) { return cell_json(cell, labels); })},
       {"signatures",
        json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};

@@ -37,17 +37,20 @@ class RecordCleaner {
     if (item) clean(*item);
   }
 
-  template <typename T>
-  void clean(std::map<std::string, T>& items) const {
-    std::map<std::string, T> cleaned;
+  template <typename Key, typename T>
+  void clean(std::map<Key, T>& items) const {
+    std::map<Key, T> cleaned;
     for (auto& [name, item] : items) {
       clean(item);
-      cleaned.emplace(printable(name), std::move(item));
+      Key key = name;
+      keep(key);
+      cleaned.emplace(key, std::move(item));
     }
     items = std::move(cleaned);
   }
 
   static void keep(std::string& text) { text = printable(text); }
+  static void keep(AxisId& axis) { axis = AxisId(printable(axis.name())); }
 
   void clean(PythonFrame& frame) const { all(frame.file, frame.function); }
   void clean(NativeFrame& frame) const { all(frame.module, frame.function, frame.build_id); }
@@ -66,12 +69,12 @@ class RecordCleaner {
   void clean(Lock& lock) const { all(lock.python, lock.entries); }
 
   void clean(Axis& axis) const {
-    keep(axis.name);
+    keep(axis.id);
     all(axis.values);
   }
 
   void clean(AxisSpec& axis) const {
-    keep(axis.name);
+    keep(axis.id);
     all(axis.values, axis.from, axis.to, axis.origin);
   }
 
@@ -146,12 +149,12 @@ void learn_secrets_of_code(const std::string& code, SecretMask& secrets) {
 SecretMask secrets_of(const RunRecord& record) {
   SecretMask secrets;
   const auto& recipe = record.plan.recipe;
-  const auto learn_axis = [&](const std::string& axis, const std::vector<std::string>& values) {
-    if (axis_kind(axis) != AxisKind::env && axis_kind(axis) != AxisKind::param) return;
-    for (const auto& value : values) secrets.learn({{axis_subject(axis), value}});
+  const auto learn_axis = [&](const AxisId& axis, const std::vector<std::string>& values) {
+    if (axis.kind() != AxisKind::env && axis.kind() != AxisKind::param) return;
+    for (const auto& value : values) secrets.learn({{axis.subject(), value}});
   };
-  for (const auto& axis : recipe.matrix) learn_axis(axis.name, axis.values);
-  for (const auto& axis : record.summary.axes) learn_axis(axis.name, axis.values);
+  for (const auto& axis : recipe.matrix) learn_axis(axis.id, axis.values);
+  for (const auto& axis : record.summary.axes) learn_axis(axis.id, axis.values);
   for (const auto& cell : record.summary.cells) {
     for (const auto& [axis, value] : cell.point) learn_axis(axis, {value});
   }
@@ -170,7 +173,7 @@ SecretMask secrets_of(const RunRecord& record) {
 
 std::set<std::string> vocabulary_of(const RunRecord& record) {
   std::set<std::string> words;
-  for (const auto& axis : record.summary.axes) words.insert(lower(axis.name));
+  for (const auto& axis : record.summary.axes) words.insert(lower(axis.id.name()));
   for (const auto& [key, lock] : record.summary.locks) {
     for (const auto& entry : lock.entries) words.insert(lower(entry.name));
   }

@@ -23,30 +23,30 @@ constexpr size_t most_axis_labels = 24;
 // Beyond this the heat map has only the values that were tried.
 constexpr size_t most_heat_columns = 24;
 
-std::set<std::string> values_tried(const Summary& summary, const std::string& axis) {
+std::set<std::string> values_tried(const Summary& summary, const AxisId& axis) {
   std::set<std::string> values;
   for (const auto& cell : summary.cells) values.insert(value_at(cell.point, axis));
   return values;
 }
 
 // A culprit, else the axis with most values tried. Empty if none varies.
-std::string main_axis(const RunRecord& record) {
+AxisId main_axis(const RunRecord& record) {
   const auto& summary = record.summary;
-  const auto culprits = summary.answer ? summary.answer->culprits : std::vector<std::string>{};
-  const auto score = [&](const std::string& axis) {
+  const auto culprits = summary.answer ? summary.answer->culprits : std::vector<AxisId>{};
+  const auto score = [&](const AxisId& axis) {
     return std::pair(std::count(culprits.begin(), culprits.end(), axis), values_tried(summary, axis).size());
   };
   const auto axes = PointLabels(record).varying();
   const auto best = std::max_element(axes.begin(), axes.end(),
                                      [&](const auto& a, const auto& b) { return score(a) < score(b); });
-  return best == axes.end() ? "" : *best;
+  return best == axes.end() ? AxisId() : *best;
 }
 
 // In order. Those never tried are kept while there is room, since a gap in the evidence is worth seeing.
-std::vector<std::string> values_along(const Summary& summary, const std::string& axis) {
+std::vector<std::string> values_along(const Summary& summary, const AxisId& axis) {
   std::vector<std::string> values;
   for (const auto& known : summary.axes) {
-    if (known.name == axis) values = known.values;
+    if (known.id == axis) values = known.values;
   }
   for (const auto& cell : summary.cells) {
     const auto value = value_at(cell.point, axis);
@@ -59,7 +59,7 @@ std::vector<std::string> values_along(const Summary& summary, const std::string&
 }
 
 // Cells that differ only along `axis` share this.
-std::pair<Point, Conditions> line_of(const Cell& cell, const std::string& axis) {
+std::pair<Point, Conditions> line_of(const Cell& cell, const AxisId& axis) {
   auto rest = cell.point;
   rest.erase(axis);
   return {rest, cell.conditions};
@@ -134,7 +134,7 @@ class ChartFrame {
 void add_heat_map(View& view, const RunRecord& record) {
   const auto& summary = record.summary;
   const auto axis = main_axis(record);
-  if (axis.empty()) return;
+  if (axis == AxisId()) return;
   const PointLabels labels(record);
   auto others = labels.varying();
   std::erase(others, axis);
@@ -148,7 +148,7 @@ void add_heat_map(View& view, const RunRecord& record) {
   }
   const auto usual = usual_conditions(summary);
   View heat;
-  heat.set("axis", axis).flag("row_labels", lines.size() > 1);
+  heat.set("axis", axis.name()).flag("row_labels", lines.size() > 1);
   for (const auto& value : values) heat.add("columns", View().set("text", value_label(axis, value)));
   for (const Cell* first : first_of_line) {
     auto label =
@@ -169,7 +169,7 @@ void add_rate_chart(View& view, const RunRecord& record) {
   const auto axis = main_axis(record);
   const auto sides = sides_of(record);
   const Cell* through = sides.bad == nullptr ? sides.good : sides.bad;
-  if (axis.empty() || through == nullptr) return;
+  if (axis == AxisId() || through == nullptr) return;
   const auto values = values_along(summary, axis);
   std::map<size_t, const Cell*> cells;
   double highest = 0;
@@ -185,7 +185,7 @@ void add_rate_chart(View& view, const RunRecord& record) {
   auto chart = frame.view();
   auto others = PointLabels(record).varying();
   std::erase(others, axis);
-  chart.set("axis", axis).set("held", in_words(setting_labels(through->point, others), "", 3));
+  chart.set("axis", axis.name()).set("held", in_words(setting_labels(through->point, others), "", 3));
   for (const auto& [index, cell] : cells) {
     chart.add("marks",
               View()

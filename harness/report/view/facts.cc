@@ -36,9 +36,8 @@ const Cell* newest_release_tried(const RunRecord& record, const Cell& bad) {
   const auto varying = PointLabels(record).varying();
   const auto& answer = record.summary.answer;
   const auto& suspects = answer && !answer->culprits.empty() ? answer->culprits : varying;
-  const auto package = std::find_if(suspects.begin(), suspects.end(), [](const std::string& axis) {
-    return axis_kind(axis) == AxisKind::package;
-  });
+  const auto package = std::find_if(suspects.begin(), suspects.end(),
+                                    [](const AxisId& axis) { return axis.kind() == AxisKind::package; });
   if (package == suspects.end()) return nullptr;
   const Cell* newest = nullptr;
   const auto score = [&](const Cell& cell) {
@@ -83,8 +82,9 @@ void add_difference(View& view, const RunRecord& record, size_t most) {
   if (good != nullptr && bad != nullptr) moves = lock_difference(*good, *bad);
   for (const auto& axis :
        differing_axes(sides.good->point, sides.bad->point, PointLabels(record).varying())) {
-    if (std::none_of(moves.begin(), moves.end(), [&](const Move& move) { return move.package == axis; })) {
-      moves.push_back({axis, value_at(sides.good->point, axis), value_at(sides.bad->point, axis)});
+    if (std::none_of(moves.begin(), moves.end(),
+                     [&](const Move& move) { return move.package == axis.name(); })) {
+      moves.push_back({axis.name(), value_at(sides.good->point, axis), value_at(sides.bad->point, axis)});
     }
   }
   for (size_t i = 0; i < std::min(moves.size(), most); ++i) {

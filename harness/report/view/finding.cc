@@ -42,7 +42,7 @@ class AnswerLabels {
   AnswerLabels(const RunRecord& record, const Answer& answer) : labels_(record), culprits_(answer.culprits) {
     for (const auto& axis : labels_.varying()) {
       const bool listed = std::find(culprits_.begin(), culprits_.end(), axis) != culprits_.end();
-      if (axis_kind(axis) == AxisKind::commit && !listed && !culprits_.empty()) culprits_.push_back(axis);
+      if (axis.kind() == AxisKind::commit && !listed && !culprits_.empty()) culprits_.push_back(axis);
     }
   }
 
@@ -66,7 +66,7 @@ class AnswerLabels {
 
  private:
   PointLabels labels_;
-  std::vector<std::string> culprits_;
+  std::vector<AxisId> culprits_;
 };
 
 void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
@@ -82,7 +82,7 @@ void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
       .set("candidate_count", count_of(std::ssize(answer.candidates), "candidate"))
       .set("never_tried", labels.many(answer.never_tried, "and"))
       .set("pins", literals_in_words(answer.pins, "or"));
-  if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(answer.culprits, "and"));
+  if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(names_of(answer.culprits), "and"));
   if (answer.excluded_rate) {
     // As below a sure crash, where a few trials settle the edge.
     constexpr double loose_bound = 0.25;

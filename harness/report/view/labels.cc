@@ -30,15 +30,15 @@ std::string rounded_percent(double fraction, Rounding rounding) {
 }  // namespace
 
 PointLabels::PointLabels(const RunRecord& record) {
-  std::vector<std::string> order;
-  std::map<std::string, std::set<std::string>> values;
-  const auto see = [&](const std::string& axis, const std::string& value) {
+  std::vector<AxisId> order;
+  std::map<AxisId, std::set<std::string>> values;
+  const auto see = [&](const AxisId& axis, const std::string& value) {
     if (!values.contains(axis)) order.push_back(axis);
     values[axis].insert(value);
   };
   const auto& cells = record.summary.cells;
   for (const auto& axis : record.summary.axes.empty() ? record.plan.axes : record.summary.axes) {
-    for (const auto& value : axis.values) see(axis.name, value);
+    for (const auto& value : axis.values) see(axis.id, value);
   }
   for (const auto& cell : cells) {
     for (const auto& [axis, value] : cell.point) see(axis, value);
@@ -81,23 +81,23 @@ std::string PointLabels::label(const Point& point) const {
   return settings.empty() ? nearest.first : nearest.first + " with " + in_words(settings, "", 2);
 }
 
-std::string value_label(const std::string& axis, const std::string& value) {
-  if (axis_kind(axis) == AxisKind::commit) return value.substr(0, 12);
+std::string value_label(const AxisId& axis, const std::string& value) {
+  if (axis.kind() == AxisKind::commit) return value.substr(0, 12);
   return value.empty() ? "\"\"" : cut_to(on_one_line(value), 60);
 }
 
-std::string setting_label(const std::string& axis, const std::string& value) {
-  const auto kind = axis_kind(axis);
-  if (kind == AxisKind::commit) return axis_subject(axis) + " commit " + value_label(axis, value);
-  return axis + (kind == AxisKind::package || kind == AxisKind::python ? " " : "=") +
+std::string setting_label(const AxisId& axis, const std::string& value) {
+  const auto kind = axis.kind();
+  if (kind == AxisKind::commit) return axis.subject() + " commit " + value_label(axis, value);
+  return axis.name() + (kind == AxisKind::package || kind == AxisKind::python ? " " : "=") +
          value_label(axis, value);
 }
 
-std::vector<std::string> setting_labels(const Point& point, const std::vector<std::string>& axes) {
+std::vector<std::string> setting_labels(const Point& point, const std::vector<AxisId>& axes) {
   std::vector<std::string> labels;
   for (const auto& axis : axes) {
     // A commit takes the place of its package's release.
-    const auto commit = "commit." + axis;
+    const auto commit = AxisId::commits_of(axis.name());
     if (point.contains(commit) && std::find(axes.begin(), axes.end(), commit) != axes.end()) continue;
     if (point.contains(axis)) labels.push_back(setting_label(axis, point.at(axis)));
   }
@@ -105,20 +105,19 @@ std::vector<std::string> setting_labels(const Point& point, const std::vector<st
 }
 
 std::vector<std::string> setting_labels(const Point& point) {
-  std::vector<std::string> axes;
+  std::vector<AxisId> axes;
   for (const auto& [axis, value] : point) axes.push_back(axis);
   return setting_labels(point, axes);
 }
 
-std::string value_at(const Point& point, const std::string& axis) {
+std::string value_at(const Point& point, const AxisId& axis) {
   const auto found = point.find(axis);
   return found == point.end() ? "" : found->second;
 }
 
-std::vector<std::string> differing_axes(const Point& a, const Point& b,
-                                        const std::vector<std::string>& axes) {
+std::vector<AxisId> differing_axes(const Point& a, const Point& b, const std::vector<AxisId>& axes) {
   auto result = axes;
-  std::erase_if(result, [&](const std::string& axis) { return value_at(a, axis) == value_at(b, axis); });
+  std::erase_if(result, [&](const AxisId& axis) { return value_at(a, axis) == value_at(b, axis); });
   return result;
 }
 

@@ -14,7 +14,7 @@ class PointLabels {
   explicit PointLabels(const RunRecord& record);
 
   // In the plan's order.
-  [[nodiscard]] const std::vector<std::string>& varying() const { return varying_; }
+  [[nodiscard]] const std::vector<AxisId>& varying() const { return varying_; }
   [[nodiscard]] const Point& fixed() const { return fixed_; }
   // The values of the axes that vary, or of all if none does.
   [[nodiscard]] Point shown(const Point& point) const;
@@ -22,22 +22,22 @@ class PointLabels {
   [[nodiscard]] std::string label(const Point& point) const;
 
  private:
-  std::vector<std::string> varying_;
+  std::vector<AxisId> varying_;
   Point fixed_;
   std::vector<std::pair<std::string, Point>> landmarks_;
 };
 
 // "tensorstore 0.1.15", "env.X=1".
-std::string setting_label(const std::string& axis, const std::string& value);
+std::string setting_label(const AxisId& axis, const std::string& value);
 // The settings of those of `axes` that the point has.
-std::vector<std::string> setting_labels(const Point& point, const std::vector<std::string>& axes);
+std::vector<std::string> setting_labels(const Point& point, const std::vector<AxisId>& axes);
 std::vector<std::string> setting_labels(const Point& point);
 // Short enough for a table: a commit's id is cut.
-std::string value_label(const std::string& axis, const std::string& value);
+std::string value_label(const AxisId& axis, const std::string& value);
 // Empty if the point lacks the axis.
-std::string value_at(const Point& point, const std::string& axis);
+std::string value_at(const Point& point, const AxisId& axis);
 // The axes of `axes` on which two points differ.
-std::vector<std::string> differing_axes(const Point& a, const Point& b, const std::vector<std::string>& axes);
+std::vector<AxisId> differing_axes(const Point& a, const Point& b, const std::vector<AxisId>& axes);
 
 // "a, b and c", or "a, b and 5 more" beyond `most`.
 std::string in_words(std::vector<std::string> items, const std::string& conjunction, size_t most);

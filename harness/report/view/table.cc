@@ -18,10 +18,10 @@ namespace {
 // Leaves room for the counts on a terminal of 100 columns.
 constexpr size_t widest_point_columns = 64;
 
-bool axes_fit_as_columns(const Summary& summary, const std::vector<std::string>& axes) {
+bool axes_fit_as_columns(const Summary& summary, const std::vector<AxisId>& axes) {
   size_t total = 0;
   for (const auto& axis : axes) {
-    size_t width = text_width(axis);
+    size_t width = text_width(axis.name());
     for (const auto& cell : summary.cells) {
       width = std::max(width, text_width(value_label(axis, value_at(cell.point, axis))));
     }
@@ -112,7 +112,7 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
   const bool as_columns = axes_fit_as_columns(summary, labels.varying());
   const auto usual = usual_conditions(summary);
   MatrixTable table;
-  table.headings = as_columns ? labels.varying() : std::vector<std::string>{"point"};
+  table.headings = as_columns ? names_of(labels.varying()) : std::vector<std::string>{"point"};
 
   const auto shown = cells_to_show(record, most_rows);
   std::vector<const Cell*> gap;
