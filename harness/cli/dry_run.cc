@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/session.h"
 #include "engine/environment_builder.h"
+#include "report/view/notes.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -69,7 +70,7 @@ void print_points(const Plan& plan, const std::vector<Point>& points, const std:
     const char* state = !needs_environment(plan) ? "nothing to build" : cached[i] ? "cached" : "to build";
     text += fmt::format("  {:<{}}  {}\n", labels[i], widest, state);
   }
-  for (const std::string& note : plan.notes) text += note + "\n";
+  for (const std::string& note : report::sentences_of(plan.notes)) text += note + "\n";
   fmt::print("{}", printable(text));
 }
 
@@ -92,8 +93,10 @@ void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::E
   if (form == ResultForm::text) return print_points(plan, points, cached);
 
   const Point fixed = fixed_axes_of(plan);
-  nlohmann::json json{
-      {"format", 1}, {"fixed", by_name(fixed)}, {"notes", plan.notes}, {"points", nlohmann::json::array()}};
+  nlohmann::json json{{"format", 1},
+                      {"fixed", by_name(fixed)},
+                      {"notes", report::sentences_of(plan.notes)},
+                      {"points", nlohmann::json::array()}};
   for (size_t i = 0; i < points.size(); ++i) {
     json["points"].push_back(
         {{"point", by_name(without_entries_of(points[i], fixed))}, {"cached", bool{cached[i]}}});

@@ -13,6 +13,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/view/notes.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -90,7 +91,9 @@ void ProgressDisplay::update(const engine::Progress& progress) {
   live_ ? redraw(progress) : print_plainly(progress);
 }
 
-void ProgressDisplay::notice(const std::string& text) {
+void ProgressDisplay::notice(const Note& note) { say(report::sentence_of(note)); }
+
+void ProgressDisplay::say(const std::string& text) {
   erase();
   to_stderr(printable(text) + "\n");
 }

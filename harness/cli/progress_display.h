@@ -13,7 +13,8 @@ class ProgressDisplay : public engine::ProgressListener {
   ~ProgressDisplay() override { erase(); }
 
   void update(const engine::Progress& progress) override;
-  void notice(const std::string& text) override;
+  void notice(const Note& note) override;
+  void say(const std::string& text);
   // Takes the live lines off the terminal.
   void erase();
 

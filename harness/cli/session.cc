@@ -8,11 +8,13 @@
 #include "base/text.h"
 #include "cli/progress_display.h"
 #include "engine/execute_run.h"
+#include "engine/launch.h"
 #include "engine/stages/amplify.h"
 #include "env/history.h"
 #include "plan/masking.h"
 #include "plan/workload_files.h"
 #include "report/report.h"
+#include "report/view/notes.h"
 #include "store/results.h"
 #include "trial/machine.h"
 
@@ -66,7 +68,7 @@ RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::W
   } catch (const std::runtime_error& error) {
     remove_tree(snapshot);
     // A mistake in the job or the call would only be met again.
-    if (dynamic_cast<const UserError*>(&error) == nullptr) display.notice(resume_hint(store));
+    if (dynamic_cast<const UserError*>(&error) == nullptr) display.say(resume_hint(store));
     throw;
   }
   remove_tree(snapshot);
@@ -114,11 +116,11 @@ RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path
   store::RunStore store = store::RunStore::create(results, plan::masked_plan(plan, secrets), shareable);
   if (!store.claim()) throw Error(fmt::format("another process has taken run {}", plan.id));
   ProgressDisplay display;
-  display.notice(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
-                             count_of(plan.settings.jobs, "trial")));
-  for (const std::string& note : plan.notes) display.notice(secrets.mask(note));
+  display.say(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
+                          count_of(plan.settings.jobs, "trial")));
+  for (const std::string& note : report::sentences_of(plan.notes)) display.say(secrets.mask(note));
   if (reruns_in_place(plan.recipe.workload)) {
-    display.notice(
+    display.say(
         "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
         "{trial_dir} or give --reset.");
   }

@@ -78,15 +78,15 @@ std::optional<std::string> find_replacement(const Point& point, const env::Envir
   return std::nullopt;
 }
 
-bool StartAudit::is_new(const env::Environment& environment, const std::vector<PythonStart>& starts) {
+bool PythonAudit::is_new(const env::Environment& environment, const std::vector<PythonStart>& starts) {
   std::string key;
   for (const PythonStart& start : starts) key += start.argv[0] + '\n' + start.python_path + '\n';
   std::set<std::string>& checked = checked_[environment.root];
   return checked.size() < most_checks_per_environment && checked.insert(key).second;
 }
 
-std::optional<std::string> StartAudit::check(const Point& point, const env::Environment& environment,
-                                             const std::vector<PythonStart>& starts) {
+std::optional<Note> PythonAudit::check(const Point& point, const env::Environment& environment,
+                                       const std::vector<PythonStart>& starts) {
   if (std::ranges::all_of(starts, &PythonStart::is_command) || !is_new(environment, starts))
     return std::nullopt;
   std::vector<PythonStart> own;
@@ -96,7 +96,7 @@ std::optional<std::string> StartAudit::check(const Point& point, const env::Envi
   refuse_shadowed_starts(point, environment, own);
 
   const fs::path original = plan_.recipe.environment.copy_of;
-  std::optional<std::string> note;
+  std::optional<Note> note;
   for (const PythonStart& start : foreign) {
     const std::string python = printable(start.argv[0]);
     const std::string has = join(env::packages_of_python(start.argv[0], packages_under_test(point)), " and ");
@@ -110,8 +110,8 @@ std::optional<std::string> StartAudit::check(const Point& point, const env::Envi
           "`conda run` or full path.",
           python, has.empty() ? "the Python" : has));
     }
-    if (!has.empty()) note = fmt::format("The job also starts `{}`, whose own {} doesn't vary.", python, has);
-    if (own.empty()) note = fmt::format("The job starts `{}`, and never the Python under test.", python);
+    if (!has.empty()) note = make_note(NoteKind::second_python, python, has);
+    if (own.empty()) note = make_note(NoteKind::foreign_python, python);
   }
   return note;
 }

@@ -20,13 +20,13 @@ std::optional<std::string> find_replacement(const Point& point, const env::Envir
                                             const Lock& lock);
 
 // After a traced trial: looks at the Pythons that a shell script or a launcher started in it.
-class StartAudit {
+class PythonAudit {
  public:
-  explicit StartAudit(const Plan& plan) : plan_(plan) {}
+  explicit PythonAudit(const Plan& plan) : plan_(plan) {}
 
   // Throws UserError if the job has plainly left the environment. Returns a note if it may have.
-  std::optional<std::string> check(const Point& point, const env::Environment& environment,
-                                   const std::vector<PythonStart>& starts);
+  std::optional<Note> check(const Point& point, const env::Environment& environment,
+                            const std::vector<PythonStart>& starts);
 
  private:
   bool is_new(const env::Environment& environment, const std::vector<PythonStart>& starts);

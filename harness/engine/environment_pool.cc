@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "engine/environment_audit.h"
+#include "env/installed.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -21,11 +22,11 @@ constexpr double check_share = 0.05;
 }  // namespace
 
 EnvironmentPool::EnvironmentPool(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
-                                 store::RunStore& store)
+                                 std::map<Point, Lock> locks)
     : needed_(needs_environment(plan)),
       installer_(installer),
-      store_(store),
-      builder_(plan, installer, secrets, store.locks()) {}
+      audit_(plan),
+      builder_(plan, installer, secrets, std::move(locks)) {}
 
 EnvironmentPool::~EnvironmentPool() { abandon(); }
 
@@ -33,16 +34,16 @@ void EnvironmentPool::abandon() {
   abandoned_ = true;
   for (Job& job : jobs_) {
     job.result.wait();
-    entries_[job.axes].state = State::missing;
+    entries_[job.axes].state = EnvironmentState::missing;
   }
   jobs_.clear();
   abandoned_ = false;
 }
 
-EnvironmentPool::State EnvironmentPool::state(const Point& point) const {
-  if (!needed_) return State::ready;
+EnvironmentState EnvironmentPool::state(const Point& point) const {
+  if (!needed_) return EnvironmentState::ready;
   const auto entry = entries_.find(environment_axes(point));
-  return entry == entries_.end() ? State::missing : entry->second.state;
+  return entry == entries_.end() ? EnvironmentState::missing : entry->second.state;
 }
 
 const env::Environment* EnvironmentPool::environment(const Point& point) const {
@@ -78,7 +79,7 @@ double EnvironmentPool::seconds_to_ready(const Point& point) {
   if (!needed_) return 0;
   const Point axes = environment_axes(point);
   Entry& entry = entries_[axes];
-  if (entry.state == State::ready || entry.state == State::unbuildable) return 0;
+  if (entry.state == EnvironmentState::ready || entry.state == EnvironmentState::unbuildable) return 0;
   if (is_cached(axes, entry)) return cached_build_seconds;
   return builds_ > 0 ? build_seconds_ / builds_ : guessed_build_seconds;
 }
@@ -87,14 +88,15 @@ void EnvironmentPool::start(const Point& point) {
   const Point axes = environment_axes(point);
   Entry& entry = entries_[axes];
   is_cached(axes, entry);
-  entry.state = State::building;
+  entry.state = EnvironmentState::building;
   jobs_.push_back({axes, monotonic_seconds(), std::async(std::launch::async, [this, point] {
                      const AbandonScope scope([this] { return abandoned_.load(); });
                      return builder_.build(point);
                    })});
 }
 
-void EnvironmentPool::collect(double seconds) {
+void EnvironmentPool::collect(double seconds,
+                              const std::function<void(const Point&, const Lock&)>& keep_lock) {
   for (size_t i = 0; i < jobs_.size();) {
     const std::chrono::duration<double> wait(std::exchange(seconds, 0));
     if (jobs_[i].result.wait_for(wait) != std::future_status::ready) {
@@ -104,23 +106,39 @@ void EnvironmentPool::collect(double seconds) {
     Job job = std::move(jobs_[i]);
     jobs_.erase(jobs_.begin() + static_cast<std::ptrdiff_t>(i));
     Entry& entry = entries_[job.axes];
-    entry.state = State::missing;
+    entry.state = EnvironmentState::missing;
     entry.built = job.result.get();
-    if (entry.built.lock) store_.save_lock(job.axes, *entry.built.lock);
-    entry.state =
-        std::holds_alternative<env::Environment>(entry.built.result) ? State::ready : State::unbuildable;
-    if (!*entry.cached && entry.state == State::ready) {
+    if (entry.built.lock) keep_lock(job.axes, *entry.built.lock);
+    entry.state = std::holds_alternative<env::Environment>(entry.built.result)
+                      ? EnvironmentState::ready
+                      : EnvironmentState::unbuildable;
+    if (!*entry.cached && entry.state == EnvironmentState::ready) {
       build_seconds_ += monotonic_seconds() - job.started;
       ++builds_;
     }
   }
 }
 
+std::string EnvironmentPool::owner_of(const Point& point, const std::string& library) const {
+  if (state(point) != EnvironmentState::ready) return "";
+  const std::optional<std::string> root = needed_ ? environment(point)->root : env::active_environment();
+  try {
+    return root ? env::package_owning(*root, library) : "";
+  } catch (const Error&) {
+    return "";  // a crash is worth keeping without its owner
+  }
+}
+
+std::optional<Note> EnvironmentPool::audit(const Point& point, const std::vector<PythonStart>& starts) {
+  if (!needed_ || state(point) != EnvironmentState::ready) return std::nullopt;
+  return audit_.check(point, *environment(point), starts);
+}
+
 bool EnvironmentPool::discard_if_changed(const Point& point, double trial_seconds) {
   if (!needed_) return false;
   Entry& entry = entries_[environment_axes(point)];
-  if (entry.state == State::ready && trial_seconds > 0) entry.used = true;
-  if (entry.state != State::ready || entry.built.changed_by_setup) return false;
+  if (entry.state == EnvironmentState::ready && trial_seconds > 0) entry.used = true;
+  if (entry.state != EnvironmentState::ready || entry.built.changed_by_setup) return false;
   entry.check_credit += check_share * trial_seconds;
   if (entry.check_credit < 0) return false;
   const double start = monotonic_seconds();
@@ -137,7 +155,7 @@ bool EnvironmentPool::discard_if_changed(const Point& point, double trial_second
   entry = {.cached = false};
   // The write may have been to a library that others share.
   for (auto& [axes, other] : entries_) {
-    if (other.state != State::ready || other.built.changed_by_setup) continue;
+    if (other.state != EnvironmentState::ready || other.built.changed_by_setup) continue;
     if (!installer_.intact(std::get<env::Environment>(other.built.result))) other = {.cached = false};
   }
   return true;

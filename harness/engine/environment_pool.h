@@ -5,20 +5,20 @@
 #include <future>
 #include <map>
 
+#include "engine/environment_audit.h"
 #include "engine/environment_builder.h"
+#include "engine/stages/stage.h"
 
 namespace crashbisect::engine {
 
 // Destroying it abandons the builds under way.
 class EnvironmentPool {
  public:
-  enum class State { missing, building, ready, unbuildable };
-
   EnvironmentPool(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
-                  store::RunStore& store);
+                  std::map<Point, Lock> locks);
   ~EnvironmentPool();
 
-  [[nodiscard]] State state(const Point& point) const;
+  [[nodiscard]] EnvironmentState state(const Point& point) const;
   // Of a ready point; null if it needs none.
   [[nodiscard]] const env::Environment* environment(const Point& point) const;
   [[nodiscard]] const std::string& refusal(const Point& point) const;
@@ -33,17 +33,21 @@ class EnvironmentPool {
   bool resolvable(const Point& point) { return builder_.resolvable(point); }
 
   void start(const Point& point);
-  // Takes in the builds that ended, waiting up to `seconds` for the oldest, and stores their locks.
+  // Takes in the builds that ended, waiting up to `seconds` for the oldest, and passes on their locks.
   // Rethrows what a build threw.
-  void collect(double seconds);
+  void collect(double seconds, const std::function<void(const Point&, const Lock&)>& keep_lock);
   void abandon();
+  // The package of the point's environment that has this library, or "".
+  [[nodiscard]] std::string owner_of(const Point& point, const std::string& library) const;
+  // Checks the Pythons that a trial started. Throws UserError if the job left the environment.
+  std::optional<Note> audit(const Point& point, const std::vector<PythonStart>& starts);
   // Call after each trial. True if trials changed the environment, which is then missing again.
   // Throws UserError if they swapped a package under test for another release.
   bool discard_if_changed(const Point& point, double trial_seconds);
 
  private:
   struct Entry {
-    State state = State::missing;
+    EnvironmentState state = EnvironmentState::missing;
     std::optional<bool> cached{};
     Built built{};
     bool used = false;
@@ -59,7 +63,7 @@ class EnvironmentPool {
 
   const bool needed_;
   env::Installer& installer_;
-  store::RunStore& store_;
+  PythonAudit audit_;
   EnvironmentBuilder builder_;
   std::map<Point, Entry> entries_;
   double build_seconds_ = 0;

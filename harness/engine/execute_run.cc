@@ -1,8 +1,8 @@
 #include "engine/execute_run.h"
 
-#include <fmt/core.h>
+#include <optional>
+#include <utility>
 
-#include "base/error.h"
 #include "engine/stages/bisect.h"
 #include "engine/stages/matrix.h"
 #include "engine/summary.h"
@@ -10,17 +10,12 @@
 namespace crashbisect::engine {
 namespace {
 
-Conclusion follow_plan(Scheduler& scheduler) {
-  if (scheduler.plan().settings.mode == Mode::bisect) return bisect(scheduler);
-  const TargetRule rule = target_rule_for(scheduler.plan(), {}, std::nullopt, std::nullopt);
-  return {.complete = run_matrix(scheduler, rule), .rules = {rule}, .conditions = scheduler.conditions()};
-}
+Stage stage_for(const Plan& plan) { return plan.settings.mode == Mode::bisect ? bisect : run_matrix; }
 
-Summary summary_so_far(Scheduler& scheduler) {
-  scheduler.close();
-  const Conclusion conclusion = follow_plan(scheduler);
-  Summary summary = summarize(scheduler, conclusion);
-  if (conclusion.complete) summary.state = RunState::finished;
+Summary summary_so_far(const Plan& plan, const TrialRecorder& recorder, Scheduler& scheduler) {
+  const Conclusion conclusion = scheduler.stop(stage_for(plan));
+  Summary summary = summarize(plan, recorder, conclusion, scheduler.seconds());
+  if (conclusion.complete()) summary.state = RunState::finished;
   return summary;
 }
 
@@ -29,30 +24,28 @@ void keep_summary(store::RunStore& store, const Summary& summary) {
   store.save_summary(summary);
 }
 
-void stop_tracing(Plan& plan, Scheduler& scheduler, const std::string& reason) {
-  scheduler.remark(fmt::format("Trials run untraced, without native stacks: {}.", reason));
-  plan.settings.trace = false;
-  Plan stored = scheduler.store().plan();
-  stored.settings.trace = false;
-  scheduler.store().save_plan(stored);
-}
-
 }  // namespace
 
 Summary execute_run(Plan plan, store::RunStore& store, const Services& services) {
   store.save_summary(std::nullopt);
-  Scheduler scheduler(plan, store, services);
+  TrialRecorder recorder(plan, store, services.secrets, services.listener);
+  Scheduler scheduler(plan, recorder, services);
   for (;;) {
     try {
-      Summary summary = summarize(scheduler, follow_plan(scheduler));
+      const Conclusion conclusion = scheduler.run(stage_for(plan));
+      Summary summary = summarize(plan, recorder, conclusion, scheduler.seconds());
       summary.state = RunState::finished;
       keep_summary(store, summary);
       return summary;
     } catch (const TracingDenied& denial) {
-      if (plan.settings.trace) stop_tracing(plan, scheduler, denial.reason);
+      if (!std::exchange(plan.settings.trace, false)) continue;
+      recorder.record_note(make_note(NoteKind::tracing_denied, denial.reason));
+      Plan stored = store.plan();
+      stored.settings.trace = false;
+      store.save_plan(stored);
     } catch (const std::runtime_error&) {
       try {
-        keep_summary(store, summary_so_far(scheduler));
+        keep_summary(store, summary_so_far(plan, recorder, scheduler));
       } catch (const std::runtime_error&) {
         // The first failure is the one to report, and `report` can work the summary out again.
       }
@@ -63,8 +56,9 @@ Summary execute_run(Plan plan, store::RunStore& store, const Services& services)
 
 Summary summarize_stored_run(store::RunStore& store, const Services& services) {
   const Plan plan = store.plan();
-  Scheduler scheduler(plan, store, services);
-  return summary_so_far(scheduler);
+  TrialRecorder recorder(plan, store, services.secrets, services.listener);
+  Scheduler scheduler(plan, recorder, services);
+  return summary_so_far(plan, recorder, scheduler);
 }
 
 }  // namespace crashbisect::engine

@@ -30,7 +30,7 @@ class ProgressListener {
   virtual ~ProgressListener() = default;
   // Called several times a second.
   virtual void update(const Progress& /*progress*/) {}
-  virtual void notice(const std::string& /*text*/) {}
+  virtual void notice(const Note& /*note*/) {}
 };
 
 }  // namespace crashbisect::engine

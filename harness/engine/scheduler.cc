@@ -1,9 +1,13 @@
 #include "engine/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "engine/launch.h"
+#include "engine/lookups.h"
+#include "engine/output_markers.h"
 #include "engine/timeouts.h"
 
 namespace crashbisect::engine {
@@ -12,98 +16,121 @@ namespace {
 // From this width on, one slot for building ahead costs less than waiting for each build would.
 constexpr int width_that_builds_ahead = 4;
 constexpr double progress_interval = 0.1;
+// A cluster may pre-empt many jobs at once, but trials that never come back at all won't on the next try.
+constexpr int most_losses_per_slot = 5;
 
 }  // namespace
 
-Scheduler::Scheduler(const Plan& plan, store::RunStore& store, Services services)
+Scheduler::Scheduler(const Plan& plan, TrialRecorder& recorder, Services services)
     : plan_(plan),
-      store_(store),
+      recorder_(recorder),
+      history_(recorder.history()),
       services_(services),
-      history_(plan.recipe.expect),
-      environments_(plan, services.installer, services.secrets, store),
-      audit_(plan),
+      environments_(plan, services.installer, services.secrets, history_.locks),
       edits_(plan),
       started_(services.clock.now()),
-      earlier_seconds_(store.seconds()) {
-  store.for_each_trial([&](const store::StoredTrial& trial) { history_.record(trial, event_of(trial)); });
-}
-
-Conditions Scheduler::conditions() const { return {plan_.settings.trace, plan_.settings.jobs}; }
+      earlier_seconds_(recorder.store().seconds()) {}
 
 double Scheduler::seconds() const { return earlier_seconds_ + services_.clock.now() - started_; }
 
-double Scheduler::budget_used() const {
+Capacity Scheduler::capacity() {
   const Settings& settings = plan_.settings;
-  return std::max(settings.budget_trials > 0 ? 1.0 * history_.finished() / settings.budget_trials : 0,
-                  settings.budget_seconds > 0 ? seconds() / settings.budget_seconds : 0);
+  const bool builds_take_slots = settings.executor == ExecutorKind::local;
+  const int running = static_cast<int>(running_.size());
+  Capacity capacity{
+      .busy_slots = running + (builds_take_slots ? static_cast<int>(environments_.building().size()) : 0),
+      .budget_used =
+          std::max(settings.budget_trials > 0 ? 1.0 * history_.finished() / settings.budget_trials : 0,
+                   settings.budget_seconds > 0 ? seconds() / settings.budget_seconds : 0),
+      .building = environments_.noisy(),
+      .awaiting_build = awaiting_build_,
+      .state = [this](const Point& point) { return environments_.state(point); },
+      .seconds_to_ready = [this](const Point& point) { return environments_.seconds_to_ready(point); }};
+  if (settings.budget_trials > 0)
+    capacity.trials_allowed = settings.budget_trials - history_.finished() - running;
+  capacity.stopped = capacity.budget_used >= 1;
+  return capacity;
 }
 
-int Scheduler::outstanding(const TrialSpec& spec) const {
-  const PointHistory* row = history_.find(spec);
-  return (row != nullptr ? static_cast<int>(row->pending.size()) : 0) + awaited_.contains(spec);
-}
-
-void Scheduler::remark(const std::string& text) {
-  if (closed_ || !remarks_.insert(text).second) return;
-  const std::string masked = services_.secrets.mask(text);
-  store_.add_remark("note", masked);
-  services_.listener.notice(masked);
-}
-
-int Scheduler::free_slots(int width) const {
-  const bool builds_take_slots = plan_.settings.executor == ExecutorKind::local;
-  const size_t taken = running_.size() + (builds_take_slots ? environments_.building().size() : 0);
-  int free = width - static_cast<int>(taken);
-  if (const int budget = plan_.settings.budget_trials; budget > 0) {
-    free = std::min(free, budget - history_.finished() - static_cast<int>(running_.size()));
-  }
-  return std::max(free, 0);
-}
-
-bool Scheduler::pursue(const std::string& stage, const TargetRule& rule, int width,
-                       const Strategy& strategy) {
-  latest_.reset();
-  while (!closed_) {
+Conclusion Scheduler::run(const Stage& stage) {
+  for (std::optional<Activity> activity;;) {
     check_interrupt();
-    const bool spent = budget_used() >= 1;
-    const TrialBatch batch = strategy(spent ? 0 : free_slots(width));
-    if (batch.done || spent) {
-      if (wind_down()) continue;
-      return batch.done;
+    const StageInput input{plan_, history_, capacity()};
+    Conclusion conclusion = stage(input);
+    if (conclusion.chosen_amplifier) recorder_.record_amplifier(*conclusion.chosen_amplifier);
+    const bool wants_trials = conclusion.batch && !conclusion.lookup && !input.capacity.stopped;
+    if (!wants_trials || conclusion.batch->activity != activity) {
+      if (finish_running_work()) continue;
+      latest_.reset();
     }
-    show_progress(stage, rule, width, batch);
-    if (serve(batch, width)) continue;
-    invariant(!running_.empty() || environments_.busy(), "a strategy that isn't done asks for a trial");
+    if (const std::optional<Lookup>& lookup = conclusion.lookup) {
+      try {
+        recorder_.record_lookup(*lookup, answer_lookup(*lookup, plan_, services_.installer, environments_),
+                                true);
+      } catch (const Error& error) {
+        // The list of suspect commits is an extra, unless the user asked to search them.
+        if (lookup->kind != LookupKind::edge_commits || plan_.settings.commits) throw;
+        recorder_.record_lookup(*lookup, {.failure = error.what()}, false);
+      }
+      continue;
+    }
+    if (!wants_trials) return conclusion;
+    activity = conclusion.batch->activity;
+    show_progress(*conclusion.batch);
+    if (start(*conclusion.batch)) continue;
+    invariant(!running_.empty() || environments_.busy(), "a stage that isn't done asks for a trial");
     wait();
   }
-  return strategy(0).done;
 }
 
-// Returns whether the history changed, so that the strategy should be asked again at once.
-bool Scheduler::serve(const TrialBatch& batch, int width) {
-  const auto unbuilt = std::ranges::find_if(batch.likely, [&](const Point& point) {
-    return environments_.state(point) == EnvironmentPool::State::missing;
-  });
+Conclusion Scheduler::stop(const Stage& stage) {
+  for (const auto& [id, trial] : std::exchange(running_, {})) {
+    recorder_.forget(trial.spec, id);
+    services_.executor.cancel(id);
+  }
+  environments_.abandon();
+  awaiting_build_.clear();
+  for (;;) {
+    Conclusion conclusion =
+        stage({plan_, history_, {.stopped = true, .budget_used = capacity().budget_used}});
+    // Format 1 stored no lookups, and trials at commits can't be read without their order.
+    const std::optional<Lookup>& lookup = conclusion.lookup;
+    if (!lookup || !plan_.settings.commits || !plan_.recipe.repos.contains(lookup->package))
+      return conclusion;
+    try {
+      recorder_.record_lookup(*lookup, answer_lookup(*lookup, plan_, services_.installer, environments_),
+                              false);
+    } catch (const Error&) {
+      return conclusion;
+    }
+  }
+}
+
+// Returns whether the history changed, so that the stage should be asked again at once.
+bool Scheduler::start(const TrialBatch& batch) {
+  const auto is_missing = [&](const Point& point) {
+    return environments_.state(point) == EnvironmentState::missing;
+  };
+  const auto has_slot = [&] { return capacity().slots(batch.width) > 0; };
+  const auto unbuilt = std::ranges::find_if(batch.likely, is_missing);
   const auto build_ahead = [&] {
-    if (unbuilt == batch.likely.end() || environments_.state(*unbuilt) != EnvironmentPool::State::missing)
-      return;
-    if (free_slots(width) > 0 && static_cast<int>(environments_.building().size()) < plan_.machine.cores)
+    if (unbuilt != batch.likely.end() && is_missing(*unbuilt) && has_slot() &&
+        std::ssize(environments_.building()) < plan_.machine.cores)
       start_build(*unbuilt);
   };
-  const bool roomy = width >= width_that_builds_ahead || plan_.settings.executor != ExecutorKind::local;
+  const bool roomy = batch.width >= width_that_builds_ahead || plan_.settings.executor != ExecutorKind::local;
   if (roomy && !environments_.busy() && !running_.empty()) build_ahead();
-
   for (const TrialSpec& spec : batch.trials) {
-    if (free_slots(width) == 0) break;
-    const EnvironmentPool::State state = environments_.state(spec.point);
-    if (state == EnvironmentPool::State::unbuildable) {
-      Observation refusal{.id = history_.launch(spec), .reason = environments_.refusal(spec.point)};
-      keep({.point = spec.point, .conditions = spec.conditions, .unbuildable = true, .observation = refusal});
+    if (!has_slot()) break;
+    const EnvironmentState state = environments_.state(spec.point);
+    if (state == EnvironmentState::unbuildable) {
+      const Observation refusal{.id = recorder_.launch(spec), .reason = environments_.refusal(spec.point)};
+      recorder_.record({.spec = spec, .unbuildable = true, .observation = refusal}, {});
       return true;
     }
-    if (state == EnvironmentPool::State::ready) submit(spec);
-    if (state == EnvironmentPool::State::missing) start_build(spec.point);
-    if (state != EnvironmentPool::State::ready) awaited_.insert(spec);
+    if (state == EnvironmentState::ready) start_trial(spec);
+    if (state == EnvironmentState::missing) start_build(spec.point);
+    if (state != EnvironmentState::ready) awaiting_build_.insert(spec);
   }
   build_ahead();
   return false;
@@ -115,66 +142,103 @@ void Scheduler::start_build(const Point& point) {
   for (auto& [id, trial] : running_) trial.crowded = true;
 }
 
-void Scheduler::submit(const TrialSpec& spec) {
+void Scheduler::start_trial(const TrialSpec& spec) {
   const env::Environment* environment = environments_.environment(spec.point);
-  Launch request = make_request(plan_, spec, environment, fs::absolute(store_.folder() / snapshot_folder),
-                                services_.secrets);
+  Launch launch = make_request(plan_, spec, environment,
+                               fs::absolute(recorder_.store().folder() / snapshot_folder), services_.secrets);
   const TimeLimit limit = time_limit(plan_.recipe, history_, history_.find(spec));
-  request.timeout = limit.seconds;
-  request.id = history_.launch(spec);
+  launch.timeout = limit.seconds;
+  launch.id = recorder_.launch(spec);
   const bool crowded = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
-  const bool needs_gpus = request.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
-  running_.emplace(request.id, Running{spec, limit.tentative, environments_.cold(spec.point), crowded,
-                                       needs_gpus, environment != nullptr ? environment->hold : nullptr});
-  services_.executor.submit(request);
+  const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
+  running_.emplace(launch.id, Running{spec, limit.tentative, environments_.cold(spec.point), crowded,
+                                      needs_gpus, environment != nullptr ? environment->hold : nullptr});
+  services_.executor.submit(launch);
 }
 
-// Cancels, at each point, the trials launched after its last finished one, and waits for the others: to
-// drop those would favour quick endings. Returns whether any were left to wait for.
-bool Scheduler::wind_down() {
+// Cancels, at each point, the trials launched after its last finished one, and waits for the others, because
+// dropping those would favour quick endings. Returns whether any work was going on.
+bool Scheduler::finish_running_work() {
+  const bool was_busy = !running_.empty() || environments_.busy();
   environments_.abandon();
-  awaited_.clear();
-  if (running_.empty()) return false;
+  awaiting_build_.clear();
   while (!running_.empty()) {
     for (auto& [id, trial] : running_) {
       const auto& pending = history_.find(trial.spec)->pending;
       const bool overtaken = std::any_of(pending.upper_bound(id), pending.end(),
                                          [](const auto& later) { return later.second.has_value(); });
-      if (overtaken || trial.cancelled) continue;
-      trial.cancelled = true;
-      services_.executor.cancel(id);
+      if (!overtaken && !std::exchange(trial.cancelled, true)) services_.executor.cancel(id);
     }
     check_interrupt();
     wait();
   }
-  return true;
+  return was_busy;
 }
 
 void Scheduler::wait() {
-  // Builds and trials can't be waited for together, so while both go on we look at each in turn.
-  constexpr double glance = 0.005;
-  if (!running_.empty()) {
+  // Builds and trials can't be waited for together, so while both go on they are polled in turn.
+  constexpr double short_wait = 0.005;
+  const bool has_trials = !running_.empty();
+  if (has_trials) {
     for (Observation& observation :
-         services_.executor.poll(environments_.busy() ? glance : progress_interval)) {
-      take_in(std::move(observation));
-    }
-  } else {
-    environments_.collect(glance);
+         services_.executor.poll(environments_.busy() ? short_wait : progress_interval))
+      receive(std::move(observation));
   }
-  environments_.collect(0);
-  std::erase_if(awaited_, [&](const TrialSpec& spec) {
-    return environments_.state(spec.point) != EnvironmentPool::State::building;
+  environments_.collect(has_trials ? 0 : short_wait,
+                        [this](const Point& axes, const Lock& lock) { recorder_.record_lock(axes, lock); });
+  std::erase_if(awaiting_build_, [&](const TrialSpec& spec) {
+    return environments_.state(spec.point) != EnvironmentState::building;
   });
-  for (const std::string& note : services_.installer.take_notes()) remark(note);
+  for (const std::string& text : services_.installer.take_notes())
+    recorder_.record_note(make_note(NoteKind::quoted, text));
 }
 
-void Scheduler::show_progress(const std::string& stage, const TargetRule& rule, int width,
-                              const TrialBatch& batch) {
+// Checks that the trial really tested its point, and hands it to the recorder.
+void Scheduler::receive(Observation observation) {
+  const Running trial = running_.extract(observation.id).mapped();
+  const Point& point = trial.spec.point;
+  const Ending ending = observation.ending;
+  const bool ran = ending != Ending::cancelled && ending != Ending::lost && ending != Ending::failed;
+  const bool denied =
+      ran && ending != Ending::unsupported && trial.spec.conditions.traced && !observation.traced;
+  if (!ran || denied) recorder_.forget(trial.spec, observation.id);
+  if (denied) throw TracingDenied{observation.reason};
+  if (ending == Ending::failed) throw Error("a trial could not be run: " + observation.reason);
+  if (ending == Ending::lost && ++losses_in_a_row_ > most_losses_per_slot * plan_.settings.jobs)
+    throw Error("trials keep getting lost: " + observation.reason);
+  edits_.refuse_edit();
+  if (auto note = environments_.audit(point, std::exchange(observation.pythons, {})))
+    recorder_.record_note(*note);
+  if (environments_.discard_if_changed(point, observation.seconds))
+    recorder_.record_note({NoteKind::environment_renewed});
+  if (!ran) return;
+  losses_in_a_row_ = 0;
+
+  // A first import compiles its modules, which a limit that suits later trials may not leave time for.
+  const bool slow_import = trial.cold && (ending == Ending::timed_out || ending == Ending::stalled) &&
+                           still_importing(observation);
+  TrialRecord record{.spec = trial.spec,
+                     .crowded = trial.crowded,
+                     .tentative = slow_import || (trial.tentative && ending == Ending::timed_out),
+                     .fell_back = fell_back_to_cpu(observation),
+                     .observation = std::move(observation)};
+  if (record.fell_back && trial.needs_gpus && event_of(record).kind == Outcome::pass) {
+    record.observation.ending = Ending::unsupported;
+    record.observation.reason = "it was given a GPU, but its framework fell back to the CPU";
+  }
+  recorder_.record(std::move(record),
+                   [&](const std::string& library) { return environments_.owner_of(point, library); });
+  recorder_.record_seconds(seconds());
+  latest_ = trial.spec;
+}
+
+void Scheduler::show_progress(const TrialBatch& batch) {
   if (seconds() - shown_at_ < progress_interval) return;
   shown_at_ = seconds();
-  Progress progress{.stage = stage, .total_trials = history_.finished()};
+  Progress progress{.stage = replace_all(name_of_value(batch.activity), "_", " "),
+                    .total_trials = history_.finished()};
   if (latest_) {
-    const PointCount count = count_trials_at(history_, *latest_, match_classes(history_, rule));
+    const PointCount count = count_trials_at(history_, *latest_, match_classes(history_, batch.rule));
     progress.point = telling_axes(plan_, latest_->point);
     progress.hits = count.hits();
     progress.trials = count.trials;
@@ -189,18 +253,8 @@ void Scheduler::show_progress(const std::string& stage, const TargetRule& rule, 
   // The first trials are cold, and say little about the rate.
   constexpr int trials_before_estimate = 3;
   if (const auto each = history_.mean_seconds(); each && history_.finished() >= trials_before_estimate)
-    progress.seconds_left = batch.trials_left * *each / width;
+    progress.seconds_left = batch.trials_left * *each / batch.width;
   services_.listener.update(progress);
-}
-
-void Scheduler::close() {
-  closed_ = true;
-  for (const auto& [id, trial] : std::exchange(running_, {})) {
-    history_.forget(trial.spec, id);
-    services_.executor.cancel(id);
-  }
-  environments_.abandon();
-  awaited_.clear();
 }
 
 }  // namespace crashbisect::engine

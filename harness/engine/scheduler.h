@@ -1,30 +1,22 @@
-// The one loop: a strategy asks, environments are built, trials run, and each is judged and stored.
+// Runs the trials that a stage asks for: builds their environments, fills the slots and keeps the budget.
 #pragma once
 
-#include <functional>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
 #include <set>
+#include <string>
 
 #include "base/clock.h"
-#include "engine/environment_audit.h"
 #include "engine/environment_pool.h"
-#include "engine/history/target_rule.h"
 #include "engine/progress.h"
+#include "engine/stages/stage.h"
+#include "engine/trial_recorder.h"
 #include "plan/workload_files.h"
 #include "trial/executor/executor.h"
 
 namespace crashbisect::engine {
-
-// What a strategy wants, given the trials so far.
-struct TrialBatch {
-  bool done = false;
-  std::vector<TrialSpec> trials{};  // to start now
-  std::vector<Point> likely{};      // worth building ahead
-  std::vector<Belief> posterior{};
-  double trials_left = 0;
-};
-
-// `slots` is how many trials may start now.
-using Strategy = std::function<TrialBatch(int slots)>;
 
 // The world outside, which tests replace.
 struct Services {
@@ -35,43 +27,21 @@ struct Services {
   const SecretMask& secrets;
 };
 
-// Trials turned out not to be traceable where they run, so the run must go on under other conditions.
+// Thrown when trials turn out not to be traceable where they run.
 struct TracingDenied {
   std::string reason;
 };
 
-// Where the store keeps the package that owns an event's faulting library.
-std::string owner_key(const Event& event);
-
 class Scheduler {
  public:
-  // Reads back the trials that `store` has.
-  Scheduler(const Plan& plan, store::RunStore& store, Services services);
+  Scheduler(const Plan& plan, TrialRecorder& recorder, Services services);
 
-  [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] const TrialHistory& history() const { return history_; }
-  store::RunStore& store() { return store_; }
-  EnvironmentPool& environments() { return environments_; }
-  env::Installer& installer() const { return services_.installer; }
-  // Those of the plan.
-  [[nodiscard]] Conditions conditions() const;
+  // Serves the stage until it needs nothing more or the budget is spent. Its last call has seen every trial.
+  Conclusion run(const Stage& stage);
+  // Cancels all work, and asks the stage what the recorded trials show.
+  Conclusion stop(const Stage& stage);
   // Time spent on the run, before a resume too.
   [[nodiscard]] double seconds() const;
-  // The share of the budget that is used up; 0 without a budget.
-  [[nodiscard]] double budget_used() const;
-  [[nodiscard]] bool closed() const { return closed_; }
-  // How many of the trials asked for at this spec have not been counted yet.
-  [[nodiscard]] int outstanding(const TrialSpec& spec) const;
-  // The trials that wait for a build.
-  [[nodiscard]] const std::set<TrialSpec>& awaited() const { return awaited_; }
-
-  // Serves `strategy`, `width` trials at a time, until it is done (true) or the budget is spent (false).
-  // The strategy's last call has seen every finished trial. `rule` says what progress shows as a hit.
-  bool pursue(const std::string& stage, const TargetRule& rule, int width, const Strategy& strategy);
-  // Ends all work. From here on pursue only asks its strategy once.
-  void close();
-  // Shows a sentence now, and keeps it for the report.
-  void remark(const std::string& text);
 
  private:
   struct Running {
@@ -80,40 +50,32 @@ class Scheduler {
     bool cold;
     bool crowded;
     bool needs_gpus;
-    std::shared_ptr<void> hold;  // its environment stays, even if another trial spoils it meanwhile
+    std::shared_ptr<void> hold;  // keeps its environment, even if another trial damages that meanwhile
     bool cancelled = false;
   };
 
-  [[nodiscard]] int free_slots(int width) const;
-  bool serve(const TrialBatch& batch, int width);
-  void submit(const TrialSpec& spec);
+  Capacity capacity();
+  bool start(const TrialBatch& batch);
+  void start_trial(const TrialSpec& spec);
   void start_build(const Point& point);
-  bool wind_down();
+  bool finish_running_work();
   void wait();
-  void take_in(Observation observation);
-  void audit_starts(const Point& point, const std::vector<PythonStart>& starts);
-  void keep(store::StoredTrial trial);
-  void keep_owner(const Point& point, const Event& event);
-  void show_progress(const std::string& stage, const TargetRule& rule, int width, const TrialBatch& batch);
+  void receive(Observation observation);
+  void show_progress(const TrialBatch& batch);
 
   const Plan& plan_;
-  store::RunStore& store_;
+  TrialRecorder& recorder_;
+  const TrialHistory& history_;
   Services services_;
-  TrialHistory history_;
   EnvironmentPool environments_;
-  StartAudit audit_;
   plan::EditWatch edits_;
   std::map<std::int64_t, Running> running_;
-  std::set<TrialSpec> awaited_;
-  std::set<std::string> remarks_;
-  std::set<std::string> owned_libraries_;
+  std::set<TrialSpec> awaiting_build_;
   std::optional<TrialSpec> latest_;
   const double started_;
   const double earlier_seconds_;
   double shown_at_ = 0;
-  double saved_at_ = 0;
   int losses_in_a_row_ = 0;
-  bool closed_ = false;
 };
 
 }  // namespace crashbisect::engine

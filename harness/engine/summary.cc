@@ -47,40 +47,42 @@ std::vector<Axis> all_axes(const Plan& plan, const Conclusion& conclusion) {
 }
 
 // By the first axis, then the next; at one point, the answer's own conditions first.
-std::vector<const PointHistory*> rows_in_axis_order(const TrialHistory& history,
-                                                    const std::vector<Axis>& axes, const Conditions& first) {
+std::vector<const PointHistory*> entries_in_axis_order(const TrialHistory& history,
+                                                       const std::vector<Axis>& axes,
+                                                       const Conditions& first) {
   std::vector<std::pair<std::vector<size_t>, const PointHistory*>> keyed;
-  for (const PointHistory& row : history.rows()) keyed.push_back({{}, &row});
+  for (const PointHistory& entry : history.entries()) keyed.push_back({{}, &entry});
   for (const Axis& axis : axes) {
     std::unordered_map<std::string, size_t> places;
     for (size_t i = 0; i < axis.values.size(); ++i) places.emplace(axis.values[i], i);
-    for (auto& [key, row] : keyed) {
-      const auto value = row->spec.point.find(axis.id);
-      const auto place = value == row->spec.point.end() ? places.end() : places.find(value->second);
+    for (auto& [key, entry] : keyed) {
+      const auto value = entry->spec.point.find(axis.id);
+      const auto place = value == entry->spec.point.end() ? places.end() : places.find(value->second);
       key.push_back(place == places.end() ? axis.values.size() : place->second);
     }
   }
-  for (auto& [key, row] : keyed) key.push_back(row->spec.conditions != first);
+  for (auto& [key, entry] : keyed) key.push_back(entry->spec.conditions != first);
   std::ranges::stable_sort(keyed, {}, &decltype(keyed)::value_type::first);
-  std::vector<const PointHistory*> rows;
-  for (const auto& [key, row] : keyed) rows.push_back(row);
-  return rows;
+  std::vector<const PointHistory*> entries;
+  for (const auto& [key, entry] : keyed) entries.push_back(entry);
+  return entries;
 }
 
-Cell cell_of(const TrialHistory& history, const PointHistory& row, const Matching& matching) {
-  const PointCount count = count_trials(history, row, matching);
+Cell cell_of(const TrialHistory& history, const PointHistory& entry, const Matching& matching) {
+  const PointCount count = count_trials(history, entry, matching);
   // Where a point has hit, every finished trial counts in its rate; elsewhere only the clean ones say
   // anything.
-  Cell cell{.point = row.spec.point,
-            .conditions = row.spec.conditions,
-            .trials = count.trials,
-            .hits = count.hits(),
-            .rate = search::rate_interval(count.hits(), count.hits() > 0 ? count.trials : count.clean),
-            .mean_seconds = row.counted.empty() ? 0 : row.seconds / static_cast<double>(row.counted.size())};
+  Cell cell{
+      .point = entry.spec.point,
+      .conditions = entry.spec.conditions,
+      .trials = count.trials,
+      .hits = count.hits(),
+      .rate = search::rate_interval(count.hits(), count.hits() > 0 ? count.trials : count.clean),
+      .mean_seconds = entry.counted.empty() ? 0 : entry.seconds / static_cast<double>(entry.counted.size())};
   int commonest = 0;
-  for (const auto& [index, seen] : row.classes) {
+  for (const auto& [index, seen] : entry.classes) {
     const OutcomeClass& outcome_class = history.classes()[index];
-    const std::optional<Outcome> outcome = outcome_at(row, outcome_class, matching);
+    const std::optional<Outcome> outcome = outcome_at(entry, outcome_class, matching);
     if (!outcome || seen.trials == 0) continue;
     cell.outcomes[*outcome] += seen.trials;
     if (*outcome == Outcome::pass || matching.matches[index] != Match::other || seen.trials <= commonest)
@@ -96,10 +98,10 @@ Cell cell_of(const TrialHistory& history, const PointHistory& row, const Matchin
 
 // The outcome_class under which a trial is listed. An untraced hit joins the traced one that it confirms,
 // which has the stacks.
-const OutcomeClass& listed_class(const TrialHistory& history, const PointHistory& row, int index,
+const OutcomeClass& listed_class(const TrialHistory& history, const PointHistory& entry, int index,
                                  const Matching& matching) {
   const OutcomeClass& outcome_class = history.classes()[index];
-  if (row.spec.conditions.traced || matching.matches[index] != Match::target) return outcome_class;
+  if (entry.spec.conditions.traced || matching.matches[index] != Match::target) return outcome_class;
   for (size_t i = 0; i < history.classes().size(); ++i) {
     const Event& other = history.classes()[i].event;
     const bool alike = other.kind == outcome_class.event.kind && other.signal == outcome_class.event.signal &&
@@ -109,30 +111,29 @@ const OutcomeClass& listed_class(const TrialHistory& history, const PointHistory
   return outcome_class;
 }
 
-std::vector<SignatureSummary> signatures_of(Scheduler& scheduler,
-                                            const std::vector<const PointHistory*>& rows,
+std::vector<SignatureSummary> signatures_of(const Plan& plan, const TrialRecorder& recorder,
+                                            const std::vector<const PointHistory*>& entries,
                                             const Matching& matching) {
   struct Group {
     SignatureSummary summary;
     std::int64_t example = 0;
   };
   std::map<std::pair<std::string, Match>, Group> groups;
-  for (const PointHistory* row : rows) {
-    for (const auto& [index, seen] : row->classes) {
-      const OutcomeClass& outcome_class = scheduler.history().classes()[index];
+  for (const PointHistory* entry : entries) {
+    for (const auto& [index, seen] : entry->classes) {
+      const OutcomeClass& outcome_class = recorder.history().classes()[index];
       if (outcome_class.event.signature.empty() || seen.trials == 0 ||
-          !outcome_at(*row, outcome_class, matching))
+          !outcome_at(*entry, outcome_class, matching))
         continue;
-      const OutcomeClass& listed = scheduler.plan().settings.trace
-                                       ? listed_class(scheduler.history(), *row, index, matching)
-                                       : outcome_class;
+      const OutcomeClass& listed =
+          plan.settings.trace ? listed_class(recorder.history(), *entry, index, matching) : outcome_class;
       Group& group = groups[{listed.event.signature, matching.matches[index]}];
       SignatureSummary& summary = group.summary;
       if (summary.count == 0) group.example = listed.example;
       summary.match = matching.matches[index];
       summary.count += seen.trials;
-      if (summary.sightings.empty() || summary.sightings.back().point != row->spec.point) {
-        summary.sightings.push_back({row->spec.point, 0});
+      if (summary.sightings.empty() || summary.sightings.back().point != entry->spec.point) {
+        summary.sightings.push_back({entry->spec.point, 0});
       }
       summary.sightings.back().count += seen.trials;
       for (const auto& [node, count] : seen.nodes) summary.nodes[node] += count;
@@ -146,9 +147,9 @@ std::vector<SignatureSummary> signatures_of(Scheduler& scheduler,
 
   std::vector<SignatureSummary> signatures;
   for (auto& [summary, example] : ranked) {
-    Observation observation = scheduler.store().observation(example);
+    Observation observation = recorder.store().observation(example);
     summary.event = crash::judge(observation);
-    summary.event.owner = scheduler.store().value(owner_key(summary.event)).value_or("");
+    summary.event.owner = recorder.store().value(owner_key(summary.event)).value_or("");
     summary.output = std::move(observation.output);
     summary.errors = std::move(observation.errors);
     summary.libraries = std::move(observation.libraries);
@@ -158,14 +159,14 @@ std::vector<SignatureSummary> signatures_of(Scheduler& scheduler,
 }
 
 // Flags hits that all came from one node, where chance would seldom do that.
-std::optional<std::string> lone_node_note(const TrialHistory& history, const Matching& matching) {
+std::optional<Note> lone_node_note(const TrialHistory& history, const Matching& matching) {
   constexpr double chance_limit = 0.05;
   std::map<std::string, int> hits;
   std::map<std::string, int> trials;
   int total = 0;
-  for (const PointHistory& row : history.rows()) {
-    if (count_trials(history, row, matching).hits() == 0) continue;
-    for (const auto& [index, seen] : row.classes) {
+  for (const PointHistory& entry : history.entries()) {
+    if (count_trials(history, entry, matching).hits() == 0) continue;
+    for (const auto& [index, seen] : entry.classes) {
       for (const auto& [node, count] : seen.nodes) {
         trials[node] += count;
         total += count;
@@ -176,34 +177,29 @@ std::optional<std::string> lone_node_note(const TrialHistory& history, const Mat
   if (hits.size() != 1) return std::nullopt;
   const auto& [node, count] = *hits.begin();
   if (std::pow(1.0 * trials[node] / total, count) >= chance_limit) return std::nullopt;
-  return fmt::format(
-      "All {} hits were on the node {}, and none in {} trials of the same points on other nodes: "
-      "this is possibly a hardware fault.",
-      count, node, total - trials[node]);
+  return make_note(NoteKind::hits_on_one_node, count, node, total - trials[node]);
 }
 
 }  // namespace
 
-Summary summarize(Scheduler& scheduler, const Conclusion& conclusion) {
-  const TrialHistory& history = scheduler.history();
+Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclusion& conclusion,
+                  double seconds) {
+  const TrialHistory& history = recorder.history();
   const Matching matching = final_verdicts(history, conclusion);
-  Summary summary{.budget_spent = !conclusion.complete,
-                  .seconds = scheduler.seconds(),
-                  .axes = all_axes(scheduler.plan(), conclusion),
+  Summary summary{.budget_spent = !conclusion.complete(),
+                  .seconds = seconds,
+                  .axes = all_axes(plan, conclusion),
                   .answer = conclusion.answer,
-                  .stand_ins = scheduler.store().remarks("stand-in"),
-                  .notes = scheduler.store().remarks("note")};
-  const std::vector<const PointHistory*> rows =
-      rows_in_axis_order(history, summary.axes, conclusion.conditions);
-  const std::map<Point, Lock> locks = scheduler.store().locks();
-  for (const PointHistory* row : rows) {
-    if (row->overran && !row->hang_confirmed) {
-      summary.notes.push_back(
-          fmt::format("At {}, a trial that took unusually long was stopped and not counted; none hung there "
-                      "when given more time.",
-                      describe(row->spec.point)));
+                  .stand_ins = recorder.store().stand_ins(),
+                  .notes = recorder.store().notes()};
+  const std::vector<const PointHistory*> entries =
+      entries_in_axis_order(history, summary.axes, conclusion.conditions);
+  const std::map<Point, Lock>& locks = history.locks;
+  for (const PointHistory* entry : entries) {
+    if (entry->overran && !entry->hang_confirmed) {
+      summary.notes.push_back(make_note(NoteKind::slow_trial, describe(entry->spec.point)));
     }
-    Cell cell = cell_of(history, *row, matching);
+    Cell cell = cell_of(history, *entry, matching);
     if (cell.trials == 0) continue;
     if (const auto lock = locks.find(environment_axes(cell.point)); lock != locks.end()) {
       cell.lock = sha256(encode(lock->second)).substr(0, 12);
@@ -212,7 +208,7 @@ Summary summarize(Scheduler& scheduler, const Conclusion& conclusion) {
     summary.trials += cell.trials;
     summary.cells.push_back(std::move(cell));
   }
-  summary.signatures = signatures_of(scheduler, rows, matching);
+  summary.signatures = signatures_of(plan, recorder, entries, matching);
   summary.notes.insert(summary.notes.end(), conclusion.notes.begin(), conclusion.notes.end());
   if (const auto note = lone_node_note(history, matching)) summary.notes.push_back(*note);
   return summary;

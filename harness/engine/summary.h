@@ -1,10 +1,12 @@
 // From the history and a conclusion to what reports show.
 #pragma once
 
-#include "engine/stages/conclusion.h"
+#include "engine/stages/answer.h"
+#include "engine/trial_recorder.h"
 
 namespace crashbisect::engine {
 
-Summary summarize(Scheduler& scheduler, const Conclusion& conclusion);
+Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclusion& conclusion,
+                  double seconds);
 
 }  // namespace crashbisect::engine

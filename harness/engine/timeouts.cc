@@ -17,7 +17,7 @@ constexpr double least_patience = 60;
 
 }  // namespace
 
-TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* row) {
+TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* entry) {
   const Workload& workload = recipe.workload;
   const bool ours_to_choose = !workload.wrapped || recipe.expect.hang || workload.timeout > 0;
   if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
@@ -28,7 +28,7 @@ TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const Po
       has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_pass()) : first_limit;
   const double patient =
       workload.timeout > 0 ? workload.timeout : std::max(least_patience, patience_factor * learnt);
-  const bool in_doubt = row != nullptr && row->overran && !row->hang_confirmed;
+  const bool in_doubt = entry != nullptr && entry->overran && !entry->hang_confirmed;
   // A limit that saves less than half isn't worth a rerun.
   if (in_doubt || 2 * learnt > patient) return {patient};
   return {learnt, true};

@@ -12,7 +12,7 @@ struct TimeLimit {
   bool tentative = false;
 };
 
-// `row` is the point's, or null if nothing has run there.
-TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* row);
+// `entry` is the point's, or null if nothing has run there.
+TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* entry);
 
 }  // namespace crashbisect::engine

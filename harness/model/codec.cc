@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "model/lookup.h"
 #include "model/summary.h"
 
 namespace crashbisect::inline model {
@@ -65,6 +66,10 @@ STORED_FIELDS(Alternative, edge, signatures)
 STORED_FIELDS(Answer, status, confidence, culprits, last_good, first_bad, last_bad, first_fixed, still_in_latest, candidates, moved, rises, excluded_rate, never_tried, posterior, pins, commits, guilty_commit, alternative)
 STORED_FIELDS(Conditions, traced, jobs, amplifier)
 STORED_FIELDS(Cell, point, conditions, trials, hits, outcomes, rate, mean_seconds, reason, lock)
+STORED_FIELDS(WorkloadEdit, command, files)
+STORED_FIELDS(Note, kind, values)
+STORED_FIELDS(Lookup, kind, package, ends, point)
+STORED_FIELDS(LookupResult, versions, commits, merge, failure)
 STORED_FIELDS(Sighting, point, count)
 STORED_FIELDS(SignatureSummary, event, match, count, sightings, output, errors, libraries, nodes)
 STORED_FIELDS(Summary, state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
@@ -93,6 +98,10 @@ concept ListValue = requires(T value) { value.emplace_back(); };
 
 template <typename T>
 Json to_stored(const T& value) {
+  // A quoted note is a plain string, as all notes were in format 1. Bundles have no other kind.
+  if constexpr (std::is_same_v<T, Note>) {
+    if (value.kind == NoteKind::quoted && value.values.size() == 1) return value.values[0];
+  }
   Json json;
   if constexpr (is_plain<T>) {
     json = value;
@@ -123,12 +132,15 @@ Json to_stored(const T& value) {
 
 template <typename T>
 void from_stored(const Json& json, T& value) {
+  if constexpr (std::is_same_v<T, Note>) {
+    if (json.is_string()) return value.values.push_back(json.get<std::string>());
+  }
   if constexpr (is_plain<T>) {
     json.get_to(value);
   } else if constexpr (std::is_same_v<T, AxisId>) {
     value = AxisId(json.get<std::string>());
   } else if constexpr (std::is_enum_v<T>) {
-    const auto names = stored_names(value);
+    const auto& names = stored_names(value);
     const auto name = std::find(names.begin(), names.end(), json.get<std::string>());
     if (name == names.end()) throw Error(fmt::format("stored data holds the unknown word {}", json.dump()));
     value = static_cast<T>(name - names.begin());
@@ -177,6 +189,10 @@ STORED_VALUE(Point)
 using TextMap = std::map<std::string, std::string>;
 STORED_VALUE(TextMap)
 STORED_VALUE(Conditions)
+STORED_VALUE(WorkloadEdit)
+STORED_VALUE(Note)
+STORED_VALUE(Lookup)
+STORED_VALUE(LookupResult)
 STORED_VALUE(Lock)
 STORED_VALUE(Recipe)
 STORED_VALUE(Plan)

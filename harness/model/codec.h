@@ -7,7 +7,7 @@
 
 namespace crashbisect::inline model {
 
-// Defined for Point, Conditions, Lock, Recipe, Plan, Launch, Observation, Event and Summary.
+// Defined for the types listed at the end of codec.cc.
 template <typename T>
 std::string encode(const T& value);
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/axis.h"
+#include "model/note.h"
 #include "model/recipe.h"
 
 namespace crashbisect::inline model {
@@ -78,7 +79,7 @@ struct Plan {
   std::map<std::string, std::string> workload_hashes{};  // path -> SHA-256
   Machine machine{};
   Checkout checkout{};
-  std::vector<std::string> notes{};  // what the user should know about how the plan was made
+  std::vector<Note> notes{};  // what the user should know about how the plan was made
 };
 
 // Whether points need an environment built, as all do but a wrapped command that runs as it is.

@@ -8,6 +8,7 @@
 
 #include "model/answer.h"
 #include "model/event.h"
+#include "model/note.h"
 #include "model/plan.h"
 #include "packaging/lock.h"
 
@@ -55,7 +56,7 @@ struct Summary {
   std::optional<Answer> answer{};              // only for a bisect
   std::map<std::string, Lock> locks{};
   std::vector<std::string> stand_ins{};  // what stood in for other hardware
-  std::vector<std::string> notes{};      // whole sentences that qualify the result
+  std::vector<Note> notes{};             // what qualifies the result
 };
 
 // All that a report may use.

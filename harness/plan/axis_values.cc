@@ -87,7 +87,7 @@ std::vector<std::string> AxisValues::between(const AxisId& axis, const std::stri
   if (kind == AxisKind::commit) return commits_from(axis, a, b);
   if (kind != AxisKind::package) return {a, b};
   if (const std::vector<std::string> yanked = releases(axis.name()).yanked_between(a, b); !yanked.empty()) {
-    plan_.notes.push_back(fmt::format("Left out because they were yanked: {} {}.", axis, join(yanked, ", ")));
+    plan_.notes.push_back(make_note(NoteKind::yanked_left_out, axis, join(yanked, ", ")));
   }
   return releases(axis.name()).between(a, b);
 }

@@ -121,8 +121,7 @@ void differences_become_axes(Plan& plan, const Lock& good, const Lock& bad, OneS
                           (after != nullptr && after->kind == EntryKind::local);
 
     if (is_local || has_url_for(recipe.environment.pip, name)) {
-      plan.notes.push_back(fmt::format(
-          "{} differs between the ends, but comes from a folder or a URL, so it is held as it is.", name));
+      plan.notes.push_back(make_note(NoteKind::held_local_package, name));
       continue;
     }
     if (recipe.follow.contains(name)) continue;

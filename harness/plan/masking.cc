@@ -62,7 +62,7 @@ Plan masked_plan(Plan plan, const SecretMask& secrets) {
   const auto mask = [&](std::string& text) { text = secrets.mask(text); };
   each_recipe_text(plan.recipe, mask);
   for (std::string& word : plan.command_line) mask(word);
-  for (std::string& note : plan.notes) mask(note);
+  for (Note& note : plan.notes) std::ranges::for_each(note.values, mask);
   return plan;
 }
 

@@ -74,7 +74,7 @@ void choose_width(Plan& plan) {
   Settings& settings = plan.settings;
   const bool local = settings.executor == ExecutorKind::local;
   if (local && trial::has_tpu()) {
-    if (settings.jobs > 1) plan.notes.emplace_back("A TPU serves one process, so trials run one at a time.");
+    if (settings.jobs > 1) plan.notes.push_back({NoteKind::one_trial_per_tpu});
     settings.jobs = 1;
   }
   if (settings.jobs > 0) return;
@@ -114,7 +114,8 @@ void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer
   if (plan.settings.mode == Mode::bisect) plan_ends(plan, values);
   choose_width(plan);
   check_wrapped_command(plan);
-  for (std::string& note : installer.take_notes()) plan.notes.push_back(std::move(note));
+  for (const std::string& text : installer.take_notes())
+    plan.notes.push_back(make_note(NoteKind::quoted, text));
 }
 
 }  // namespace crashbisect::plan

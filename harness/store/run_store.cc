@@ -25,6 +25,12 @@ constexpr const char* schema = R"(
                       fell_back INTEGER NOT NULL, observation TEXT NOT NULL);
 )";
 
+// Format 2 gives each trial its workload. It also stores notes as values, which format 1 can't read.
+constexpr const char* migration_to_format_2 = R"(
+  ALTER TABLE trials ADD COLUMN workload TEXT NOT NULL DEFAULT '{}';
+  PRAGMA user_version = 2;
+)";
+
 constexpr std::string_view claim_file_name = "run.lock";
 constexpr int busy_milliseconds = 10'000;
 
@@ -71,7 +77,7 @@ RunStore RunStore::create(const fs::path& results, const Plan& plan,
     RunStore store(folder, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
     store.guarded([&] {
       SQLite::Transaction transaction(*store.database_);
-      store.database_->exec(schema + fmt::format("PRAGMA user_version = {};", store_format));
+      store.database_->exec(std::string(schema) + migration_to_format_2);
       store.save_plan(plan);
       for (const auto& [name, content] : files) {
         SQLite::Statement insert(*store.database_, "INSERT INTO files VALUES (?, ?)");
@@ -108,7 +114,13 @@ bool RunStore::claim() {
   }
   if (!claim_) return false;
   // A write-ahead log survives our own death without a flush to disk for every trial.
-  guarded([&] { database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"); });
+  guarded([&] {
+    database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    if (database_->execAndGet("PRAGMA user_version").getInt() == store_format) return;
+    SQLite::Transaction transaction(*database_);
+    database_->exec(migration_to_format_2);
+    transaction.commit();
+  });
   return true;
 }
 
@@ -134,31 +146,35 @@ std::map<std::string, std::string> RunStore::files() const {
   });
 }
 
-void RunStore::add_trial(const StoredTrial& trial) {
+void RunStore::add_trial(const TrialRecord& trial) {
   guarded([&] {
     if (!insert_trial_) {
       insert_trial_ = std::make_unique<SQLite::Statement>(
-          *database_, "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
+          *database_, "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
     }
     insert_trial_->tryReset();
-    SQLite::bind(*insert_trial_, trial.observation.id, encode(trial.point), encode(trial.conditions),
-                 int{trial.crowded}, int{trial.tentative}, int{trial.unbuildable}, int{trial.fell_back},
-                 encode(trial.observation));
+    SQLite::bind(*insert_trial_, trial.observation.id, encode(trial.spec.point),
+                 encode(trial.spec.conditions), int{trial.crowded}, int{trial.tentative},
+                 int{trial.unbuildable}, int{trial.fell_back}, encode(trial.observation),
+                 encode(trial.spec.workload));
     insert_trial_->exec();
   });
 }
 
-void RunStore::for_each_trial(const std::function<void(const StoredTrial&)>& visit) const {
+void RunStore::for_each_trial(const std::function<void(const TrialRecord&)>& visit) const {
   guarded([&] {
-    SQLite::Statement query(
-        *database_,
-        "SELECT point, conditions, crowded, tentative, unbuildable, fell_back, observation "
-        "FROM trials ORDER BY id");
+    SQLite::Statement query(*database_, "SELECT * FROM trials ORDER BY id");
+    const auto text = [&](int column) {
+      return column < query.getColumnCount() ? query.getColumn(column).getString() : "{}";
+    };
     const auto flag = [&](int column) { return query.getColumn(column).getInt() != 0; };
     while (query.executeStep()) {
-      visit({decode<Point>(query.getColumn(0).getString()),
-             decode<Conditions>(query.getColumn(1).getString()), flag(2), flag(3), flag(4), flag(5),
-             decode<Observation>(query.getColumn(6).getString())});
+      visit({{decode<Point>(text(1)), decode<Conditions>(text(2)), decode<WorkloadEdit>(text(8))},
+             flag(3),
+             flag(4),
+             flag(5),
+             flag(6),
+             decode<Observation>(text(7))});
     }
   });
 }
@@ -191,11 +207,40 @@ std::map<Point, Lock> RunStore::locks() const {
   });
 }
 
-void RunStore::add_remark(const std::string& topic, const std::string& text) {
+void RunStore::save_lookup(const Lookup& lookup, const LookupResult& result) {
+  set_value("lookup " + encode(lookup), encode(result));
+}
+
+std::map<Lookup, LookupResult> RunStore::lookups() const {
+  return guarded([&] {
+    std::map<Lookup, LookupResult> lookups;
+    SQLite::Statement query(*database_,
+                            "SELECT substr(key, 8), value FROM named_values WHERE key LIKE 'lookup %'");
+    while (query.executeStep())
+      lookups[decode<Lookup>(query.getColumn(0).getString())] =
+          decode<LookupResult>(query.getColumn(1).getString());
+    return lookups;
+  });
+}
+
+void RunStore::add_note(const Note& note) { add_remark("typed note", encode(note)); }
+
+std::vector<Note> RunStore::notes() const {
+  std::vector<Note> notes;
+  for (const std::string& sentence : remarks("note")) notes.push_back(make_note(NoteKind::quoted, sentence));
+  for (const std::string& text : remarks("typed note")) notes.push_back(decode<Note>(text));
+  return notes;
+}
+
+void RunStore::add_stand_in(const std::string& text) { add_remark("stand-in", text); }
+
+std::vector<std::string> RunStore::stand_ins() const { return remarks("stand-in"); }
+
+void RunStore::add_remark(const char* topic, const std::string& text) {
   guarded([&] { execute_sql(*database_, "INSERT OR IGNORE INTO remarks VALUES (?, ?)", topic, text); });
 }
 
-std::vector<std::string> RunStore::remarks(const std::string& topic) const {
+std::vector<std::string> RunStore::remarks(const char* topic) const {
   return guarded([&] {
     std::vector<std::string> texts;
     SQLite::Statement query(*database_, "SELECT text FROM remarks WHERE topic = ? ORDER BY rowid");

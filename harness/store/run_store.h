@@ -8,8 +8,9 @@
 #include <string>
 
 #include "base/files.h"
+#include "model/lookup.h"
 #include "model/summary.h"
-#include "model/trial.h"
+#include "model/trial_record.h"
 
 namespace SQLite {
 class Database;
@@ -18,18 +19,8 @@ class Statement;
 
 namespace crashbisect::store {
 
-inline constexpr int store_format = 1;
+inline constexpr int store_format = 2;
 inline constexpr std::string_view store_file_name = "run.db";
-
-struct StoredTrial {
-  Point point{};
-  Conditions conditions{};
-  bool crowded = false;       // it overlapped a build
-  bool tentative = false;     // it ran out of time, but may only have been slow
-  bool unbuildable = false;   // nothing ran; the observation has only the reason
-  bool fell_back = false;     // its framework said that it found no accelerator
-  Observation observation{};  // ids count up in launch order
-};
 
 class RunStore {
  public:
@@ -43,6 +34,7 @@ class RunStore {
 
   [[nodiscard]] const fs::path& folder() const { return folder_; }
   // Claims the run for this process until the store is destroyed. False if another process has it.
+  // Brings a database of format 1 up to date; until then it is read as it is.
   [[nodiscard]] bool claim();
   [[nodiscard]] bool claimed_elsewhere() const;
 
@@ -50,8 +42,8 @@ class RunStore {
   void save_plan(const Plan& plan);
   [[nodiscard]] std::map<std::string, std::string> files() const;
 
-  void add_trial(const StoredTrial& trial);
-  void for_each_trial(const std::function<void(const StoredTrial&)>& visit) const;
+  void add_trial(const TrialRecord& trial);
+  void for_each_trial(const std::function<void(const TrialRecord&)>& visit) const;
   [[nodiscard]] Observation observation(std::int64_t id) const;
   [[nodiscard]] int trial_count() const;
 
@@ -59,9 +51,14 @@ class RunStore {
   void save_lock(const Point& point, const Lock& lock);
   [[nodiscard]] std::map<Point, Lock> locks() const;
 
-  // Sentences for the report, by topic; each is kept once, in the order they came.
-  void add_remark(const std::string& topic, const std::string& text);
-  [[nodiscard]] std::vector<std::string> remarks(const std::string& topic) const;
+  void save_lookup(const Lookup& lookup, const LookupResult& result);
+  [[nodiscard]] std::map<Lookup, LookupResult> lookups() const;
+
+  // Each is kept once, in the order they came.
+  void add_note(const Note& note);
+  [[nodiscard]] std::vector<Note> notes() const;
+  void add_stand_in(const std::string& text);
+  [[nodiscard]] std::vector<std::string> stand_ins() const;
 
   // The time spent on the run so far.
   void save_seconds(double seconds);
@@ -79,6 +76,9 @@ class RunStore {
   RunStore(fs::path folder, int flags);
   template <typename Action>
   auto guarded(Action action) const;
+
+  void add_remark(const char* topic, const std::string& text);
+  [[nodiscard]] std::vector<std::string> remarks(const char* topic) const;
 
   fs::path folder_;
   std::optional<FileLock> claim_;

@@ -19,8 +19,8 @@ TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
     store.add_remark("note", "once");
   }
   const RunStore store = RunStore::open(results.path() / "one");
-  std::vector<StoredTrial> trials;
-  store.for_each_trial([&](const StoredTrial& trial) { trials.push_back(trial); });
+  std::vector<TrialRecord> trials;
+  store.for_each_trial([&](const TrialRecord& trial) { trials.push_back(trial); });
   ASSERT_EQ(trials.size(), 2U);
   EXPECT_EQ(trials[0].observation.errors, "boom");
   EXPECT_TRUE(trials[1].crowded);

@@ -7,16 +7,16 @@
 namespace crashbisect::engine {
 namespace {
 
-bool within_rule(const PointHistory& row, const TargetRule& rule) {
-  return !rule.conditions || row.spec.conditions == *rule.conditions;
+bool within_rule(const PointHistory& entry, const TargetRule& rule) {
+  return !rule.conditions || entry.spec.conditions == *rule.conditions;
 }
 
-// Visits each outcome_class that counts at `row`, with its number of trials.
+// Visits each outcome_class that counts at `entry`, with its number of trials.
 template <typename Visit>
-void each_counted_class(const TrialHistory& history, const PointHistory& row, const Visit& visit) {
-  for (const auto& [index, count] : row.classes) {
+void each_counted_class(const TrialHistory& history, const PointHistory& entry, const Visit& visit) {
+  for (const auto& [index, count] : entry.classes) {
     const OutcomeClass& outcome_class = history.classes()[index];
-    if (count.trials > 0 && (!outcome_class.tentative || row.hang_confirmed))
+    if (count.trials > 0 && (!outcome_class.tentative || entry.hang_confirmed))
       visit(index, outcome_class, count);
   }
 }
@@ -26,14 +26,14 @@ const Point& learning_point(const TrialHistory& history, const TargetRule& rule)
   const Point* best = &rule.bad;
   if (!rule.window) return *best;
   int most = 0;
-  for (const PointHistory& row : history.rows()) {
-    if (!within_rule(row, rule)) continue;
+  for (const PointHistory& entry : history.entries()) {
+    if (!within_rule(entry, rule)) continue;
     int crashes = 0;
-    each_counted_class(history, row, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
+    each_counted_class(history, entry, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
       if (is_fatal(outcome_class.event)) crashes += count.trials;
     });
-    if (crashes > 0 && row.spec.point == rule.bad) return rule.bad;
-    if (crashes > most) std::tie(most, best) = std::pair(crashes, &row.spec.point);
+    if (crashes > 0 && entry.spec.point == rule.bad) return rule.bad;
+    if (crashes > most) std::tie(most, best) = std::pair(crashes, &entry.spec.point);
   }
   return *best;
 }
@@ -42,11 +42,11 @@ std::map<std::string, Match> learn_signatures(const TrialHistory& history, const
   const Point& bad = learning_point(history, rule);
   std::map<std::string, crash::SignatureCount> counts;
   crash::EndTrials ends;
-  for (const PointHistory& row : history.rows()) {
-    if (!within_rule(row, rule)) continue;
-    const bool at_bad = row.spec.point == bad;
-    const bool at_good = !at_bad && row.spec.point == rule.good;
-    each_counted_class(history, row, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
+  for (const PointHistory& entry : history.entries()) {
+    if (!within_rule(entry, rule)) continue;
+    const bool at_bad = entry.spec.point == bad;
+    const bool at_good = !at_bad && entry.spec.point == rule.good;
+    each_counted_class(history, entry, [&](int, const OutcomeClass& outcome_class, const ClassCount& count) {
       if (at_bad || at_good) (at_bad ? ends.bad : ends.good) += count.trials;
       if (!is_fatal(outcome_class.event)) return;
       crash::SignatureCount& seen = counts[outcome_class.event.signature];
@@ -112,21 +112,21 @@ Matching match_classes(const TrialHistory& history, const TargetRule& rule) {
   return matching;
 }
 
-std::optional<Outcome> outcome_at(const PointHistory& row, const OutcomeClass& outcome_class,
+std::optional<Outcome> outcome_at(const PointHistory& entry, const OutcomeClass& outcome_class,
                                   const Matching& matching) {
-  if (outcome_class.tentative && !row.hang_confirmed) return std::nullopt;
+  if (outcome_class.tentative && !entry.hang_confirmed) return std::nullopt;
   if (outcome_class.event.kind == Outcome::pass && outcome_class.fell_back && matching.needs_accelerator)
     return Outcome::unsupported;
   return outcome_class.event.kind;
 }
 
-PointCount count_trials(const TrialHistory& history, const PointHistory& row, const Matching& matching) {
+PointCount count_trials(const TrialHistory& history, const PointHistory& entry, const Matching& matching) {
   PointCount total;
   int impossible = 0;
   const std::string* ending = nullptr;
   each_counted_class(
-      history, row, [&](int index, const OutcomeClass& outcome_class, const ClassCount& count) {
-        const Outcome outcome = *outcome_at(row, outcome_class, matching);
+      history, entry, [&](int index, const OutcomeClass& outcome_class, const ClassCount& count) {
+        const Outcome outcome = *outcome_at(entry, outcome_class, matching);
         total.trials += count.trials;
         if (matching.matches[index] == Match::target) total.target += count.trials;
         if (matching.matches[index] == Match::provisional) total.provisional += count.trials;
@@ -147,8 +147,8 @@ PointCount count_trials(const TrialHistory& history, const PointHistory& row, co
 }
 
 PointCount count_trials_at(const TrialHistory& history, const TrialSpec& spec, const Matching& matching) {
-  const PointHistory* row = history.find(spec);
-  return row != nullptr ? count_trials(history, *row, matching) : PointCount{};
+  const PointHistory* entry = history.find(spec);
+  return entry != nullptr ? count_trials(history, *entry, matching) : PointCount{};
 }
 
 }  // namespace crashbisect::engine

@@ -43,10 +43,10 @@ struct PointCount {
   [[nodiscard]] int hits() const { return target + provisional; }
 };
 
-// The outcome that a outcome_class has at this row, or nothing if it doesn't count there.
-std::optional<Outcome> outcome_at(const PointHistory& row, const OutcomeClass& outcome_class,
+// The outcome that a outcome_class has at this entry, or nothing if it doesn't count there.
+std::optional<Outcome> outcome_at(const PointHistory& entry, const OutcomeClass& outcome_class,
                                   const Matching& matching);
-PointCount count_trials(const TrialHistory& history, const PointHistory& row, const Matching& matching);
+PointCount count_trials(const TrialHistory& history, const PointHistory& entry, const Matching& matching);
 // All zero if nothing has run there.
 PointCount count_trials_at(const TrialHistory& history, const TrialSpec& spec, const Matching& matching);
 

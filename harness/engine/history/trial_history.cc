@@ -7,15 +7,15 @@
 
 namespace crashbisect::engine {
 
-Event event_of(const store::StoredTrial& trial) {
+Event event_of(const TrialRecord& trial) {
   const Observation& seen = trial.observation;
   if (!trial.unbuildable && seen.ending != Ending::unsupported) return crash::judge(seen);
   return {.kind = trial.unbuildable ? Outcome::unbuildable : Outcome::unsupported, .message = seen.reason};
 }
 
 const PointHistory* TrialHistory::find(const TrialSpec& spec) const {
-  const auto index = row_index_.find(spec);
-  return index == row_index_.end() ? nullptr : &rows_[index->second];
+  const auto index = entry_index_.find(spec);
+  return index == entry_index_.end() ? nullptr : &entries_[index->second];
 }
 
 std::optional<double> TrialHistory::mean_seconds() const {
@@ -23,24 +23,24 @@ std::optional<double> TrialHistory::mean_seconds() const {
   return seconds_ / timed_;
 }
 
-PointHistory& TrialHistory::row_for(const TrialSpec& spec) {
-  const auto [index, added] = row_index_.try_emplace(spec, rows_.size());
-  if (added) rows_.push_back({.spec = spec});
-  return rows_[index->second];
+PointHistory& TrialHistory::entry_for(const TrialSpec& spec) {
+  const auto [index, added] = entry_index_.try_emplace(spec, entries_.size());
+  if (added) entries_.push_back({.spec = spec});
+  return entries_[index->second];
 }
 
 std::int64_t TrialHistory::launch(const TrialSpec& spec) {
-  row_for(spec).pending[++last_id_];
+  entry_for(spec).pending[++last_id_];
   return last_id_;
 }
 
 void TrialHistory::forget(const TrialSpec& spec, std::int64_t id) {
-  PointHistory& row = row_for(spec);
-  row.pending.erase(id);
-  count_prefix(row);
+  PointHistory& entry = entry_for(spec);
+  entry.pending.erase(id);
+  count_prefix(entry);
 }
 
-int TrialHistory::class_for(const store::StoredTrial& trial, Event event) {
+int TrialHistory::class_for(const TrialRecord& trial, Event event) {
   const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
   const bool expected =
       ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
@@ -54,31 +54,31 @@ int TrialHistory::class_for(const store::StoredTrial& trial, Event event) {
   return index->second;
 }
 
-void TrialHistory::record(const store::StoredTrial& trial, Event event) {
+void TrialHistory::record(const TrialRecord& trial, Event event) {
   const Observation& seen = trial.observation;
-  PointHistory& row = row_for({trial.point, trial.conditions});
+  PointHistory& entry = entry_for(trial.spec);
   last_id_ = std::max(last_id_, seen.id);
   ++finished_;
   if (seen.seconds > 0) ++timed_;
   seconds_ += seen.seconds;
   if (event.kind == Outcome::pass) slowest_pass_ = std::max(slowest_pass_, seen.seconds);
-  if (event.kind == Outcome::hang) (trial.tentative ? row.overran : row.hang_confirmed) = true;
+  if (event.kind == Outcome::hang) (trial.tentative ? entry.overran : entry.hang_confirmed) = true;
 
   const int outcome_class = class_for(trial, std::move(event));
-  if (!seen.node.empty()) ++row.classes[outcome_class].nodes[seen.node];
-  row.pending[seen.id] = CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded};
-  count_prefix(row);
+  if (!seen.node.empty()) ++entry.classes[outcome_class].nodes[seen.node];
+  entry.pending[seen.id] = CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded};
+  count_prefix(entry);
 }
 
-void TrialHistory::count_prefix(PointHistory& row) {
-  while (!row.pending.empty() && row.pending.begin()->second) {
-    const CountedTrial mark = *row.pending.begin()->second;
-    row.pending.erase(row.pending.begin());
-    row.counted.push_back(mark);
-    row.seconds += mark.seconds;
-    ClassCount& count = row.classes[mark.outcome_class];
+void TrialHistory::count_prefix(PointHistory& entry) {
+  while (!entry.pending.empty() && entry.pending.begin()->second) {
+    const CountedTrial trial = *entry.pending.begin()->second;
+    entry.pending.erase(entry.pending.begin());
+    entry.counted.push_back(trial);
+    entry.seconds += trial.seconds;
+    ClassCount& count = entry.classes[trial.outcome_class];
     ++count.trials;
-    count.crowded += mark.crowded;
+    count.crowded += trial.crowded;
   }
 }
 

@@ -7,8 +7,9 @@
 #include <tuple>
 #include <vector>
 
+#include "model/lookup.h"
 #include "model/summary.h"
-#include "store/run_store.h"
+#include "model/trial_record.h"
 
 namespace crashbisect::engine {
 
@@ -49,8 +50,8 @@ class TrialHistory {
  public:
   explicit TrialHistory(Expectation expectation) : expectation_(std::move(expectation)) {}
 
-  // Rows never move, and new ones come last.
-  [[nodiscard]] const std::deque<PointHistory>& rows() const { return rows_; }
+  // Entries never move, and new ones come last.
+  [[nodiscard]] const std::deque<PointHistory>& entries() const { return entries_; }
   [[nodiscard]] const PointHistory* find(const TrialSpec& spec) const;
   [[nodiscard]] const std::vector<OutcomeClass>& classes() const { return classes_; }
   [[nodiscard]] int finished() const { return finished_; }
@@ -62,16 +63,21 @@ class TrialHistory {
   // For a trial that was cancelled or lost.
   void forget(const TrialSpec& spec, std::int64_t id);
   // For a trial that was launched, or is read back from the store.
-  void record(const store::StoredTrial& trial, Event event);
+  void record(const TrialRecord& trial, Event event);
+
+  // What the run has learnt besides its trials.
+  std::map<Point, Lock> locks;  // by the axes that shape an environment
+  std::map<Lookup, LookupResult> lookups;
+  std::optional<Conditions> amplifier;
 
  private:
-  PointHistory& row_for(const TrialSpec& spec);
-  int class_for(const store::StoredTrial& trial, Event event);
-  static void count_prefix(PointHistory& row);
+  PointHistory& entry_for(const TrialSpec& spec);
+  int class_for(const TrialRecord& trial, Event event);
+  static void count_prefix(PointHistory& entry);
 
   Expectation expectation_;
-  std::deque<PointHistory> rows_;
-  std::map<TrialSpec, size_t> row_index_;
+  std::deque<PointHistory> entries_;
+  std::map<TrialSpec, size_t> entry_index_;
   std::vector<OutcomeClass> classes_;
   std::map<std::tuple<Outcome, std::string, bool, bool, bool>, int> class_index_;
   std::int64_t last_id_ = 0;
@@ -82,6 +88,6 @@ class TrialHistory {
 };
 
 // What a stored trial's evidence shows.
-Event event_of(const store::StoredTrial& trial);
+Event event_of(const TrialRecord& trial);
 
 }  // namespace crashbisect::engine

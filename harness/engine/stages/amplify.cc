@@ -6,7 +6,6 @@
 #include <array>
 
 #include "engine/stages/check.h"
-#include "model/codec.h"
 #include "search/model/rates.h"
 #include "search/policy/amplifier_selection.h"
 
@@ -17,12 +16,12 @@ namespace {
 constexpr std::array allocator_checks{"env.MALLOC_PERTURB_=165", "env.PYTHONMALLOC=debug"};
 
 // The original settings come first.
-std::vector<Conditions> entrants_for(const Scheduler& scheduler, const Space& space) {
-  const Plan& plan = scheduler.plan();
-  const Conditions original = scheduler.conditions();
-  std::vector<Conditions> entrants{original};
+std::vector<Conditions> amplifiers_for(const StageInput& input, const Space& space) {
+  const Plan& plan = input.plan;
+  const Conditions original = input.conditions();
+  std::vector<Conditions> settings_to_try{original};
   const auto enter = [&](const std::string& setting) {
-    entrants.push_back({original.traced, original.jobs, setting});
+    settings_to_try.push_back({original.traced, original.jobs, setting});
   };
   const std::optional<Point> good = space.good();
   for (const Axis& axis : plan.axes) {
@@ -36,62 +35,50 @@ std::vector<Conditions> entrants_for(const Scheduler& scheduler, const Space& sp
     if (!space.bad().contains(AxisId(std::string(setting.substr(0, setting.find('='))))))
       enter(std::string(setting));
   }
-  if (may_widen(plan)) entrants.push_back({original.traced, 2 * original.jobs});
-  return entrants;
+  if (may_widen(plan)) settings_to_try.push_back({original.traced, 2 * original.jobs});
+  return settings_to_try;
 }
 
-search::AmplifierTrials entrant_at(const Scheduler& scheduler, const TrialSpec& spec,
-                                   const Matching& matching) {
-  search::AmplifierTrials entrant{.running = scheduler.outstanding(spec)};
-  const PointHistory* row = scheduler.history().find(spec);
-  if (row == nullptr) return entrant;
-  entrant.untestable = count_trials(scheduler.history(), *row, matching).untestable;
-  for (const CountedTrial& mark : row->counted) {
-    entrant.trials.emplace_back(matching.matches[mark.outcome_class] != Match::other,
-                                mark.seconds / spec.conditions.jobs);
+search::AmplifierTrials trials_with(const StageInput& input, const TrialSpec& spec,
+                                    const Matching& matching) {
+  search::AmplifierTrials trials{.running = input.outstanding(spec)};
+  const PointHistory* entry = input.history.find(spec);
+  if (entry == nullptr) return trials;
+  trials.untestable = count_trials(input.history, *entry, matching).untestable;
+  for (const CountedTrial& trial : entry->counted) {
+    trials.trials.emplace_back(matching.matches[trial.outcome_class] != Match::other,
+                               trial.seconds / spec.conditions.jobs);
   }
-  return entrant;
+  return trials;
 }
 
-// Nothing if the budget ended first.
-std::optional<Conditions> race_settings(Scheduler& scheduler, const Space& space) {
-  const std::vector<Conditions> entrants = entrants_for(scheduler, space);
-  const TargetRule rule = target_rule_for(scheduler.plan(), space.bad(), space.good(), std::nullopt);
-  const int width = entrants.front().jobs;
-  const int widest = entrants.back().jobs;
-  search::AmplifierSelection state;
-  bool wide_round_due = false;
-  const bool settled = scheduler.pursue("racing settings", rule, widest, [&](int slots) {
-    const Matching matching = match_classes(scheduler.history(), rule);
-    std::vector<search::AmplifierTrials> field;
-    for (const Conditions& conditions : entrants)
-      field.push_back(entrant_at(scheduler, {space.bad(), conditions}, matching));
-    // Trials of two widths must not overlap, so the wide entrant runs in rounds of its own.
-    const bool wide_running = widest > width && field.back().running > 0;
-    const int room = wide_running || wide_round_due ? 0 : std::max(0, slots - (widest - width));
-    state = search::select_amplifier(field, scheduler.plan().settings.min_rate, room);
-    TrialBatch batch{.done = state.settled};
-    for (const int index : state.next) {
-      if (entrants[index].jobs > width) wide_round_due = true;
-      if (entrants[index].jobs == width) batch.trials.push_back({space.bad(), entrants[index]});
-    }
-    const bool idle = std::ranges::all_of(
-        field, [](const search::AmplifierTrials& entrant) { return entrant.running == 0; });
-    if (idle && batch.trials.empty() && !state.settled && slots > 0) {
-      batch.trials.assign(slots, {space.bad(), wide_round_due ? entrants.back() : entrants.front()});
-      wide_round_due = false;
-    }
-    return batch;
-  });
-  return settled ? std::optional(entrants[state.winner]) : std::nullopt;
-}
-
-// The race is run once: the search's own trials must not reopen it.
-std::optional<Conditions> chosen_settings(Scheduler& scheduler, const Space& space) {
-  if (const auto stored = scheduler.store().value("amplifier")) return decode<Conditions>(*stored);
-  const std::optional<Conditions> winner = race_settings(scheduler, space);
-  if (winner && !scheduler.closed()) scheduler.store().set_value("amplifier", encode(*winner));
-  return winner;
+// The winner, or nothing while the conclusion asks for more trials.
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Space& space,
+                                           Conclusion& conclusion) {
+  if (input.history.amplifier) return input.history.amplifier;
+  const std::vector<Conditions> settings_to_try = amplifiers_for(input, space);
+  const TargetRule rule = target_rule_for(input.plan, space.bad(), space.good(), std::nullopt);
+  const Matching matching = match_classes(input.history, rule);
+  const int width = settings_to_try.front().jobs;
+  const int widest = settings_to_try.back().jobs;
+  std::vector<search::AmplifierTrials> counts;
+  for (const Conditions& conditions : settings_to_try)
+    counts.push_back(trials_with(input, {space.bad(), conditions}, matching));
+  // Trials of two widths must not overlap, so the wide setting runs in rounds of its own.
+  const bool wide_running = widest > width && counts.back().running > 0;
+  const search::AmplifierSelection state = search::select_amplifier(
+      counts, input.plan.settings.min_rate, wide_running ? 0 : input.capacity.slots(width));
+  if (state.settled) return conclusion.chosen_amplifier = settings_to_try[state.winner];
+  TrialBatch batch{.activity = Activity::racing_settings, .rule = rule, .width = widest};
+  for (const int index : state.next) {
+    if (settings_to_try[index].jobs > width) break;
+    batch.trials.push_back({space.bad(), settings_to_try[index]});
+  }
+  if (batch.trials.empty() && input.capacity.busy_slots == 0)
+    batch.trials.assign(input.capacity.slots(widest),
+                        {space.bad(), state.next.empty() ? settings_to_try.front() : settings_to_try.back()});
+  conclusion.want(batch);
+  return std::nullopt;
 }
 
 std::string amplifier_name(const Conditions& conditions) {
@@ -107,41 +94,38 @@ bool may_widen(const Plan& plan) {
          plan.settings.jobs >= plan.machine.cores;
 }
 
-bool search_amplified(Scheduler& scheduler, const Space& space, Conclusion& conclusion) {
-  const std::optional<Conditions> winner = chosen_settings(scheduler, space);
-  const auto give_up = [&](const std::string& why) {
-    conclusion.notes.push_back(why + ", so the search used the original settings.");
+bool search_amplified(const StageInput& input, const Space& space, Conclusion& conclusion) {
+  const std::optional<Conditions> winner = choose_amplifier(input, space, conclusion);
+  const auto give_up = [&](const Note& why) {
+    conclusion.notes.push_back(why);
     return false;
   };
   if (!winner) return false;
-  if (*winner == scheduler.conditions()) return give_up("No setting made the crash more frequent");
+  if (*winner == input.conditions()) return give_up({NoteKind::no_amplifier_helped});
 
   const std::string name = amplifier_name(*winner);
-  const Edge edge = find_edge(scheduler, space, *winner);
+  const Edge edge = find_edge(input, space, *winner);
   Conclusion amplified = conclusion;
   conclude(amplified, space, edge);
   const Answer& answer = *amplified.answer;
-  if (amplified.complete && (!has_edge(answer) || !clean_side(answer))) {
-    return give_up(fmt::format("With {} the good end does not stay clean, or no edge shows", name));
+  if (amplified.complete() && (!has_edge(answer) || !clean_side(answer))) {
+    return give_up(make_note(NoteKind::amplifier_shows_no_edge, name));
   }
-  const PointCount at_end = count_trials_at(scheduler.history(), {space.bad(), *winner},
-                                            match_classes(scheduler.history(), edge.rule));
-  amplified.notes.push_back(fmt::format("Amplified with {}: the bad end then hit in {} of {} trials.", name,
-                                        at_end.hits(), at_end.trials));
-  if (amplified.complete) {
-    const Settings& settings = scheduler.plan().settings;
+  const PointCount at_end =
+      count_trials_at(input.history, {space.bad(), *winner}, match_classes(input.history, edge.rule));
+  amplified.note(NoteKind::amplified, name, at_end.hits(), at_end.trials);
+  if (amplified.complete()) {
+    const Settings& settings = input.plan.settings;
     const Check original =
-        check_point(scheduler, "checking the original settings", {*bad_side(answer), scheduler.conditions()},
+        check_point(input, Activity::checking_the_original_settings, {*bad_side(answer), input.conditions()},
                     edge.rule, search::trials_to_exclude(settings.min_rate, settings.confidence));
-    if (original.complete && !original.hit()) {
-      return give_up(fmt::format("The edge found with {} did not show the same crash without it", name));
+    if (!original.batch && !original.hit()) {
+      return give_up(make_note(NoteKind::amplifier_shows_other_crash, name));
     }
-    amplified.complete = original.complete;
-    amplified.notes.push_back(original.hit()
-                                  ? fmt::format("Under the original settings the bad side of the edge has "
-                                                "the same crash, in {} of {} trials.",
-                                                original.count.hits(), original.count.trials)
-                                  : "The budget ended before the edge was seen under the original settings.");
+    amplified.want(original.batch);
+    amplified.notes.push_back(original.hit() ? make_note(NoteKind::also_hits_unamplified,
+                                                         original.count.hits(), original.count.trials)
+                                             : Note{NoteKind::not_checked_unamplified});
   }
   conclusion = std::move(amplified);
   return true;

@@ -1,7 +1,7 @@
 // --amplify: search under settings that make the crash more frequent.
 #pragma once
 
-#include "engine/stages/conclusion.h"
+#include "engine/stages/answer.h"
 
 namespace crashbisect::engine {
 
@@ -10,6 +10,6 @@ bool may_widen(const Plan& plan);
 
 // Races the settings at the bad end and searches under the winner. Returns false, leaving at most a note,
 // if none won or the winner's crash proved to be another one.
-bool search_amplified(Scheduler& scheduler, const Space& space, Conclusion& conclusion);
+bool search_amplified(const StageInput& input, const Space& space, Conclusion& conclusion);
 
 }  // namespace crashbisect::engine

@@ -18,75 +18,72 @@ Conditions without_tracing(Conditions conditions) {
   return conditions;
 }
 
-bool has_hit(const Scheduler& scheduler, const Space& space, const Conditions& conditions) {
-  const Matching matching = match_classes(
-      scheduler.history(), target_rule_for(scheduler.plan(), space.bad(), space.good(), conditions));
-  return std::ranges::any_of(scheduler.history().rows(), [&](const PointHistory& row) {
-    return row.spec.conditions == conditions && count_trials(scheduler.history(), row, matching).hits() > 0;
+bool has_hit(const StageInput& input, const Space& space, const Conditions& conditions) {
+  const Matching matching =
+      match_classes(input.history, target_rule_for(input.plan, space.bad(), space.good(), conditions));
+  return std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) {
+    return entry.spec.conditions == conditions && count_trials(input.history, entry, matching).hits() > 0;
   });
 }
 
 // Tracing can hide a race, so what doesn't reproduce traced gets the other half of the budget untraced.
-void search_releases(Scheduler& scheduler, const Space& space, Conclusion& conclusion) {
-  const Conditions planned = scheduler.conditions();
+void search_releases(const StageInput& input, const Space& space, Conclusion& conclusion) {
+  const Conditions planned = input.conditions();
   const Conditions untraced = without_tracing(planned);
-  if (!planned.traced) return conclude(conclusion, space, find_edge(scheduler, space, planned));
+  if (!planned.traced) return conclude(conclusion, space, find_edge(input, space, planned));
 
-  const bool needs_untraced = has_hit(scheduler, space, untraced) && !has_hit(scheduler, space, planned);
-  const Edge traced = find_edge(scheduler, space, planned, needs_untraced ? 0 : 0.5);
+  const bool needs_untraced = has_hit(input, space, untraced) && !has_hit(input, space, planned);
+  const Edge traced = find_edge(input, space, planned, needs_untraced ? 0 : 0.5);
   conclude(conclusion, space, traced);
-  if (traced.assessment.finding.status != Status::not_reproduced || has_hit(scheduler, space, planned))
+  if (traced.batch || traced.assessment.finding.status != Status::not_reproduced ||
+      has_hit(input, space, planned))
     return;
 
-  const Edge bare = find_edge(scheduler, space, untraced);
-  if (has_hit(scheduler, space, untraced)) {
+  const Edge bare = find_edge(input, space, untraced);
+  if (has_hit(input, space, untraced)) {
     conclusion.rules.clear();
     conclude(conclusion, space, bare);
-    conclusion.notes.emplace_back(
-        "It hits only without tracing, so the search ran untraced and has no native stacks.");
-  } else if (!bare.tried.empty()) {
-    conclusion.complete = conclusion.complete && bare.assessment.settled;
-    conclusion.notes.emplace_back("It did not hit without tracing either.");
+    conclusion.note(NoteKind::hits_only_untraced);
+  } else {
+    conclusion.want(bare.batch);
+    if (!bare.tried.empty()) conclusion.note(NoteKind::no_hit_untraced_either);
   }
 }
 
-void check_untraced(Scheduler& scheduler, Conclusion& conclusion) {
+void check_untraced(const StageInput& input, Conclusion& conclusion) {
   const Answer& answer = *conclusion.answer;
   if (!conclusion.conditions.traced || !has_edge(answer) || !bad_side(answer)) return;
   // An untraced crash has no native frames to meet `expect` with.
   TargetRule rule = conclusion.rules.back();
-  if (!scheduler.plan().recipe.expect.frames.empty()) rule.kind = TargetRule::Kind::learnt;
+  if (!input.plan.recipe.expect.frames.empty()) rule.kind = TargetRule::Kind::learnt;
   const Point& point = *bad_side(answer);
-  const int enough = trials_to_tell_from(scheduler, {point, conclusion.conditions}, rule,
-                                         scheduler.plan().settings.confidence);
-  const Check check = check_point(scheduler, "checking untraced",
+  const int enough =
+      trials_to_tell_from(input, {point, conclusion.conditions}, rule, input.plan.settings.confidence);
+  const Check check = check_point(input, Activity::checking_untraced,
                                   {point, without_tracing(conclusion.conditions)}, rule, enough);
-  conclusion.complete = conclusion.complete && check.complete;
+  conclusion.want(check.batch);
   const std::string_view side = answer.first_bad ? "first" : "last";
   if (check.hit()) {
     conclusion.rules.push_back(rule);
-    conclusion.notes.push_back(fmt::format("The {} bad point also hits untraced ({} of {}).", side,
-                                           check.count.hits(), check.count.trials));
-  } else if (check.complete) {
-    conclusion.notes.push_back(
-        fmt::format("The {} bad point did not hit in {} untraced trials: tracing may bring this crash out.",
-                    side, check.count.trials));
+    conclusion.note(NoteKind::also_hits_untraced, side, check.count.hits(), check.count.trials);
+  } else if (!check.batch) {
+    conclusion.note(NoteKind::hits_only_traced, side, check.count.trials);
   } else {
-    conclusion.notes.push_back(fmt::format("The {} bad point has not been checked untraced.", side));
+    conclusion.note(NoteKind::not_checked_untraced, side);
   }
 }
 
 // `expect` decides what a hit is, and a loose one lets another bug in.
-void warn_of_loose_expectation(const Scheduler& scheduler, Conclusion& conclusion) {
+void warn_of_loose_expectation(const StageInput& input, Conclusion& conclusion) {
   const TargetRule& rule = conclusion.rules.back();
   const std::optional<Point>& edge = bad_side(*conclusion.answer);
   if (rule.kind != TargetRule::Kind::expected || !edge) return;
   const auto signatures_at = [&](const Point& point) {
     std::set<std::string> signatures;
-    const PointHistory* row = scheduler.history().find({point, conclusion.conditions});
-    if (row == nullptr) return signatures;
-    for (const auto& [index, count] : row->classes) {
-      const OutcomeClass& outcome_class = scheduler.history().classes()[index];
+    const PointHistory* entry = input.history.find({point, conclusion.conditions});
+    if (entry == nullptr) return signatures;
+    for (const auto& [index, count] : entry->classes) {
+      const OutcomeClass& outcome_class = input.history.classes()[index];
       if (outcome_class.expected) signatures.insert(outcome_class.event.signature);
     }
     return signatures;
@@ -94,40 +91,35 @@ void warn_of_loose_expectation(const Scheduler& scheduler, Conclusion& conclusio
   const std::set<std::string> known = signatures_at(rule.bad);
   const auto is_known = [&](const std::string& signature) { return known.contains(signature); };
   if (known.empty() || std::ranges::any_of(signatures_at(*edge), is_known)) return;
-  conclusion.notes.emplace_back(
-      "The hits at the edge meet `expect`, but none ends as those at the bad end do. If they are another "
-      "bug, narrow `expect` or leave it out.");
+  conclusion.note(NoteKind::loose_expectation);
 }
 
 // Without this, the table's clean trials would seem to exclude more than the answer says.
-void explain_crowded_trials(const Scheduler& scheduler, Conclusion& conclusion) {
-  const Matching matching = match_classes(scheduler.history(), conclusion.rules.front());
+void explain_crowded_trials(const StageInput& input, Conclusion& conclusion) {
+  const Matching matching = match_classes(input.history, conclusion.rules.front());
   for (const std::optional<Point>& point : {conclusion.answer->last_good, conclusion.answer->first_fixed}) {
     const PointCount count =
-        point ? count_trials_at(scheduler.history(), {*point, conclusion.conditions}, matching)
-              : PointCount{};
+        point ? count_trials_at(input.history, {*point, conclusion.conditions}, matching) : PointCount{};
     if (count.crowded <= count.clean / 2) continue;
-    conclusion.notes.emplace_back(
-        "Clean trials that overlapped a build don't count towards the rate that is excluded.");
+    conclusion.note(NoteKind::trials_overlapped_build);
     return;
   }
 }
 
 }  // namespace
 
-Conclusion bisect(Scheduler& scheduler) {
-  const Plan& plan = scheduler.plan();
+Conclusion bisect(const StageInput& input) {
+  const Plan& plan = input.plan;
   const Space space(plan.axes, plan.good, plan.bad, plan.settings);
   Conclusion conclusion;
-  if (!plan.settings.amplify || !search_amplified(scheduler, space, conclusion))
-    search_releases(scheduler, space, conclusion);
-  warn_of_loose_expectation(scheduler, conclusion);
-  check_dependencies(scheduler, conclusion);
-  find_pins(scheduler, conclusion);
-  trace_to_commits(scheduler, conclusion);
-  check_untraced(scheduler, conclusion);
-  explain_crowded_trials(scheduler, conclusion);
-  conclusion.answer->moved = moved_across(scheduler, *conclusion.answer);
+  if (!plan.settings.amplify || !search_amplified(input, space, conclusion))
+    search_releases(input, space, conclusion);
+  for (const auto step : {warn_of_loose_expectation, check_dependencies, find_pins, trace_to_commits,
+                          check_untraced, explain_crowded_trials}) {
+    if (!conclusion.complete() && !input.capacity.stopped) return conclusion;
+    step(input, conclusion);
+  }
+  conclusion.answer->moved = moved_across(input, *conclusion.answer);
   return conclusion;
 }
 

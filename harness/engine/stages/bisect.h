@@ -1,11 +1,10 @@
-// The strategy of `bisect`. It is a function of the stored trials: run again, it passes through the stages
-// that are settled without a trial, which is all that `resume` needs.
+// The stage of `bisect`: finds the edge, and then takes the steps that qualify and deepen the answer.
 #pragma once
 
-#include "engine/stages/conclusion.h"
+#include "engine/stages/answer.h"
 
 namespace crashbisect::engine {
 
-Conclusion bisect(Scheduler& scheduler);
+Conclusion bisect(const StageInput& input);
 
 }  // namespace crashbisect::engine

@@ -6,44 +6,42 @@
 
 namespace crashbisect::engine {
 
-Check check_point(Scheduler& scheduler, const std::string& stage, const TrialSpec& spec,
-                  const TargetRule& rule, int enough) {
-  // As many trials that say nothing, with few clean ones among them, mean that the point is broken.
+Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const TargetRule& rule,
+                  int enough) {
+  // This many trials that say nothing, for each clean one, mean that the point is broken.
   constexpr int silent_limit = 5;
   constexpr int few_trials = 10;
-  Check check;
-  check.complete = scheduler.pursue(stage, rule, spec.conditions.jobs, [&](int slots) {
-    check.count = count_trials_at(scheduler.history(), spec, match_classes(scheduler.history(), rule));
-    const PointCount& count = check.count;
-    check.clean = !check.hit() && count.clean >= enough;
-    const bool broken = count.untestable || count.trials - count.clean >= silent_limit * (count.clean + 1);
-    TrialBatch batch{.done = check.hit() || check.clean || broken,
-                     .trials_left = (enough - count.clean) / 2.0};
-    // Where few trials are enough, the first one most likely settles it.
-    const int wanted = count.trials == 0 && enough <= few_trials ? 1 : enough - count.clean;
-    batch.trials.assign(std::clamp(wanted - scheduler.outstanding(spec), 0, slots), spec);
-    return batch;
-  });
+  Check check{count_trials_at(input.history, spec, match_classes(input.history, rule))};
+  const PointCount& count = check.count;
+  check.clean = !check.hit() && count.clean >= enough;
+  const bool broken = count.untestable || count.trials - count.clean >= silent_limit * (count.clean + 1);
+  if (check.hit() || check.clean || broken) return check;
+  const int width = spec.conditions.jobs;
+  check.batch = {
+      .activity = activity, .rule = rule, .width = width, .trials_left = (enough - count.clean) / 2.0};
+  // Where few trials are enough, the first one most likely settles it.
+  const int wanted = count.trials == 0 && enough <= few_trials ? 1 : enough - count.clean;
+  check.batch->trials.assign(std::clamp(wanted - input.outstanding(spec), 0, input.capacity.slots(width)),
+                             spec);
   return check;
 }
 
-int trials_to_tell_from(const Scheduler& scheduler, const TrialSpec& bad, const TargetRule& rule,
+int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const TargetRule& rule,
                         double confidence) {
   // Pooled over the points that have hit, since `bad` alone may have had a single trial.
-  const Matching matching = match_classes(scheduler.history(), rule);
+  const Matching matching = match_classes(input.history, rule);
   int hits = 0;
   int trials = 0;
-  for (const PointHistory& row : scheduler.history().rows()) {
-    const PointCount count = count_trials(scheduler.history(), row, matching);
-    if (row.spec.conditions != bad.conditions || count.hits() == 0) continue;
+  for (const PointHistory& entry : input.history.entries()) {
+    const PointCount count = count_trials(input.history, entry, matching);
+    if (entry.spec.conditions != bad.conditions || count.hits() == 0) continue;
     hits += count.hits();
     trials += count.trials;
   }
-  const PointCount own = count_trials_at(scheduler.history(), bad, matching);
+  const PointCount own = count_trials_at(input.history, bad, matching);
   const double rate =
       std::min(search::rate_interval(hits, trials).low, search::rate_interval(own.hits(), own.trials).high);
-  return std::max(1,
-                  search::trials_to_exclude(std::max(rate, scheduler.plan().settings.min_rate), confidence));
+  return std::max(1, search::trials_to_exclude(std::max(rate, input.plan.settings.min_rate), confidence));
 }
 
 }  // namespace crashbisect::engine

@@ -1,25 +1,25 @@
 // A yes-or-no question about one point: does it hit?
 #pragma once
 
-#include "engine/scheduler.h"
+#include "engine/stages/stage.h"
 
 namespace crashbisect::engine {
 
 struct Check {
   PointCount count{};
-  bool complete = false;
+  std::optional<TrialBatch> batch{};  // unset once the question is answered
 
   [[nodiscard]] bool hit() const { return count.hits() > 0; }
   // Enough clean trials, and no hit.
   bool clean = false;
 };
 
-// Runs trials at `spec` until one hits or `enough` are clean, or it is plain that they say nothing.
-Check check_point(Scheduler& scheduler, const std::string& stage, const TrialSpec& spec,
-                  const TargetRule& rule, int enough);
+// Asks for trials at `spec` until one hits or `enough` are clean, or it is plain that they say nothing.
+Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const TargetRule& rule,
+                  int enough);
 
 // How many clean trials tell a point from `bad` at `confidence`, going by the rate that `bad` has shown.
-int trials_to_tell_from(const Scheduler& scheduler, const TrialSpec& bad, const TargetRule& rule,
+int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const TargetRule& rule,
                         double confidence);
 
 }  // namespace crashbisect::engine

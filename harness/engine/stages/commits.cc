@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "env/history.h"
-
 namespace crashbisect::engine {
 namespace {
+
+Axis commit_axis(const std::string& package, const std::vector<Commit>& line) {
+  Axis axis{.id = AxisId::commits_of(package)};
+  for (const Commit& commit : line) axis.values.push_back(commit.id);
+  return axis;
+}
 
 // The earlier and the later side of an edge.
 std::pair<Point, Point> sides_in_order(const Answer& answer) {
@@ -28,7 +31,7 @@ void add_to_axis(std::vector<Axis>& axes, const Axis& line) {
 }
 
 // Replaces the answer with the edge along `line`. Returns whether that edge is a single commit.
-bool search_line(Scheduler& scheduler, Conclusion& conclusion, const std::string& package,
+bool search_line(const StageInput& input, Conclusion& conclusion, const std::string& package,
                  const std::vector<Commit>& line) {
   const Answer before = *conclusion.answer;
   const Axis axis = commit_axis(package, line);
@@ -37,22 +40,21 @@ bool search_line(Scheduler& scheduler, Conclusion& conclusion, const std::string
   Point bad = good;
   good[axis.id] = before.first_bad ? axis.values.front() : axis.values.back();
   bad[axis.id] = before.first_bad ? axis.values.back() : axis.values.front();
-  Settings settings = scheduler.plan().settings;
+  Settings settings = input.plan.settings;
   settings.window = false;
   const Space space({axis}, good, bad, settings);
   add_to_axis(conclusion.added_axes, axis);
 
   Conclusion deeper = conclusion;
-  conclude(deeper, space, find_edge(scheduler, space, conclusion.conditions));
+  conclude(deeper, space, find_edge(input, space, conclusion.conditions));
   Answer& answer = *deeper.answer;
-  if (deeper.complete && (!has_edge(answer) || !clean_side(answer))) {
-    conclusion.notes.push_back(
-        fmt::format("Built from source, the commits {:.12} to {:.12} show no edge ({}).", axis.values.front(),
-                    axis.values.back(), status_name(answer.status)));
+  if (deeper.complete() && (!has_edge(answer) || !clean_side(answer))) {
+    conclusion.note(NoteKind::no_edge_among_commits, axis.values.front(), axis.values.back(),
+                    status_name(answer.status));
     return false;
   }
   // The edge is known to be there, whatever these trials have shown so far.
-  if (!deeper.complete) answer.status = Status::inconclusive;
+  if (!deeper.complete()) answer.status = Status::inconclusive;
   answer.confidence = std::min(answer.confidence, before.confidence);
   answer.pins = before.pins;
   answer.commits = before.commits;
@@ -60,73 +62,53 @@ bool search_line(Scheduler& scheduler, Conclusion& conclusion, const std::string
   return conclusion.answer->status == Status::found;
 }
 
-void enter_merges(Scheduler& scheduler, Conclusion& conclusion, const std::string& package,
-                  const Repository& repository) {
-  const std::string& cache = scheduler.plan().settings.cache;
+void enter_merges(const StageInput& input, Conclusion& conclusion, const std::string& package) {
+  const AxisId axis = AxisId::commits_of(package);
   for (std::string entered;;) {
     const auto [earlier, later] = sides_in_order(*conclusion.answer);
-    const std::string guilty = later.at(AxisId::commits_of(package));
-    conclusion.answer->guilty_commit = env::commit_of_revision(repository, guilty, cache);
-
-    if (guilty == entered) {
-      conclusion.notes.emplace_back(
-          "The merge itself makes the difference: neither of its parents does alone.");
-      return;
-    }
-    const std::vector<Commit> branch =
-        env::merged_line(repository, guilty, cache, earlier.at(AxisId::commits_of(package)));
-    if (branch.empty() || !search_line(scheduler, conclusion, package, branch)) return;
+    const std::string guilty = later.at(axis);
+    const LookupResult* branch =
+        conclusion.look_up(input.history, {LookupKind::merged_line, package, {earlier.at(axis), guilty}});
+    if (branch == nullptr) return;
+    conclusion.answer->guilty_commit = branch->merge;
+    if (guilty == entered) return conclusion.note(NoteKind::merge_to_blame);
+    if (branch->commits.empty() || !search_line(input, conclusion, package, branch->commits)) return;
     entered = guilty;
   }
 }
 
 }  // namespace
 
-Axis commit_axis(const std::string& package, const std::vector<Commit>& line) {
-  Axis axis{.id = AxisId::commits_of(package)};
-  for (const Commit& commit : line) axis.values.push_back(commit.id);
-  return axis;
-}
-
-void trace_to_commits(Scheduler& scheduler, Conclusion& conclusion) {
-  const Plan& plan = scheduler.plan();
+void trace_to_commits(const StageInput& input, Conclusion& conclusion) {
+  const Plan& plan = input.plan;
   Answer& answer = *conclusion.answer;
   const auto culprit = std::ranges::find_if(answer.culprits, [&](const AxisId& axis) {
     return axis.shapes_environment() && plan.recipe.repos.contains(axis.subject());
   });
   if (!has_edge(answer) || !clean_side(answer) || culprit == answer.culprits.end()) {
     if (plan.settings.commits && has_edge(answer)) {
-      conclusion.notes.emplace_back(
-          "No commits were searched: that takes a clean side, and a repository for a culprit.");
+      conclusion.note(NoteKind::commits_not_searched);
     }
     return;
   }
   const std::string package = culprit->subject();
-  const Repository& repository = plan.recipe.repos.at(package);
+
   if (culprit->kind() == AxisKind::commit) {
-    if (answer.status == Status::found) enter_merges(scheduler, conclusion, package, repository);
+    if (answer.status == Status::found) enter_merges(input, conclusion, package);
     return;
   }
 
-  // Listing may take a clone, which is no work for a run that is being stopped or only looked at.
-  if (scheduler.closed() && !plan.settings.commits) return;
   const auto [earlier, later] = sides_in_order(answer);
-  const std::string& cache = plan.settings.cache;
-  std::vector<Commit> line;
-  try {
-    const std::string from = env::commit_of_release(repository, package, earlier.at(*culprit), cache).id;
-    const std::string to = env::commit_of_release(repository, package, later.at(*culprit), cache).id;
-    answer.commits = env::commits_between(repository, from, to, cache);
-    if (plan.settings.commits) line = env::commit_line(repository, from, to, cache);
-  } catch (const Error& error) {
-    if (plan.settings.commits && !scheduler.closed()) throw;
-    conclusion.notes.push_back(fmt::format("The commits of the edge could not be listed: {}", error.what()));
-  }
-  if (line.size() < 2) return;
-  conclusion.notes.push_back(fmt::format("Among releases, the edge is between {} {} and {}.", package,
-                                         earlier.at(*culprit), later.at(*culprit)));
-  if (search_line(scheduler, conclusion, package, line))
-    enter_merges(scheduler, conclusion, package, repository);
+  const std::vector<std::string> ends{earlier.at(*culprit), later.at(*culprit)};
+  const LookupResult* suspects = conclusion.look_up(input.history, {LookupKind::edge_commits, package, ends});
+  if (suspects == nullptr) return;
+  answer.commits = suspects->commits;
+  if (!suspects->failure.empty()) conclusion.note(NoteKind::commits_not_listed, suspects->failure);
+  if (!plan.settings.commits) return;
+  const LookupResult* line = conclusion.look_up(input.history, {LookupKind::commit_line, package, ends});
+  if (line == nullptr || line->commits.size() < 2) return;
+  conclusion.note(NoteKind::edge_among_releases, package, ends[0], ends[1]);
+  if (search_line(input, conclusion, package, line->commits)) enter_merges(input, conclusion, package);
 }
 
 }  // namespace crashbisect::engine

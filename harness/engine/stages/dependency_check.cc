@@ -7,13 +7,12 @@
 #include "base/text.h"
 #include "engine/stages/check.h"
 #include "packaging/version.h"
-#include "plan/releases.h"
 
 namespace crashbisect::engine {
 
-std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer) {
+std::vector<Move> moved_across(const StageInput& input, const Answer& answer) {
   if (!has_edge(answer) || !bad_side(answer) || !clean_side(answer)) return {};
-  const std::map<Point, Lock> locks = scheduler.store().locks();
+  const std::map<Point, Lock> locks = input.history.locks;
   const Point bad = environment_axes(*bad_side(answer));
   const Point clean = environment_axes(*clean_side(answer));
   if (!locks.contains(bad) || !locks.contains(clean)) return {};
@@ -26,20 +25,19 @@ std::vector<Move> moved_across(Scheduler& scheduler, const Answer& answer) {
   return moves;
 }
 
-void check_dependencies(Scheduler& scheduler, Conclusion& conclusion) {
-  const Plan& plan = scheduler.plan();
+void check_dependencies(const StageInput& input, Conclusion& conclusion) {
+  const Plan& plan = input.plan;
   const Answer answer = *conclusion.answer;
   // A conda environment's libraries can't be held one by one, and a window has two edges.
   if (answer.status != Status::found || !answer.first_bad || plan.settings.window ||
       !plan.recipe.environment.conda.empty()) {
-    if (!moved_across(scheduler, answer).empty())
-      conclusion.notes.emplace_back("What else changed across the edge was not ruled out.");
+    if (!moved_across(input, answer).empty()) conclusion.note(NoteKind::dependencies_not_checked);
     return;
   }
   Point held = *answer.first_bad;
   Point moved = held;
   std::vector<std::string> names;
-  for (const Move& move : moved_across(scheduler, answer)) {
+  for (const Move& move : moved_across(input, answer)) {
     const bool on_both_sides = move.from != absent_value && move.to != absent_value;
     if (!on_both_sides || move.package == "python" || plan.recipe.follow.contains(move.package)) continue;
     held[AxisId(move.package)] = move.from;
@@ -47,41 +45,36 @@ void check_dependencies(Scheduler& scheduler, Conclusion& conclusion) {
     names.push_back(move.package);
   }
   if (names.empty()) return;
-  const bool tried = scheduler.history().find({held, conclusion.conditions}) != nullptr;
-  if (!tried && (scheduler.closed() || !scheduler.environments().resolvable(held))) {
-    conclusion.notes.push_back(
-        fmt::format("{} had to move across the edge too, and may be to blame.", join(names, ", ")));
-    return;
+  if (input.history.find({held, conclusion.conditions}) == nullptr) {
+    const LookupResult* resolved =
+        conclusion.look_up(input.history, {.kind = LookupKind::resolvable, .point = held});
+    if (resolved == nullptr || !resolved->failure.empty())
+      return conclusion.note(NoteKind::dependencies_had_to_move, join(names, ", "));
   }
-
   const TargetRule rule = conclusion.rules.back();
-  const int enough = trials_to_tell_from(scheduler, {*answer.first_bad, conclusion.conditions}, rule,
-                                         plan.settings.confidence);
+  const int enough =
+      trials_to_tell_from(input, {*answer.first_bad, conclusion.conditions}, rule, plan.settings.confidence);
   const Check check =
-      check_point(scheduler, "holding back what moved", {held, conclusion.conditions}, rule, enough);
-  conclusion.complete = check.complete;
-  if (check.hit())
-    conclusion.notes.push_back(fmt::format("It also hits with {} held back.", join(names, ", ")));
+      check_point(input, Activity::holding_back_what_moved, {held, conclusion.conditions}, rule, enough);
+  conclusion.want(check.batch);
+  if (check.hit()) conclusion.note(NoteKind::hits_with_dependencies_held, join(names, ", "));
   if (!check.clean) return;
 
   std::vector<Axis> axes;
   for (const std::string& name : names) {
-    const std::string key = "releases of " + name;
-    if (!scheduler.store().value(key) && !scheduler.closed()) {
-      const plan::Releases releases(scheduler.installer(), name, plan.recipe.environment, moved);
-      scheduler.store().set_value(key, join(releases.between(held[AxisId(name)], moved[AxisId(name)]), " "));
-    }
-    if (!scheduler.store().value(key)) return;
-    axes.push_back({AxisId(name), split(*scheduler.store().value(key), ' ')});
+    const AxisId axis(name);
+    const LookupResult* releases =
+        conclusion.look_up(input.history, {LookupKind::releases, name, {held[axis], moved[axis]}, moved});
+    if (releases == nullptr) return;
+    axes.push_back({axis, releases->versions});
   }
   const Space space(axes, held, moved, plan.settings);
   conclusion.added_axes.insert(conclusion.added_axes.end(), axes.begin(), axes.end());
   Conclusion deeper = conclusion;
-  conclude(deeper, space, find_edge(scheduler, space, conclusion.conditions));
-  conclusion.complete = deeper.complete;
-  const std::string note =
-      fmt::format("{} is clean with {} held back: it only lets in the release that crashes.",
-                  describe(environment_axes(*answer.first_bad)), join(names, ", "));
+  conclude(deeper, space, find_edge(input, space, conclusion.conditions));
+  conclusion.want(deeper.batch);
+  const Note note = make_note(NoteKind::dependency_to_blame, describe(environment_axes(*answer.first_bad)),
+                              join(names, ", "));
   if (has_edge(*deeper.answer)) conclusion = std::move(deeper);
   conclusion.notes.push_back(note);
 }

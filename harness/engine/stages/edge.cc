@@ -27,40 +27,41 @@ class EdgeSearch {
   // What a provisional signature counts as.
   enum class Reading { doubted_hit, hit, nothing };
 
-  EdgeSearch(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience)
-      : scheduler_(scheduler),
+  EdgeSearch(const StageInput& input, const Space& space, const Conditions& conditions, double patience)
+      : input_(input),
         space_(space),
         conditions_(conditions),
         patience_(patience),
-        rule_(target_rule_for(scheduler.plan(), space.bad(), space.good(), conditions)),
+        rule_(target_rule_for(input.plan, space.bad(), space.good(), conditions)),
         bad_end_(*space.position_of(space.bad())) {
     rule_.window = space.question().window;
   }
 
-  // Nothing if a doubted hit turned out to look like another bug.
+  // Nothing while a hit is in doubt. Sets `batch` if it needs trials and no earlier reading did.
   std::optional<search::Assessment> run(Reading reading) {
     std::optional<search::Assessment> result;
-    scheduler_.pursue(
-        conditions_.traced == scheduler_.conditions().traced ? "searching" : "searching untraced", rule_,
-        conditions_.jobs, [&](int slots) { return step(reading, slots, result); });
+    std::optional<TrialBatch> wanted = step(reading, input_.capacity.slots(conditions_.jobs), result);
+    if (!batch) batch = std::move(wanted);
     return result;
   }
 
+  std::optional<TrialBatch> batch;
+
   PositionCounts counts() {
-    const TrialHistory& history = scheduler_.history();
-    for (; rows_seen_ < history.rows().size(); ++rows_seen_) {
-      const PointHistory& row = history.rows()[rows_seen_];
-      if (row.spec.conditions != conditions_) continue;
-      if (const auto position = space_.position_of(row.spec.point)) rows_[*position] = &row;
+    const TrialHistory& history = input_.history;
+    for (; entries_seen_ < history.entries().size(); ++entries_seen_) {
+      const PointHistory& entry = history.entries()[entries_seen_];
+      if (entry.spec.conditions != conditions_) continue;
+      if (const auto position = space_.position_of(entry.spec.point)) entries_[*position] = &entry;
     }
     const Matching matching = match_classes(history, rule_);
     PositionCounts counts;
-    for (const auto& [position, row] : rows_) {
-      PositionCount& count = counts[position] = {count_trials(history, *row, matching)};
-      for (const auto& [index, seen] : row->classes) {
+    for (const auto& [position, entry] : entries_) {
+      PositionCount& count = counts[position] = {count_trials(history, *entry, matching)};
+      for (const auto& [index, seen] : entry->classes) {
         const OutcomeClass& outcome_class = history.classes()[index];
         if (matching.matches[index] == Match::provisional && seen.trials > 0 &&
-            outcome_at(*row, outcome_class, matching))
+            outcome_at(*entry, outcome_class, matching))
           count.provisional_endings[outcome_class.event.signature] += seen.trials;
       }
     }
@@ -78,44 +79,44 @@ class EdgeSearch {
                            .clean = count.clean,
                            .silent = count.trials - hits - count.clean,
                            .crowded = count.crowded,
-                           .running = static_cast<int>(rows_.at(position)->pending.size()),
+                           .running = static_cast<int>(entries_.at(position)->pending.size()),
                            .untestable = count.untestable,
                            .varied = count.varied};
     }
-    for (const TrialSpec& spec : scheduler_.awaited()) {
+    for (const TrialSpec& spec : input_.capacity.awaiting_build) {
       if (const auto position = space_.position_of(spec.point)) ++tallies[*position].running;
     }
     return tallies;
   }
 
-  TrialBatch step(Reading reading, int slots, std::optional<search::Assessment>& result) {
+  std::optional<TrialBatch> step(Reading reading, int slots, std::optional<search::Assessment>& result) {
     const PositionCounts now = counts();
-    const double trial_seconds = scheduler_.history().mean_seconds().value_or(1);
+    const double trial_seconds = input_.history.mean_seconds().value_or(1);
     // Among combinations every step needs a new environment, so for a sure crash repeats only put the build
     // off.
-    const bool builds_are_free = scheduler_.closed() || (bad_end_.size() > 1 && never_missed(now));
+    const bool builds_are_free = input_.capacity.stopped || (bad_end_.size() > 1 && never_missed(now));
     const search::Costs costs = [&](const search::Position& position) {
-      return search::Cost{
-          trial_seconds,
-          builds_are_free ? 0 : scheduler_.environments().seconds_to_ready(space_.point_at(position))};
+      return search::Cost{trial_seconds,
+                          builds_are_free ? 0 : input_.capacity.seconds_to_ready(space_.point_at(position))};
     };
     const SignatureAttribution attribution(now, bad_end_);
     const std::optional<search::Position> doubt =
         reading == Reading::doubted_hit ? attribution.doubted(rule_.window) : std::nullopt;
     result = search::assess(space_.question(), tallies(now, reading), costs, doubt ? 0 : slots);
     TrialBatch batch = batch_for(*result);
+    bool done = result->settled;
     spare_repeats_during_builds(batch, now);
     if (doubt) {
       const std::optional<search::Position> spec = attribution.position_to_try(*doubt);
-      batch.done = !spec;
+      done = !spec;
       batch.trials.assign(slots, {space_.point_at(spec.value_or(*doubt)), conditions_});
       result.reset();
     } else if (rule_.kind == TargetRule::Kind::learnt && attribution.needs_ranking()) {
-      batch.done = result->settled = false;
+      done = result->settled = false;
       batch.trials.assign(slots, {space_.bad(), conditions_});
     }
-    if (!has_hits(now) && scheduler_.budget_used() >= patience_) batch.done = true;
-    return batch;
+    if (!has_hits(now) && patience_ < 1 && input_.capacity.budget_used >= patience_) done = true;
+    return done ? std::nullopt : std::optional(std::move(batch));
   }
 
   // Of a crash that has never missed, a second trial at a point serves only to confirm it, which a trial
@@ -123,17 +124,22 @@ class EdgeSearch {
   void spare_repeats_during_builds(TrialBatch& batch, const PositionCounts& counts) const {
     if (!never_missed(counts)) return;
     const auto ready = [&](const TrialSpec& spec) {
-      return scheduler_.environments().state(spec.point) == EnvironmentPool::State::ready;
+      return input_.capacity.state(spec.point) == EnvironmentState::ready;
     };
-    if (!scheduler_.environments().noisy() && std::ranges::all_of(batch.trials, ready)) return;
+    if (!input_.capacity.building && std::ranges::all_of(batch.trials, ready)) return;
     std::erase_if(batch.trials, [&](const TrialSpec& spec) {
-      const PointHistory* row = scheduler_.history().find(spec);
-      return ready(spec) && row != nullptr && row->counted.size() + row->pending.size() > 0;
+      const PointHistory* entry = input_.history.find(spec);
+      return ready(spec) && entry != nullptr && entry->counted.size() + entry->pending.size() > 0;
     });
   }
 
   [[nodiscard]] TrialBatch batch_for(const search::Assessment& assessment) const {
-    TrialBatch batch{.done = assessment.settled, .trials_left = assessment.trials_left};
+    TrialBatch batch{.activity = conditions_.traced == input_.conditions().traced
+                                     ? Activity::searching
+                                     : Activity::searching_untraced,
+                     .rule = rule_,
+                     .width = conditions_.jobs,
+                     .trials_left = assessment.trials_left};
     for (const search::Position& position : assessment.next)
       batch.trials.push_back({space_.point_at(position), conditions_});
     for (const search::Position& position : assessment.likely)
@@ -147,14 +153,14 @@ class EdgeSearch {
     return batch;
   }
 
-  Scheduler& scheduler_;
+  const StageInput& input_;
   const Space& space_;
   const Conditions conditions_;
   const double patience_;
   TargetRule rule_;
   const search::Position bad_end_;
-  std::map<search::Position, const PointHistory*> rows_;
-  size_t rows_seen_ = 0;
+  std::map<search::Position, const PointHistory*> entries_;
+  size_t entries_seen_ = 0;
 };
 
 // Turns `strict` into a range that reaches back to the edge of `lenient`.
@@ -209,8 +215,8 @@ TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::option
   return {plan.recipe.expect.empty() ? unexpected : TargetRule::Kind::expected, bad, good, conditions};
 }
 
-Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience) {
-  EdgeSearch search(scheduler, space, conditions, patience);
+Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions, double patience) {
+  EdgeSearch search(input, space, conditions, patience);
   Edge edge{.rule = search.rule()};
   if (std::optional<search::Assessment> assessment = search.run(EdgeSearch::Reading::doubted_hit)) {
     edge.assessment = std::move(*assessment);
@@ -220,6 +226,7 @@ Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& condi
   for (const auto& [position, count] : search.counts()) {
     if (count.trials > 0) edge.tried.insert(position);
   }
+  edge.batch = search.batch;
   return edge;
 }
 

@@ -3,13 +3,14 @@
 
 #include <set>
 
-#include "engine/scheduler.h"
 #include "engine/stages/space.h"
+#include "engine/stages/stage.h"
 
 namespace crashbisect::engine {
 
 struct Edge {
   search::Assessment assessment{};
+  std::optional<TrialBatch> batch{};  // unset once the search has ended
   TargetRule rule{};
   std::set<search::Position> tried{};
   std::set<std::string> strays{};  // provisional signatures that turned out to be other bugs
@@ -22,6 +23,7 @@ TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::option
 
 // Searches until it is sure, or the budget is spent. It also stops, unsettled, if nothing has hit by the
 // time that the share `patience` of the budget is used.
-Edge find_edge(Scheduler& scheduler, const Space& space, const Conditions& conditions, double patience = 1);
+Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
+               double patience = 1);
 
 }  // namespace crashbisect::engine

@@ -1,11 +1,10 @@
-// The strategy of `run`: the same number of trials at every point.
+// The stage of `run`: the same number of trials at every point.
 #pragma once
 
-#include "engine/scheduler.h"
+#include "engine/stages/stage.h"
 
 namespace crashbisect::engine {
 
-// Returns whether every point got its trials.
-bool run_matrix(Scheduler& scheduler, const TargetRule& rule);
+Conclusion run_matrix(const StageInput& input);
 
 }  // namespace crashbisect::engine

@@ -25,24 +25,22 @@ std::optional<std::string> pin_for(const Answer& answer, const AxisId& package, 
 }
 
 // An amplifier that was dropped, or tracing, may have shown a hit that the search's own conditions didn't.
-bool has_ever_hit(const Scheduler& scheduler, const Point& point, const TargetRule& rule) {
-  const Matching matching = match_classes(scheduler.history(), rule);
-  return std::ranges::any_of(scheduler.history().rows(), [&](const PointHistory& row) {
-    return row.spec.point == point && count_trials(scheduler.history(), row, matching).target > 0;
+bool has_ever_hit(const StageInput& input, const Point& point, const TargetRule& rule) {
+  const Matching matching = match_classes(input.history, rule);
+  return std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) {
+    return entry.spec.point == point && count_trials(input.history, entry, matching).target > 0;
   });
 }
 
 }  // namespace
 
-void find_pins(Scheduler& scheduler, Conclusion& conclusion) {
+void find_pins(const StageInput& input, Conclusion& conclusion) {
   Answer& answer = *conclusion.answer;
   if (!has_edge(answer) || !bad_side(answer)) return;
   const TargetRule rule = conclusion.rules.back();
   for (const Point& safe : conclusion.safe) {
-    if (has_ever_hit(scheduler, safe, rule)) {
-      conclusion.notes.emplace_back(
-          "The clean side of the edge has the same crash under other conditions, so the bug is older than "
-          "the edge, and no pin is safe.");
+    if (has_ever_hit(input, safe, rule)) {
+      conclusion.note(NoteKind::clean_side_hits_elsewhere);
       continue;
     }
     for (const AxisId& package : answer.culprits) {
@@ -56,18 +54,15 @@ void find_pins(Scheduler& scheduler, Conclusion& conclusion) {
         answer.pins.push_back(*pin);
         continue;
       }
-      if (!answer.pins.empty() && !scheduler.plan().settings.window) continue;
-      const int enough = trials_to_tell_from(scheduler, {rule.bad, conclusion.conditions}, rule,
-                                             scheduler.plan().settings.confidence);
+      if (!answer.pins.empty() && !input.plan.settings.window) continue;
+      const int enough =
+          trials_to_tell_from(input, {rule.bad, conclusion.conditions}, rule, input.plan.settings.confidence);
       const Check check =
-          check_point(scheduler, "checking a pin", {pinned, conclusion.conditions}, rule, enough);
-      conclusion.complete = conclusion.complete && check.complete;
+          check_point(input, Activity::checking_a_pin, {pinned, conclusion.conditions}, rule, enough);
+      conclusion.want(check.batch);
       if (check.clean) answer.pins.push_back(*pin);
       if (check.hit()) {
-        conclusion.notes.push_back(
-            fmt::format("{} alone does not mend the bad end, which still hits with it: another change there "
-                        "is enough too.",
-                        *pin));
+        conclusion.note(NoteKind::pin_not_enough, *pin);
       }
     }
   }

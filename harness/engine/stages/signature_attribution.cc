@@ -9,7 +9,7 @@
 namespace crashbisect::engine {
 namespace {
 
-// If even half of the target's endings had known signatures, six unknown ones in a row would happen once
+// If even half of the target's endings had known signatures, six unknown ones in a entry would happen once
 // in 64 times. The price of being wrong about that is only a longer search.
 constexpr int unknown_endings_that_tell = 6;
 // A corrupted heap has many endings, and the commonest may have a fifth of the hits: 25 miss it once in 250

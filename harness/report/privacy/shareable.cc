@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/privacy/scrubber.h"
+#include "report/view/notes.h"
 
 namespace crashbisect::report {
 namespace {
@@ -60,6 +61,11 @@ class RecordCleaner {
   void clean(Fault& fault) const { all(fault.code, fault.sender, fault.process); }
   void clean(Sighting& sighting) const { all(sighting.point); }
   void clean(Cell& cell) const { all(cell.point, cell.conditions.amplifier, cell.reason); }
+  // As a sentence, since a bundle must open in releases that lack its kind.
+  void clean(Note& note) const {
+    note = make_note(NoteKind::quoted, sentence_of(note));
+    all(note.values);
+  }
   void clean(Rise& rise) const { all(rise.at); }
   void clean(Belief& belief) const { all(belief.point); }
   void clean(Commit& commit) const { all(commit.id, commit.subject, commit.date); }

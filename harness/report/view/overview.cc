@@ -7,6 +7,7 @@
 #include "report/view/escape.h"
 #include "report/view/finding.h"
 #include "report/view/labels.h"
+#include "report/view/notes.h"
 #include "report/view/sides.h"
 
 namespace crashbisect::report {
@@ -42,7 +43,7 @@ std::vector<std::string> stand_ins_of(const RunRecord& record) {
 }
 
 std::vector<std::string> notes_of(const RunRecord& record) {
-  return distinct_sentences(record.plan.notes, record.summary.notes);
+  return distinct_sentences(sentences_of(record.plan.notes), sentences_of(record.summary.notes));
 }
 
 View overview_of(const RunRecord& record) {

@@ -1,4 +1,4 @@
-// What a strategy has found, in the user's terms.
+// Turns an edge among positions into an answer about points.
 #pragma once
 
 #include <set>
@@ -6,17 +6,6 @@
 #include "engine/stages/edge.h"
 
 namespace crashbisect::engine {
-
-struct Conclusion {
-  bool complete = false;  // nothing is left that more budget would do
-  std::optional<Answer> answer{};
-  std::vector<TargetRule> rules{};  // a outcome_class is the target if it is under any of these
-  std::set<std::string> strays{};
-  std::vector<Axis> added_axes{};
-  std::vector<std::string> notes{};
-  Conditions conditions{};    // those of the answer
-  std::vector<Point> safe{};  // clean neighbours of the edge
-};
 
 // Replaces the conclusion's answer with this edge's.
 void conclude(Conclusion& conclusion, const Space& space, const Edge& edge);

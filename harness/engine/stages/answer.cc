@@ -1,4 +1,4 @@
-#include "engine/stages/conclusion.h"
+#include "engine/stages/answer.h"
 
 #include <algorithm>
 
@@ -83,19 +83,16 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
     // A release that fails in another way is no fix.
     if (fix) answer.status = Status::inconclusive;
     if (fix) answer.confidence = 0;
-    conclusion.notes.emplace_back(fix ? "No fix was seen: no point after the last bad one passed."
-                                      : "No point before the range passed, so the crash may be older still.");
+    conclusion.note(fix ? NoteKind::no_fix_seen : NoteKind::no_pass_before_range);
   }
 
-  conclusion.complete = edge.assessment.settled;
+  conclusion.want(edge.batch);
   conclusion.answer = std::move(answer);
   conclusion.rules.push_back(edge.rule);
   conclusion.conditions = *edge.rule.conditions;
   conclusion.strays.insert(edge.strays.begin(), edge.strays.end());
   if (finding.other_cause) {
-    conclusion.notes.emplace_back(
-        "The bad end also hits without one of the culprits: it holds a second cause. Bisect again with that "
-        "culprit held at its good value.");
+    conclusion.note(NoteKind::second_cause);
   }
   conclusion.safe.clear();
   for (const search::Position& position : finding.safe) conclusion.safe.push_back(space.point_at(position));

@@ -1,0 +1,33 @@
+#include "engine/lookups.h"
+
+#include <string>
+
+#include "env/history.h"
+#include "plan/releases.h"
+
+namespace crashbisect::engine {
+
+LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installer& installer,
+                           EnvironmentPool& environments) {
+  if (lookup.kind == LookupKind::resolvable)
+    return {.failure = environments.resolvable(lookup.point) ? "" : "refused"};
+  const std::string& from = lookup.ends.at(0);
+  const std::string& to = lookup.ends.at(1);
+  if (lookup.kind == LookupKind::releases) {
+    const plan::Releases releases(installer, lookup.package, plan.recipe.environment, lookup.point);
+    return {.versions = releases.between(from, to)};
+  }
+  const Repository& repository = plan.recipe.repos.at(lookup.package);
+  const std::string& cache = plan.settings.cache;
+  if (lookup.kind == LookupKind::merged_line) {
+    return {.commits = env::merged_line(repository, to, cache, from),
+            .merge = env::commit_of_revision(repository, to, cache)};
+  }
+  const std::string first = env::commit_of_release(repository, lookup.package, from, cache).id;
+  const std::string last = env::commit_of_release(repository, lookup.package, to, cache).id;
+  return {.commits = lookup.kind == LookupKind::commit_line
+                         ? env::commit_line(repository, first, last, cache)
+                         : env::commits_between(repository, first, last, cache)};
+}
+
+}  // namespace crashbisect::engine

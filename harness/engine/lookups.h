@@ -1,0 +1,13 @@
+// Answers a stage's questions to the index, the resolver and git.
+#pragma once
+
+#include "engine/environment_pool.h"
+#include "model/lookup.h"
+
+namespace crashbisect::engine {
+
+// Throws Error if the index or the repository fails.
+LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installer& installer,
+                           EnvironmentPool& environments);
+
+}  // namespace crashbisect::engine

@@ -1,0 +1,100 @@
+// A stage is a pure function from the trials so far to a Conclusion: what they show, and what is still
+// needed. The scheduler calls it again after every trial, so a resumed run needs no other state.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/history/target_rule.h"
+#include "model/note.h"
+
+namespace crashbisect::engine {
+
+enum class EnvironmentState { missing, building, ready, unbuildable };
+
+// What can be started now, and at what cost. The defaults describe an idle machine with everything built.
+struct Capacity {
+  bool stopped = false;  // nothing more will run, so the stage should say all that it can
+  int busy_slots = 0;
+  int trials_allowed = std::numeric_limits<int>::max();  // by the budget
+  double budget_used = 0;                                // from 0 to 1
+  bool building = false;                                 // a build is disturbing the trials
+  std::set<TrialSpec> awaiting_build{};
+  std::function<EnvironmentState(const Point&)> state = [](const Point&) { return EnvironmentState::ready; };
+  std::function<double(const Point&)> seconds_to_ready = [](const Point&) { return 0; };
+
+  // How many trials may start if `width` run at a time.
+  [[nodiscard]] int slots(int width) const {
+    return stopped ? 0 : std::max(0, std::min(width - busy_slots, trials_allowed));
+  }
+};
+
+struct StageInput {
+  const Plan& plan;
+  const TrialHistory& history;
+  Capacity capacity{};
+
+  // The conditions that the user asked for.
+  [[nodiscard]] Conditions conditions() const { return {plan.settings.trace, plan.settings.jobs}; }
+  // How many trials of this spec were asked for and have not been counted yet.
+  [[nodiscard]] int outstanding(const TrialSpec& spec) const {
+    const PointHistory* entry = history.find(spec);
+    return (entry != nullptr ? static_cast<int>(entry->pending.size()) : 0) +
+           capacity.awaiting_build.contains(spec);
+  }
+};
+
+// What progress calls a batch. When it changes, the trials of the earlier activity are ended.
+NAMED_ENUM(Activity, running, searching, searching_untraced, racing_settings, checking_the_original_settings,
+           checking_untraced, holding_back_what_moved, checking_a_pin)
+
+struct TrialBatch {
+  Activity activity = Activity::running;
+  TargetRule rule{};                // what progress shows as a hit
+  int width = 1;                    // how many trials run at a time
+  std::vector<TrialSpec> trials{};  // to start now; empty if running ones must end first
+  std::vector<Point> likely{};      // worth building ahead
+  std::vector<Belief> posterior{};
+  double trials_left = 0;
+};
+
+struct Conclusion {
+  // What is still needed. With neither, more budget would change nothing.
+  std::optional<TrialBatch> batch{};
+  std::optional<Lookup> lookup{};
+  std::optional<Conditions> chosen_amplifier{};  // to be recorded, so that later trials can't undo the choice
+
+  std::optional<Answer> answer{};
+  std::vector<TargetRule> rules{};  // an outcome is a hit if it is one under any of these
+  std::set<std::string> strays{};   // signatures that turned out to be other bugs
+  std::vector<Axis> added_axes{};
+  std::vector<Note> notes{};
+  Conditions conditions{};    // those of the answer
+  std::vector<Point> safe{};  // clean neighbours of the edge
+
+  [[nodiscard]] bool complete() const { return !batch && !lookup; }
+  // Steps are served in order, so the first to ask for trials gets them.
+  void want(std::optional<TrialBatch> trials) {
+    if (!batch) batch = std::move(trials);
+  }
+  // The recorded result, or null after asking for it.
+  const LookupResult* look_up(const TrialHistory& history, const Lookup& question) {
+    const auto known = history.lookups.find(question);
+    if (known == history.lookups.end() && !lookup) lookup = question;
+    return known == history.lookups.end() ? nullptr : &known->second;
+  }
+  template <typename... Values>
+  void note(NoteKind kind, const Values&... values) {
+    notes.push_back(make_note(kind, values...));
+  }
+};
+
+using Stage = std::function<Conclusion(const StageInput&)>;
+
+}  // namespace crashbisect::engine

@@ -1,0 +1,38 @@
+// Something that the user should know about a run. report/embedded/notes.txt has the sentence for each kind.
+#pragma once
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <string>
+#include <vector>
+
+#include "model/named_enum.h"
+
+namespace crashbisect::inline model {
+
+// The names are stored, so never rename or remove one. `quoted` holds a sentence that was written elsewhere:
+// by the installer, or by a release that stored its notes as text.
+NAMED_ENUM(NoteKind, quoted, yanked_left_out, held_local_package, one_trial_per_tpu, tracing_denied,
+           environment_renewed, harmless_sigterm, hidden_python_failure, second_python, foreign_python,
+           slow_trial, hits_on_one_node, hits_only_untraced, no_hit_untraced_either, also_hits_untraced,
+           hits_only_traced, not_checked_untraced, loose_expectation, trials_overlapped_build, no_fix_seen,
+           no_pass_before_range, second_cause, no_amplifier_helped, amplifier_shows_no_edge,
+           amplifier_shows_other_crash, amplified, also_hits_unamplified, not_checked_unamplified,
+           dependencies_not_checked, dependencies_had_to_move, hits_with_dependencies_held,
+           dependency_to_blame, clean_side_hits_elsewhere, pin_not_enough, no_edge_among_commits,
+           merge_to_blame, commits_not_searched, commits_not_listed, edge_among_releases)
+
+struct Note {
+  NoteKind kind = NoteKind::quoted;
+  std::vector<std::string> values{};  // {0}, {1} and so on in the sentence
+
+  auto operator<=>(const Note&) const = default;
+};
+
+template <typename... Values>
+Note make_note(NoteKind kind, const Values&... values) {
+  return {kind, {fmt::format("{}", values)...}};
+}
+
+}  // namespace crashbisect::inline model
