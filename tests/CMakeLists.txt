@@ -5,7 +5,7 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 add_custom_target(unit_tests)
 
 # One test program for each folder of harness/. A folder's extra.cmake may add the programs that it drives.
-foreach(folder base packaging model recipe crash inspect search env trial store plan engine report cli)
+foreach(folder base packaging model recipe crash inspect search env trial store plan stages engine report cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   if(sources)
     add_executable(${folder}_test ${sources})

@@ -209,8 +209,8 @@ def test_a_newer_database_is_refused_by_name(project):
     shutil.copytree(FIXTURES / "results", project.results)
     (path,) = project.results.glob("*/run.db")
     with contextlib.closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
-    assert "format 2" in project.run("report", code=2).stderr
+        database.execute("PRAGMA user_version = 3")
+    assert "format 3" in project.run("report", code=2).stderr
     assert os.path.basename(path.parent) in project.run("list").stdout
 
 
@@ -257,3 +257,16 @@ def test_a_spoilt_environment_stays_until_the_trials_in_it_have_ended(project):
     recipe = project.recipe(code, environment={"pip": ["lib"]})
     result = project.run("run", recipe, "--trials", 3, "--jobs", 2, "--json")
     assert result.json["cells"][0]["outcomes"] == {"pass": 3}
+
+
+def test_a_bisect_that_format_1_left_unfinished_opens_and_resumes(project):
+    shutil.copytree(FIXTURES / "interrupted", project.results)
+    (database,) = project.results.glob("*/run.db")
+    as_stored, trials = database.read_bytes(), stored_trials(project)
+    before = project.run("report", "--json").json
+    assert (before["finished"], before["trials"]) == (False, len(trials))
+    assert database.read_bytes() == as_stored
+    after = project.run("resume", "--json").json
+    assert after["answer"]["first_bad"] == {"param.n": "6"}
+    assert trials.items() < stored_trials(project).items()
+    assert before["notes"][0] in after["notes"]

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "../stages/play.h"
 #include "base/error.h"
 #include "scripted.h"
 
@@ -10,9 +11,6 @@ namespace crashbisect::engine {
 namespace {
 
 using testing::Contains;
-using testing::HasSubstr;
-
-Point lib_at(int minor) { return {{"lib", "1." + std::to_string(minor)}}; }
 
 Observation sure_from_nine(int minor, const Launch&) { return minor >= 9 ? segfault_in("bug") : passing(); }
 
@@ -115,10 +113,20 @@ TEST(Bisect, ARareCrashOnEveryReleaseLeavesTheAnswerRight) {
 }
 
 TEST(Bisect, ABugWhoseSignatureChangedOnTheWayIsNeverCalledGood) {
-  const auto [right, wrong] = right_and_wrong([](Bench& bench, int minor) {
-    return minor >= 9 && bench.chance(0.4) ? segfault_in(minor < 12 ? "old_name" : "new_name") : passing();
-  });
-  EXPECT_LE(wrong, 1) << right;
+  int right = 0;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Bench bench;
+    bench.random.seed(seed);
+    const Answer answer = *bench
+                               .run([&](int minor, const Launch&) {
+                                 return minor >= 9 && bench.chance(0.4)
+                                            ? segfault_in(minor < 12 ? "old_name" : "new_name")
+                                            : passing();
+                               })
+                               .answer;
+    right += answer.last_good == lib_at(8);
+  }
+  EXPECT_GE(right, 39);
 }
 
 TEST(Bisect, BothAnswersAreShownWhenAProvisionalSignatureMovesTheEdge) {
@@ -137,7 +145,7 @@ TEST(Bisect, AnEdgeThatOnlyALooseExpectationAcceptsIsPointedOut) {
   const Summary summary = bench.run([](int minor, const Launch&) {
     return minor >= 4 ? segfault_in(minor >= 9 ? "bug" : "stray") : passing();
   });
-  EXPECT_THAT(summary.notes, Contains(HasSubstr("narrow `expect`")));
+  EXPECT_THAT(kinds_of(summary.notes), Contains(NoteKind::loose_expectation));
 }
 
 TEST(Bisect, AReleaseThatHitUnderAnAmplifierIsNoPin) {
@@ -173,7 +181,7 @@ TEST(Bisect, WhereTracingIsDeniedItSaysSoAndGoesOn) {
   bench.executor.can_trace = false;
   const Summary summary = bench.run(sure_from_nine);
   EXPECT_EQ(summary.answer->first_bad, lib_at(9));
-  EXPECT_THAT(summary.notes, Contains(HasSubstr("untraced")));
+  EXPECT_THAT(kinds_of(summary.notes), Contains(NoteKind::tracing_denied));
   EXPECT_FALSE(bench.store->plan().settings.trace);
 }
 

@@ -11,17 +11,6 @@ struct MatrixBench : Bench {
   MatrixBench() : Bench(Mode::run) { plan.recipe.matrix = {{.id = "lib", .values = {"1.0", "1.1"}}}; }
 };
 
-TEST(TrialHistory, ATrialCountsOnlyAfterThoseLaunchedBeforeIt) {
-  TrialHistory history({});
-  const TrialSpec spec;
-  const std::int64_t slow = history.launch(spec);
-  const std::int64_t quick = history.launch(spec);
-  history.record({.observation = {.id = quick}}, {.kind = Outcome::crash});
-  EXPECT_TRUE(history.find(spec)->counted.empty());
-  history.record({.observation = {.id = slow}}, {});
-  EXPECT_EQ(history.find(spec)->counted.size(), 2U);
-}
-
 TEST(Scheduler, AQuickHitDoesNotCancelTheSlowPassBeforeIt) {
   MatrixBench bench;
   bench.plan.recipe.matrix[0].values = {"1.0"};
@@ -53,7 +42,7 @@ TEST(Scheduler, ATraceOfASigtermInAPassIsCalledHarmless) {
                        .errors = minor == 1 ? "*** SIGTERM received at time=1 on cpu 0 ***\n" : ""};
   });
   EXPECT_EQ(summary.cells.at(1).outcomes.at(Outcome::pass), 20);
-  EXPECT_THAT(summary.notes, testing::ElementsAre(testing::ContainsRegex("lib=1.1.*harmless")));
+  EXPECT_THAT(summary.notes, testing::ElementsAre(make_note(NoteKind::harmless_sigterm, "lib=1.1")));
 }
 
 TEST(Scheduler, ALostTrialIsRunAgainButNotForEver) {
@@ -87,8 +76,77 @@ TEST(Scheduler, HitsOnOneNodeOnlyAreFlaggedAsPossiblyHardware) {
         })
         .notes;
   };
-  EXPECT_THAT(notes_when(true), testing::ElementsAre(testing::HasSubstr("node n1")));
+  EXPECT_THAT(notes_when(true), testing::ElementsAre(make_note(NoteKind::hits_on_one_node, 20, "n1", 20)));
   EXPECT_THAT(notes_when(false), testing::IsEmpty());
+}
+
+Observation always_passes(int, const Launch&) { return passing(); }
+
+TEST(Scheduler, APointThatTheResolverRefusesIsUnbuildableAndTheRestRun) {
+  MatrixBench bench;
+  bench.installer.refused = {"1.0"};
+  const Summary summary = bench.run(always_passes);
+  EXPECT_EQ(summary.cells.at(0).outcomes, (std::map<Outcome, int>{{Outcome::unbuildable, 1}}));
+  EXPECT_EQ(summary.cells.at(0).reason, "no wheel");
+  EXPECT_EQ(summary.cells.at(1).trials, 20);
+}
+
+TEST(Scheduler, AFailingIndexIsNoVerdictAndTheRunResumes) {
+  MatrixBench bench;
+  bench.installer.failing = {"1.1"};
+  EXPECT_THROW(bench.run(always_passes), Error);
+  const Summary stopped = *bench.store->summary();
+  EXPECT_EQ(stopped.state, RunState::unfinished);
+  for (const Cell& cell : stopped.cells) EXPECT_EQ(cell.point, lib_at(0));
+  bench.installer.failing.clear();
+  EXPECT_EQ(bench.run(always_passes).trials, 40);
+}
+
+TEST(Scheduler, TrialsGoOnDuringASlowBuildAndAreMarkedAsOverlappingIt) {
+  MatrixBench bench;
+  bench.installer.slow = {"1.1"};
+  bench.run(always_passes);
+  std::map<Point, int> overlapping;
+  bench.store->for_each_trial(
+      [&](const TrialRecord& trial) { overlapping[trial.spec.point] += trial.crowded; });
+  EXPECT_GT(overlapping[lib_at(0)], 0);
+  EXPECT_EQ(overlapping[lib_at(1)], 0);
+}
+
+TEST(Scheduler, AnEnvironmentThatWasWrittenToIsInstalledAgain) {
+  MatrixBench bench;
+  bench.plan.recipe.matrix[0].values = {"1.0"};
+  bench.installer.damaged = true;
+  EXPECT_THAT(bench.run(always_passes).notes, testing::ElementsAre(Note{NoteKind::environment_renewed}));
+  EXPECT_EQ(bench.installer.installs, 2);
+}
+
+TEST(TrialRecorder, KeepsWhatTheInstallerSaysOnce) {
+  MatrixBench bench;
+  bench.complete();
+  bench.store.emplace(store::RunStore::create(bench.results.path(), bench.plan, {}));
+  bench.installer.notes = {"No dates.", "No dates."};
+  EXPECT_THAT(bench.run(always_passes).notes, testing::ElementsAre(make_note(NoteKind::quoted, "No dates.")));
+}
+
+TEST(TrialRecorder, StoresNoSecretAndAsksForALibrarysOwnerOnce) {
+  const TempDir results;
+  const Plan plan{.id = "run"};
+  store::RunStore store = store::RunStore::create(results.path(), plan, {});
+  SecretMask secrets;
+  secrets.learn({{"HF_TOKEN", "planted-token-value"}});
+  ProgressListener silent;
+  TrialRecorder recorder(plan, store, secrets, silent);
+  int questions = 0;
+  for (int i = 0; i < 2; ++i) {
+    Observation seen = segfault_in("bug");
+    seen.id = recorder.launch({});
+    seen.errors = "using planted-token-value";
+    recorder.record({.observation = seen}, [&](const std::string&) { return ++questions, "owner"; });
+  }
+  EXPECT_EQ(store.observation(1).errors, "using [secret:HF_TOKEN]");
+  EXPECT_EQ(questions, 1);
+  EXPECT_EQ(recorder.history().finished(), 2);
 }
 
 }  // namespace

@@ -6,54 +6,14 @@
 #include <functional>
 #include <random>
 
+#include "../plan/scripted_installer.h"
+#include "../stages/observations.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "engine/execute_run.h"
 #include "plan/planner.h"
 
 namespace crashbisect::engine {
-
-inline Observation passing(double seconds = 1) { return {.seconds = seconds}; }
-
-inline Observation segfault_in(const std::string& function, double seconds = 0.1) {
-  return {
-      .ending = Ending::signaled,
-      .signal = SIGSEGV,
-      .seconds = seconds,
-      .fault = Fault{.signal = SIGSEGV, .code = "SEGV_MAPERR", .sender = "kernel"},
-      .threads = {{.faulting = true, .native_frames = {{.module = "/env/libx.so", .function = function}}}}};
-}
-
-inline Observation heap_abort(const std::string& message) {
-  return {.ending = Ending::signaled, .signal = SIGABRT, .seconds = 0.1, .errors = message + "\n"};
-}
-
-// Every package has the releases 1.0 to 1.15, and an environment's folder is its release of `lib`.
-class ScriptedInstaller : public env::Installer {
- public:
-  std::vector<env::Release> releases(const std::string&, const EnvironmentSpec&) override { return listed; }
-  std::variant<Lock, env::Unbuildable> resolve(const env::ResolveRequest& request) override {
-    Lock lock{.python = "3.11.0"};
-    for (const auto& [name, version] : request.pins)
-      lock.entries.push_back({.name = name, .version = version});
-    return lock;
-  }
-  std::variant<env::Environment, env::Unbuildable> install(const Lock& lock,
-                                                           const EnvironmentSpec&) override {
-    const LockEntry* lib = lock.find("lib");
-    return env::Environment{
-        .root = "/env", .python = "/env/bin/python", .variables = {{"LIB", lib ? lib->version : "1.0"}}};
-  }
-  bool cached(const env::ResolveRequest&) override { return true; }
-  bool intact(const env::Environment&) override { return true; }
-  std::vector<std::string> take_notes() override { return {}; }
-
-  std::vector<env::Release> listed = [] {
-    std::vector<env::Release> all;
-    for (int minor = 0; minor < 16; ++minor) all.push_back({"1." + std::to_string(minor)});
-    return all;
-  }();
-};
 
 // What a trial of release 1.MINOR does, given all the time it wants.
 using Script = std::function<Observation(int minor, const Launch&)>;
@@ -99,13 +59,13 @@ struct Bench {
     plan.recipe.bad = {{"lib", "1.15"}};
   }
 
-  void draw_up() { plan::complete_plan(plan, {}, installer); }
+  void complete() { plan::complete_plan(plan, {}, installer); }
 
   // A second call resumes.
   Summary run(Script script) {
     executor.script = std::move(script);
     if (!store) {
-      draw_up();
+      complete();
       store.emplace(store::RunStore::create(results.path(), plan, {}));
       invariant(store->claim(), "a new run is free");
     }
@@ -116,7 +76,7 @@ struct Bench {
   bool chance(double rate) { return std::bernoulli_distribution(rate)(random); }
 
   Plan plan{.id = "run", .settings = {.jobs = 2}, .machine = {.cores = 2}};
-  ScriptedInstaller installer;
+  plan::ScriptedInstaller installer;
   ScriptedExecutor executor;
   TempDir results;
   std::optional<store::RunStore> store;

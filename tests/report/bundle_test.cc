@@ -136,7 +136,7 @@ TEST(Replay, EachSideGetsExactlyItsLock) {
                   Point{{"param.size", "32"}, {"python", "3.8"}, {"widget", "1.1"}, {"zope", "absent"}}));
   EXPECT_THAT(recipe.environment.pip, ElementsAre("numpy==1.22.4", "widget", "zope"));
   EXPECT_EQ(recipe.workload.script, "/w/repro.py");
-  EXPECT_EQ(recipe.workload.files, (Point{{"data", "/w/data"}}));
+  EXPECT_EQ(recipe.workload.files, (std::map<std::string, std::string>{{"data", "/w/data"}}));
 }
 
 TEST(Replay, NothingPointsAtTheReportersFilesOrEnvironment) {

@@ -13,7 +13,7 @@ RunRecord record_full_of(const std::string& text) {
   auto& recipe = record.plan.recipe;
   recipe.name = recipe.about = recipe.source = recipe.stand_in = text;
   recipe.workload.args = recipe.workload.inputs = record.plan.command_line = {text};
-  record.summary.notes = {text};
+  record.summary.notes = {make_note(NoteKind::quoted, text)};
   record.summary.cells.push_back(unbuildable_cell(at_version("1.5"), text));
   auto& signature = record.summary.signatures[0];
   signature.output = signature.errors = signature.event.message = text;

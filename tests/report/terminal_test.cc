@@ -86,7 +86,7 @@ TEST(Terminal, WhatQualifiesAnAnswerIsSaid) {
   answer.alternative = Alternative{at_version("1.1"), {"s2"}};
   answer.still_in_latest = true;
   record.summary.stand_ins = {"CPUs stood in for TPUs."};
-  record.plan.notes = record.summary.notes = {"The index has no dates."};
+  record.plan.notes = record.summary.notes = {make_note(NoteKind::quoted, "The index has no dates.")};
   EXPECT_THAT(terminal_words(record),
               has_all("First bad: widget 1.2, param.size=32.", "It takes widget and param.size",
                       "numpy 1.21 -> 1.22", "0123456789ab of 2022-01-02: Spin faster",

@@ -12,11 +12,14 @@ TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
   const std::map<std::string, std::string> files{{"data", std::string("a\0b", 3)}, {"empty", ""}};
   {
     RunStore store = RunStore::create(results.path(), {.id = "one"}, files);
-    store.add_trial({.point = {{"a", "'; DROP TABLE trials"}}, .crowded = true, .observation = {.id = 2}});
+    store.add_trial({.spec = {.point = {{"a", "'; DROP TABLE trials"}}, .workload = {.command = {"true"}}},
+                     .crowded = true,
+                     .observation = {.id = 2}});
     store.add_trial({.observation = {.id = 1, .errors = "boom"}});
+    store.save_lookup({.package = "a"}, {.versions = {"1"}});
     store.save_lock({{"a", "1"}}, {"3.9.1"});
-    store.add_remark("note", "once");
-    store.add_remark("note", "once");
+    store.add_note({NoteKind::second_cause});
+    store.add_note({NoteKind::second_cause});
   }
   const RunStore store = RunStore::open(results.path() / "one");
   std::vector<TrialRecord> trials;
@@ -24,10 +27,12 @@ TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
   ASSERT_EQ(trials.size(), 2U);
   EXPECT_EQ(trials[0].observation.errors, "boom");
   EXPECT_TRUE(trials[1].crowded);
-  EXPECT_EQ(trials[1].point.at("a"), "'; DROP TABLE trials");
+  EXPECT_EQ(trials[1].spec.point.at("a"), "'; DROP TABLE trials");
   EXPECT_EQ(store.files(), files);
   EXPECT_EQ(store.locks().at({{"a", "1"}}).python, "3.9.1");
-  EXPECT_EQ(store.remarks("note"), std::vector<std::string>{"once"});
+  EXPECT_EQ(store.notes(), std::vector<Note>{{NoteKind::second_cause}});
+  EXPECT_EQ(trials[1].spec.workload.command, std::vector<std::string>{"true"});
+  EXPECT_EQ(store.lookups().at({.package = "a"}).versions.at(0), "1");
   EXPECT_FALSE(store.summary());
 }
 

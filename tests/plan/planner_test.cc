@@ -1,13 +1,23 @@
+#include "plan/planner.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "scripted.h"
+#include "scripted_installer.h"
 
-namespace crashbisect::engine {
+namespace crashbisect::plan {
 namespace {
 
 using testing::ElementsAre;
+
+struct Bench {
+  explicit Bench(Mode mode = Mode::bisect) { plan.settings.mode = mode; }
+  void complete() { complete_plan(plan, {}, installer); }
+
+  Plan plan{.recipe = {.good = {{"lib", "1.0"}}, .bad = {{"lib", "1.15"}}}, .settings = {.jobs = 2}};
+  ScriptedInstaller installer;
+};
 
 struct MixedBench : Bench {
   MixedBench() {
@@ -27,7 +37,7 @@ struct MixedBench : Bench {
   std::vector<std::string> line(const Point& good, const Point& bad) {
     plan.recipe.good = good;
     plan.recipe.bad = bad;
-    draw_up();
+    complete();
     return plan.axes.at(0).values;
   }
 };
@@ -35,7 +45,7 @@ struct MixedBench : Bench {
 TEST(Planner, ARangeSkipsYankedAndPreReleasesButKeepsWhatCannotInstall) {
   MixedBench bench;
   EXPECT_THAT(bench.line({{"lib", "1"}}, {{"lib", "latest"}}), ElementsAre("1.0", "1.2", "1.3", "1.4"));
-  EXPECT_THAT(bench.plan.notes, ElementsAre(testing::HasSubstr("yanked: lib 1.1")));
+  EXPECT_THAT(bench.plan.notes, ElementsAre(make_note(NoteKind::yanked_left_out, "lib", "1.1")));
 }
 
 TEST(Planner, ARangeKeepsToItsLocalTag) {
@@ -59,7 +69,7 @@ TEST(Planner, PythonsVaryByMinorVersion) {
 TEST(Planner, AnAxisThatNeitherEndNamesIsHeldAtItsFirstValue) {
   Bench bench;
   bench.plan.recipe.matrix = {{.id = "env.THREADS", .values = {"8", "1"}}};
-  bench.draw_up();
+  bench.complete();
   EXPECT_EQ(bench.plan.good.at("env.THREADS"), "8");
   EXPECT_EQ(bench.plan.bad.at("env.THREADS"), "8");
 }
@@ -68,7 +78,7 @@ TEST(Planner, IncludedPointsJoinTheMatrix) {
   Bench bench(Mode::run);
   bench.plan.recipe.matrix = {{.id = "lib", .from = "1.9", .to = "1.10"}, {.id = "param.n", .values = {"1"}}};
   bench.plan.recipe.include = {{{"param.n", "2"}}, {{"lib", "1.10"}}};
-  bench.draw_up();
+  bench.complete();
   ASSERT_EQ(bench.plan.points.size(), 3U);
   EXPECT_EQ(describe(bench.plan.points[2]), "lib=1.9 param.n=2");
 }
@@ -79,7 +89,7 @@ TEST(Planner, NoTwoTrialsShareAGpuUnlessToldTo) {
     bench.plan.settings = {.mode = Mode::bisect, .share_gpus = share, .jobs = 0};
     bench.plan.machine = {.cores = 16, .gpus = {"a", "b", "c", "d"}};
     bench.plan.recipe.required_gpus = required;
-    bench.draw_up();
+    bench.complete();
     return bench.plan.settings.jobs;
   };
   EXPECT_EQ(jobs(2, false), 2);
@@ -88,4 +98,4 @@ TEST(Planner, NoTwoTrialsShareAGpuUnlessToldTo) {
 }
 
 }  // namespace
-}  // namespace crashbisect::engine
+}  // namespace crashbisect::plan
