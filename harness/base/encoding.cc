@@ -1,57 +1,30 @@
-// The part of text.h that deals with encodings and control characters.
+#include "base/encoding.h"
+
 #include <algorithm>
+#include <boost/locale/utf.hpp>
+#include <iterator>
 
 #include "base/text.h"
 
 namespace crashbisect::inline base {
 namespace {
 
-constexpr char32_t replacement_character = 0xFFFD;
+namespace utf = boost::locale::utf;
 
-// The length of the well-formed UTF-8 sequence that `bytes` begins with, or 0.
-size_t sequence_length(std::string_view bytes) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(bytes[i]); };
-  const unsigned char lead = byte(0);
-  if (lead < 0x80) return 1;
-  const size_t length = lead < 0xC2 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : lead < 0xF5 ? 4 : 0;
-  if (length == 0 || bytes.size() < length) return 0;
-  // The second byte's range rules out overlong forms, surrogates and what lies beyond U+10FFFF.
-  const unsigned char low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned char high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
+constexpr size_t bytes_to_guess_encoding = 64;
 
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80 >> trailing) | (code >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
-
-// `high` is the index of the high byte within each unit.
-std::string from_utf16(std::string_view bytes, size_t high) {
-  const auto unit = [&](size_t i) -> char32_t {
-    return static_cast<unsigned char>(bytes[i + high]) << 8 | static_cast<unsigned char>(bytes[i + 1 - high]);
-  };
-  std::string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    char32_t code = unit(i);
-    if (code >> 10 == 0x36 && i + 3 < bytes.size() && unit(i + 2) >> 10 == 0x37) {
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(i + 2) & 0x3FF));
-      i += 2;
-    } else if (code >> 11 == 0x1B) {
-      code = replacement_character;
+// Appends UTF-8 or UTF-16 to `text` as UTF-8. Each unit that is no part of a character becomes U+FFFD.
+template <typename Unit>
+void append_as_utf8(std::basic_string_view<Unit> units, std::string& text) {
+  for (auto at = units.begin(); at != units.end();) {
+    const auto start = at;
+    utf::code_point code = utf::utf_traits<Unit>::decode(at, units.end());
+    if (code == utf::illegal || code == utf::incomplete) {
+      code = 0xFFFD;
+      at = start + 1;
     }
-    append_utf8(text, code);
+    utf::utf_traits<char>::encode(code, std::back_inserter(text));
   }
-  return text;
 }
 
 // The length of the escape sequence that `text` begins with. One that never ends loses only its ESC.
@@ -72,15 +45,62 @@ size_t escape_length(std::string_view text) {
 
 }  // namespace
 
+void TextDecoder::feed(std::string_view bytes, std::string& text) {
+  if (encoding_ == Encoding::bytes) {
+    text += bytes;
+    return;
+  }
+  held_ += bytes;
+  if (encoding_ == Encoding::undecided && held_.size() >= bytes_to_guess_encoding) decide();
+  if (encoding_ != Encoding::undecided) convert(text, false);
+}
+
+void TextDecoder::finish(std::string& text) {
+  if (encoding_ == Encoding::undecided) decide();
+  convert(text, true);
+}
+
+void TextDecoder::decide() {
+  const size_t sample = std::min(held_.size(), bytes_to_guess_encoding);
+  size_t zeros[2] = {0, 0};
+  for (size_t at = 0; at < sample; ++at) zeros[at % 2] += held_[at] == '\0' ? 1 : 0;
+  const auto mostly_zero = [&](int side) { return zeros[side] * 4 > sample && zeros[1 - side] * 8 < sample; };
+  const auto take_mark = [&](std::string_view mark) {
+    const bool found = held_.starts_with(mark);
+    if (found) held_.erase(0, mark.size());
+    return found;
+  };
+  if (take_mark("\xFE\xFF")) {
+    encoding_ = Encoding::big_endian;
+  } else if (take_mark("\xFF\xFE") || mostly_zero(1)) {
+    encoding_ = Encoding::little_endian;
+  } else {
+    encoding_ = !take_mark("\xEF\xBB\xBF") && mostly_zero(0) ? Encoding::big_endian : Encoding::bytes;
+  }
+}
+
+void TextDecoder::convert(std::string& text, bool is_last) {
+  if (encoding_ == Encoding::bytes) {
+    text += held_;
+    held_.clear();
+    return;
+  }
+  const size_t high = encoding_ == Encoding::little_endian ? 1 : 0;
+  const auto byte = [&](size_t at) { return static_cast<unsigned char>(held_[at]); };
+  std::u16string units(held_.size() / 2, 0);
+  for (size_t i = 0; i < units.size(); ++i)
+    units[i] = static_cast<char16_t>(byte(2 * i + high) << 8 | byte(2 * i + 1 - high));
+  // The first half of a surrogate pair waits for the next chunk.
+  if (!is_last && !units.empty() && utf::utf_traits<char16_t>::is_first_surrogate(units.back()))
+    units.pop_back();
+  append_as_utf8<char16_t>(units, text);
+  held_.erase(0, 2 * units.size());
+}
+
 std::string valid_utf8(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const size_t length = sequence_length(bytes);
-    if (length == 0) append_utf8(text, replacement_character);
-    text.append(bytes.substr(0, length));
-    bytes.remove_prefix(std::max<size_t>(length, 1));
-  }
+  append_as_utf8(bytes, text);
   return text;
 }
 
@@ -105,17 +125,11 @@ std::string printable(std::string_view bytes) {
 }
 
 std::string decode_text(std::string_view bytes) {
-  const bool wide = bytes.size() >= 4;
   std::string text;
-  if (bytes.starts_with("\xFF\xFE") || (wide && bytes[0] != 0 && bytes[1] == 0 && bytes[3] == 0)) {
-    text = from_utf16(bytes, 1);
-  } else if (bytes.starts_with("\xFE\xFF") || (wide && bytes[1] != 0 && bytes[0] == 0 && bytes[2] == 0)) {
-    text = from_utf16(bytes, 0);
-  } else {
-    text = valid_utf8(bytes);
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+  TextDecoder decoder;
+  decoder.feed(bytes, text);
+  decoder.finish(text);
+  return replace_all(replace_all(valid_utf8(text), "\r\n", "\n"), "\r", "\n");
 }
 
 }  // namespace crashbisect::inline base

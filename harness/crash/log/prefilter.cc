@@ -11,7 +11,6 @@ constexpr size_t sieve_block_bytes = 8192;
 // A stack trace that has no cue of its own fits in the two blocks after its heading.
 constexpr size_t blocks_after_cue = 2;
 constexpr size_t blocks_at_each_end = 32;
-constexpr size_t bytes_to_guess_encoding = 64;
 
 size_t shelf_room(Mark mark) {
   if (is_remark(mark)) return 2;
@@ -26,73 +25,6 @@ size_t count_newlines(std::string_view text) {
 }
 
 }  // namespace
-
-void LogDecoder::feed(std::string_view bytes, std::string& text) {
-  if (encoding_ == Encoding::bytes) {
-    text += bytes;
-    return;
-  }
-  held_ += bytes;
-  if (encoding_ == Encoding::undecided && held_.size() >= bytes_to_guess_encoding) decide();
-  if (encoding_ != Encoding::undecided) convert(text);
-}
-
-void LogDecoder::finish(std::string& text) {
-  if (encoding_ == Encoding::undecided) decide();
-  convert(text);
-}
-
-void LogDecoder::decide() {
-  const size_t sample = std::min(held_.size(), bytes_to_guess_encoding);
-  size_t zeros[2] = {0, 0};
-  for (size_t at = 0; at < sample; ++at) zeros[at % 2] += held_[at] == '\0' ? 1 : 0;
-  const auto mostly_zero = [&](int side) { return zeros[side] * 4 > sample && zeros[1 - side] * 8 < sample; };
-  const auto take_mark = [&](std::string_view mark) {
-    const bool found = held_.starts_with(mark);
-    if (found) held_.erase(0, mark.size());
-    return found;
-  };
-  if (take_mark("\xFE\xFF")) {
-    encoding_ = Encoding::big_endian;
-  } else if (take_mark("\xFF\xFE") || mostly_zero(1)) {
-    encoding_ = Encoding::little_endian;
-  } else {
-    encoding_ = !take_mark("\xEF\xBB\xBF") && mostly_zero(0) ? Encoding::big_endian : Encoding::bytes;
-  }
-}
-
-void LogDecoder::convert(std::string& text) {
-  if (encoding_ == Encoding::bytes) {
-    text += held_;
-    held_.clear();
-    return;
-  }
-  const size_t high = encoding_ == Encoding::little_endian ? 1 : 0;
-  const auto unit_at = [&](size_t at) {
-    return static_cast<unsigned>(static_cast<unsigned char>(held_[at + high]) << 8 |
-                                 static_cast<unsigned char>(held_[at + 1 - high]));
-  };
-  size_t at = 0;
-  for (; at + 2 <= held_.size(); at += 2) {
-    unsigned code = unit_at(at);
-    if (code < 0x80) {
-      text += static_cast<char>(code);
-      continue;
-    }
-    if (code >> 10 == 0x36) {  // the first half of a surrogate pair
-      if (at + 4 > held_.size()) break;
-      if (unit_at(at + 2) >> 10 == 0x37) {
-        at += 2;
-        code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-      }
-    }
-    const int trailing = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    text += static_cast<char>(0xFF80 >> trailing | code >> (6 * trailing));
-    for (int left = trailing - 1; left >= 0; --left)
-      text += static_cast<char>(0x80 | (code >> (6 * left) & 0x3F));
-  }
-  held_.erase(0, at);
-}
 
 bool LogPrefilter::EnvironmentCache::put(const std::shared_ptr<Passage>& passage, size_t room) {
   if (first.size() < room) {

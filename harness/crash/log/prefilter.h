@@ -8,28 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/encoding.h"
+
 namespace crashbisect::crash {
 
 // Whole lines of a log, as UTF-8 or whatever bytes it had.
 struct Excerpt {
   size_t first_line = 1;
   std::string text{};
-};
-
-// Turns UTF-16, with or without a byte order mark, into UTF-8. Other text loses only its mark.
-class LogDecoder {
- public:
-  void feed(std::string_view bytes, std::string& text);
-  void finish(std::string& text);
-
- private:
-  enum class Encoding { undecided, bytes, little_endian, big_endian };
-
-  void decide();
-  void convert(std::string& text);
-
-  Encoding encoding_ = Encoding::undecided;
-  std::string held_;
 };
 
 // Cuts the log into blocks. It keeps both ends and, for each rule, the first and last few blocks that have
@@ -60,7 +46,7 @@ class LogPrefilter {
   void cut_blocks();
   void take_block(std::string_view text);
 
-  LogDecoder decoder_;
+  TextDecoder decoder_;
   std::string pending_;
   size_t blocks_ = 0;
   size_t lines_ = 0;
