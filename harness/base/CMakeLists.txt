@@ -1,10 +1,11 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS filesystem)
+find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(LibArchive REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 harness_folder(base USES fmt::fmt Threads::Threads LIBRARIES Boost::filesystem OpenSSL::Crypto PkgConfig::re2
-               LibArchive::LibArchive ${YAML_CPP_LIBRARIES})
+               CURL::libcurl LibArchive::LibArchive ${YAML_CPP_LIBRARIES})
 target_compile_definitions(base INTERFACE CRASHBISECT_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}

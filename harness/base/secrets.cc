@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/url.h"
 
 namespace crashbisect::inline base {
 namespace {
@@ -87,20 +88,6 @@ void find_url_credentials(std::string_view text, std::vector<SecretSpan>& spans)
     if (length == std::string_view::npos || length == 0 || authority.substr(0, length) == "git") continue;
     spans.push_back({at, at + length, "URL_PASSWORD"});
   }
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto is_hex = [&](size_t at) { return std::isxdigit(static_cast<unsigned char>(text[at])) != 0; };
-    if (text[i] == '%' && i + 2 < text.size() && is_hex(i + 1) && is_hex(i + 2)) {
-      result += static_cast<char>(std::stoi(std::string(text.substr(i + 1, 2)), nullptr, 16));
-      i += 2;
-    } else {
-      result += text[i];
-    }
-  }
-  return result;
 }
 
 // Each value gets a name of its own (TOKEN, TOKEN~2), so that masking can be undone.
@@ -264,6 +251,17 @@ std::string SecretMask::unmask(std::string_view text) const {
     done = mark.end;
   }
   return result.append(text.substr(done));
+}
+
+std::string fit_to_show(std::string_view text) {
+  static const RE2 login(R"(://[^/\s]*@)");
+  static const RE2 conda_token(R"((://[^/\s]+)/t/[^/\s]+)");
+  std::string shown = printable(text);
+  RE2::GlobalReplace(&shown, login, "://");
+  RE2::GlobalReplace(&shown, conda_token, "\\1");
+  SecretMask mask;
+  mask.learn(current_variables());
+  return mask.mask(shown);
 }
 
 }  // namespace crashbisect::inline base

@@ -29,4 +29,7 @@ class SecretMask {
   std::vector<std::pair<std::string, std::string>> secrets_;  // name and value, longest value first
 };
 
+// Makes another program's output safe to store and to show: removes credentials and control characters.
+std::string fit_to_show(std::string_view text);
+
 }  // namespace crashbisect::inline base

@@ -7,11 +7,11 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "env/conda/conda.h"
 #include "env/index/listing.h"
-#include "env/index/url.h"
 #include "env/probe.h"
 #include "env/pythons.h"
 

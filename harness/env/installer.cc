@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/environment_cache.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
-#include "env/index/url.h"
 #include "env/install_context.h"
 #include "model/codec.h"
 

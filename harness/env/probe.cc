@@ -8,10 +8,11 @@
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/layout.h"
 #include "env/conda/records.h"
-#include "env/index/url.h"
 
 namespace crashbisect::env {
 namespace {

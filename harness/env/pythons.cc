@@ -8,12 +8,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
 #include "env/conda/conda.h"
 #include "env/index/files.h"
-#include "env/index/url.h"
 #include "env/probe.h"
 #include "packaging/version.h"
 

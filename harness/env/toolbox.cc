@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
-#include "env/index/url.h"
 #include "env/probe.h"
 #include "env/pythons.h"
 #include "packaging/version.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
-#include "env/index/url.h"
 #include "env/toolbox.h"
 
 namespace crashbisect::env {

@@ -5,23 +5,11 @@
 
 #include "base/input/values.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "packaging/version.h"
 
 namespace crashbisect::inline packaging {
 namespace {
-
-std::string percent_decoded(const std::string& text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto is_hex = [&](size_t index) {
-      return std::isxdigit(static_cast<unsigned char>(text[index])) != 0;
-    };
-    const bool escape = text[at] == '%' && at + 2 < text.size() && is_hex(at + 1) && is_hex(at + 2);
-    plain += escape ? static_cast<char>(std::stoi(text.substr(at + 1, 2), nullptr, 16)) : text[at];
-    if (escape) at += 2;
-  }
-  return plain;
-}
 
 std::string normal_extras(const std::string& listed, const Field& field) {
   if (trim(listed).empty()) return "";

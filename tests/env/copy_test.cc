@@ -1,7 +1,7 @@
 // Points that are copies of the user's environment, and local installs that come along.
 #include "base/error.h"
+#include "base/url.h"
 #include "env/cache/tree.h"
-#include "env/index/url.h"
 #include "env/installed.h"
 #include "env/toolbox.h"
 #include "wheelhouse.h"

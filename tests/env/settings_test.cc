@@ -4,7 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "env/index/url.h"
+#include "base/secrets.h"
+#include "base/url.h"
 
 namespace crashbisect::env {
 namespace {

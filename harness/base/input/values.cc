@@ -96,11 +96,6 @@ std::string read_variable_name(const Field& field) {
       fmt::format("{} isn't a name; use letters, digits and _, and no digit first", cited(field.scalar)));
 }
 
-bool is_url_text(std::string_view text) {
-  static const RE2 form(R"(^[A-Za-z][\w+.-]*://)");
-  return RE2::PartialMatch(std::string(text), form);
-}
-
 std::string read_index_url(const Field& field) {
   if (is_url_text(field.text())) return field.scalar;
   std::error_code ignored;
@@ -108,14 +103,7 @@ std::string read_index_url(const Field& field) {
     field.fail(
         fmt::format("{} is neither a folder nor a URL that begins with https://", cited(field.scalar)));
   }
-  std::string url = "file://";
-  for (const char character : field.path()) {
-    const auto byte = static_cast<unsigned char>(character);
-    const bool plain =
-        byte < 0x80 && (std::isalnum(byte) || contains("/._-", std::string_view(&character, 1)));
-    url += plain ? std::string(1, character) : fmt::format("%{:02X}", byte);
-  }
-  return url;
+  return as_url(field.path());
 }
 
 std::string read_url_or_path(const Field& field) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/input/field.h"
+#include "base/url.h"
 
 namespace crashbisect::inline base {
 
@@ -15,7 +16,6 @@ int read_count(const Field& field);
 std::string read_day(const Field& field);
 std::string read_variable_name(const Field& field);
 
-bool is_url_text(std::string_view text);
 // A URL; a folder becomes a file: URL.
 std::string read_index_url(const Field& field);
 std::string read_url_or_path(const Field& field);

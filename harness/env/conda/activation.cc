@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "env/conda/conda.h"
-#include "env/index/url.h"
 
 namespace crashbisect::env {
 namespace {

@@ -9,9 +9,10 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/layout.h"
-#include "env/index/url.h"
 
 namespace crashbisect::env {
 namespace {

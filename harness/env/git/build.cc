@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/layout.h"
 #include "env/git/export.h"
 #include "env/git/tags.h"
@@ -94,8 +95,7 @@ class CommitBuild {
     std::vector<std::string> links;
     for (const std::string& link : sources.find_links) {
       // pip splits this variable at spaces.
-      links.push_back(
-          link.starts_with('/') ? "file://" + replace_all(replace_all(link, "%", "%25"), " ", "%20") : link);
+      links.push_back(link.starts_with('/') ? as_url(link) : link);
     }
     if (!links.empty()) variables["PIP_FIND_LINKS"] = join(links, " ");
     if (!sources.index.empty()) variables["PIP_INDEX_URL"] = sources.index;

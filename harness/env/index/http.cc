@@ -11,9 +11,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/index/settings.h"
-#include "env/index/url.h"
 
 namespace crashbisect::env {
 namespace {

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/index/http.h"
-#include "env/index/url.h"
 
 namespace crashbisect::env {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "env/index/url.h"
+#include "base/url.h"
 #include "env/json.h"
 
 namespace crashbisect::env {

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "env/index/url.h"
+#include "base/url.h"
 
 namespace crashbisect::env {
 namespace {

@@ -7,9 +7,10 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/index/settings.h"
-#include "env/index/url.h"
 
 namespace crashbisect::env {
 namespace {

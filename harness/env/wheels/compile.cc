@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "base/url.h"
 #include "env/index/files.h"
 #include "env/index/listing.h"
-#include "env/index/url.h"
 #include "env/wheels/metadata.h"
 
 namespace crashbisect::env {

@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/layout.h"
 #include "env/index/listing.h"
-#include "env/index/url.h"
 #include "env/wheels/requirement.h"
 
 namespace crashbisect::env {

@@ -4,9 +4,9 @@
 #include <re2/re2.h>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "env/index/listing.h"
-#include "env/index/url.h"
 #include "packaging/version.h"
 
 namespace crashbisect::env {

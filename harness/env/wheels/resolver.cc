@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/layout.h"
-#include "env/index/url.h"
 #include "env/wheels/compile.h"
 
 namespace crashbisect::env {
