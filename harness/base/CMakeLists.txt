@@ -22,4 +22,7 @@ add_custom_command(
   DEPENDS ${embedded} ${CMAKE_CURRENT_BINARY_DIR}/embedded.txt ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
   VERBATIM)
 target_sources(base PRIVATE embedded_files.cc)
-set_source_files_properties(embedded_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The header-only libraries are slow to compile, so each is compiled in one file, apart from the rest.
+set_source_files_properties(embedded_files.cc binomial.cc input/toml.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The simulations that test the search are too slow without optimization.
+set_source_files_properties(binomial.cc PROPERTIES COMPILE_OPTIONS -O2)

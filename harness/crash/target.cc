@@ -3,9 +3,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <cmath>
 #include <tuple>
 
+#include "base/binomial.h"
 #include "base/error.h"
 #include "crash/frames.h"
 #include "crash/signature.h"
@@ -41,23 +41,11 @@ std::vector<std::string> frame_texts(const Event& event) {
   return texts;
 }
 
-// The chance of `count` or more in `trials`, each with chance `rate`.
-double chance_of_at_least(int count, int trials, double rate) {
-  if (count <= 0 || rate >= 1) return 1;
-  double log_term = trials * std::log1p(-rate);
-  double below = 0;
-  for (int seen = 0; seen < count && seen <= trials; ++seen) {
-    below += std::exp(log_term);
-    if (seen < trials) log_term += std::log((trials - seen) / (seen + 1.0) * rate / (1 - rate));
-  }
-  return std::max(0.0, 1 - below);
-}
-
 // The chance that so many of its sightings at the ends were at the bad one, if both have the same rate.
 double chance_of_such_a_lean(const SignatureCount& count, EndTrials trials) {
   if (trials.good <= 0 || trials.bad <= 0) return 1;
-  return chance_of_at_least(count.at_bad_end, count.at_bad_end + count.at_good_end,
-                            static_cast<double>(trials.bad) / (trials.bad + trials.good));
+  return binomial_at_least(count.at_bad_end, count.at_bad_end + count.at_good_end,
+                           static_cast<double>(trials.bad) / (trials.bad + trials.good));
 }
 
 bool is_alike_at_both_ends(const SignatureCount& count, EndTrials trials) {
@@ -66,7 +54,7 @@ bool is_alike_at_both_ends(const SignatureCount& count, EndTrials trials) {
 
 bool is_beyond_background(const SignatureCount& count, EndTrials trials) {
   if (chance_of_such_a_lean(count, trials) < promotion_risk) return true;
-  return chance_of_at_least(count.at_bad_end, std::max(trials.bad, count.at_bad_end), background_rate) <
+  return binomial_at_least(count.at_bad_end, std::max(trials.bad, count.at_bad_end), background_rate) <
          promotion_risk;
 }
 

@@ -3,39 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/binomial.h"
+
 namespace crashbisect::search {
-namespace {
-
-// P(X <= hits) for a binomial X, at a rate no lower than hits / trials. There the terms shrink from `hits`
-// downwards, so the sum ends after a few standard deviations.
-double binomial_lower_tail(int hits, int trials, double rate) {
-  double term =
-      std::exp(std::lgamma(trials + 1.0) - std::lgamma(hits + 1.0) - std::lgamma(trials - hits + 1.0) +
-               hits * std::log(rate) + (trials - hits) * std::log1p(-rate));
-  double sum = 0;
-  for (int k = hits; k >= 0 && term > sum * 1e-15; --k) {
-    sum += term;
-    term *= k * (1 - rate) / ((trials - k + 1) * rate);
-  }
-  return sum;
-}
-
-double highest_plausible_rate(int hits, int trials) {
-  if (hits >= trials) return 1;
-  double low = static_cast<double>(hits) / trials;
-  double high = 1;
-  for (int halving = 0; halving < 50; ++halving) {
-    const double middle = (low + high) / 2;
-    (binomial_lower_tail(hits, trials, middle) > 0.025 ? low : high) = middle;
-  }
-  return high;
-}
-
-}  // namespace
 
 Interval rate_interval(int hits, int trials) {
   if (trials <= 0) return {};
-  return {1 - highest_plausible_rate(trials - hits, trials), highest_plausible_rate(hits, trials)};
+  constexpr double risk = 0.025;  // at each end of a 95% interval
+  return {binomial_lower_bound(hits, trials, risk), binomial_upper_bound(hits, trials, risk)};
 }
 
 double rate_excluded_by(int clean, double confidence) {
