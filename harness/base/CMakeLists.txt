@@ -3,9 +3,11 @@ find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(LibArchive REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 harness_folder(base USES fmt::fmt Threads::Threads LIBRARIES Boost::filesystem OpenSSL::Crypto PkgConfig::re2
                CURL::libcurl LibArchive::LibArchive ${YAML_CPP_LIBRARIES})
+target_include_directories(base SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_compile_definitions(base INTERFACE CRASHBISECT_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "base/input/toml.h"
 #include "base/input/values.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -121,17 +122,21 @@ PipRequirement parse_pip_requirement(const Field& field) {
 }
 
 std::string local_project_name(const fs::path& folder) {
-  static const RE2 in_table(
-      R"((?m)^\[(?:project|tool\.poetry|metadata)\].*\n(?:(?:[^\[\n].*)?\n)*?name\s*=\s*["']?([\w.-]+))");
-  static const RE2 in_call(R"((?s)setup\(.*?\bname\s*=\s*["']([\w.-]+)["'])");
-  for (const char* file : {"pyproject.toml", "setup.cfg", "setup.py"}) {
-    const std::string text = try_read_file(folder / file).value_or("");
-    std::string name;
-    if (RE2::PartialMatch(text, in_table, &name) || RE2::PartialMatch(text, in_call, &name)) {
-      return normalize_name(name);
+  static const RE2 in_setup_cfg(R"((?m)^\[metadata\].*\n(?:(?:[^\[\n].*)?\n)*?name\s*=\s*["']?([\w.-]+))");
+  static const RE2 in_setup_py(R"((?s)setup\(.*?\bname\s*=\s*["']([\w.-]+)["'])");
+  const auto text_of = [&](const char* file) { return try_read_file(folder / file).value_or(""); };
+  try {
+    const Field project = parse_toml(named_input(text_of("pyproject.toml"), "pyproject.toml"));
+    for (const char* key : {"project.name", "tool.poetry.name"}) {
+      if (const Field* name = find_dotted(project, key)) return read_package_name(*name);
     }
+  } catch (const UserError&) {
+    // A broken file is left for the project's build to report.
   }
-  return normalize_name(folder.filename().string());
+  std::string name = folder.filename().string();
+  if (!RE2::PartialMatch(text_of("setup.cfg"), in_setup_cfg, &name))
+    RE2::PartialMatch(text_of("setup.py"), in_setup_py, &name);
+  return normalize_name(name);
 }
 
 std::string read_package_name(const Field& field) {

@@ -34,6 +34,7 @@ struct Field {
   InputPlace place{};
   std::string key{};  // the map key that it stands under; a list's items have the list's
   InputPlace key_place{};
+  bool is_toml_string = false;  // rather than a number, boolean or date
 
   // A flag's value. Its paths start from the current folder.
   static Field of_flag(const std::string& flag, std::string value);

@@ -79,4 +79,8 @@ InputText decode_input(std::string_view bytes, const InputFile& file) {
   return input;
 }
 
+InputText named_input(std::string text, const std::string& name) {
+  return {std::move(text), {std::make_shared<InputFile>(InputFile{name})}};
+}
+
 }  // namespace crashbisect::inline base

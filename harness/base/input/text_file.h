@@ -23,5 +23,7 @@ struct InputText {
 // The file that `path` names. It may be a pipe.
 InputText read_input(const Field& path);
 InputText decode_input(std::string_view bytes, const InputFile& file);
+// Text that is already decoded. Messages call it `name`.
+InputText named_input(std::string text, const std::string& name);
 
 }  // namespace crashbisect::inline base

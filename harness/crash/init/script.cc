@@ -1,12 +1,15 @@
 #include "crash/init/script.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
 #include "base/embedded.h"
+#include "base/error.h"
 #include "base/files.h"
+#include "base/input/toml.h"
 #include "base/text.h"
-#include "crash/init/metadata.h"
 #include "crash/pattern.h"
 #include "packaging/version.h"
 
@@ -96,6 +99,72 @@ std::vector<fs::path> local_module(const fs::path& folder, const std::string& na
   // A folder of data that is named like a package doesn't hide the package.
   if (paths.size() == 1) paths.clear();
   return paths;
+}
+
+// The block's TOML, after blank lines that keep the script's line numbers. Empty if there is no block.
+std::string metadata_block(std::string_view source, const std::string& name) {
+  std::vector<std::string> lines = split_lines(source);
+  for (std::string& line : lines) line.erase(line.find_last_not_of(" \t") + 1);
+  const auto opening = std::find(lines.begin(), lines.end(), "# /// script");
+  if (opening == lines.end()) return {};
+  const size_t number = opening - lines.begin() + 1;
+  // The block ends at the last closing line of its run of comments.
+  auto closing = lines.end();
+  for (auto line = opening + 1; line != lines.end() && (*line == "#" || line->starts_with("# ")); ++line) {
+    if (*line == "# ///") closing = line;
+  }
+  if (closing == lines.end()) {
+    throw UserError(
+        fmt::format("{}:{}: the script's metadata never ends; begin each of its lines with '# ', and "
+                    "close it with '# ///'",
+                    name, number));
+  }
+  if (std::find(opening + 1, lines.end(), "# /// script") != lines.end()) {
+    throw UserError(fmt::format("{}:{}: the script has two blocks of metadata; merge them", name, number));
+  }
+  std::string block(number, '\n');
+  for (auto line = opening + 1; line != closing; ++line)
+    block += line->substr(std::min<size_t>(2, line->size())) + "\n";
+  return block;
+}
+
+// Reads a script's inline metadata (PEP 723). `name` begins the message of a UserError.
+ScriptNeeds read_inline_metadata(std::string_view source, const std::string& name) {
+  const std::string block = metadata_block(source, name);
+  if (block.empty()) return {};
+  Field table;
+  try {
+    table = parse_toml(named_input(block, name));
+  } catch (const TomlError& error) {
+    throw UserError(
+        fmt::format("{}:{}: the script's metadata isn't valid TOML: {}", name, error.line, error.cause));
+  }
+  const auto require = [&](bool holds, const Field& field, std::string_view rule) {
+    if (!holds) throw UserError(fmt::format("{}:{}: {}", name, field.place.line, rule));
+  };
+  ScriptNeeds needs{.declared = true};
+  if (const Field* dependencies = table.find("dependencies")) {
+    constexpr std::string_view rule = "'dependencies' is a list of strings, such as [\"numpy<2\"]";
+    require(dependencies->kind == Field::Kind::list, *dependencies, rule);
+    for (const Field& item : dependencies->children) require(item.is_toml_string, item, rule);
+    needs.requirements = dependencies->texts();
+  }
+  if (const Field* python = table.find("requires-python")) {
+    require(python->is_toml_string, *python, "'requires-python' is a string, such as \">=3.9\"");
+    needs.requires_python = python->scalar;
+  }
+  if (const Field* uv = find_dotted(table, "tool.uv"); uv && uv->kind == Field::Kind::map) {
+    constexpr size_t day_length = 10;
+    for (const Field& setting : uv->children) {
+      if (setting.key == "exclude-newer" && setting.is_toml_string && setting.scalar.size() >= day_length &&
+          setting.scalar[4] == '-') {
+        needs.as_of = setting.scalar.substr(0, day_length);
+      } else {
+        needs.unread_settings.push_back("tool.uv." + setting.key);
+      }
+    }
+  }
+  return needs;
 }
 
 }  // namespace

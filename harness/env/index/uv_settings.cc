@@ -1,12 +1,10 @@
 // uv's settings: UV_* variables, uv.toml and the [tool.uv] table of pyproject.toml.
 #include <fmt/core.h>
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <cctype>
 
 #include "base/error.h"
+#include "base/input/toml.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -33,39 +31,34 @@ std::string index_of_variable(const std::string& text, const Variables& variable
   return with_named_login(text.substr(sign + 1), text.substr(0, sign), variables);
 }
 
-std::vector<std::string> toml_texts(const toml::table& table, std::string_view key) {
+// The setting's value or list of values. Other shapes count as unset.
+std::vector<std::string> toml_texts(const Field& table, std::string_view key) {
   std::vector<std::string> texts;
-  if (const auto* text = table.get_as<std::string>(key)) texts.push_back(text->get());
-  if (const auto* flag = table.get_as<bool>(key)) texts.emplace_back(flag->get() ? "true" : "false");
-  if (const auto* list = table.get_as<toml::array>(key)) {
-    for (const auto& item : *list) {
-      if (const auto* text = item.as_string()) texts.push_back(text->get());
+  const Field* value = find_dotted(table, key);
+  if (value && value->kind != Field::Kind::map) {
+    for (const Field& item : value->items()) {
+      if (item.kind == Field::Kind::scalar) texts.push_back(item.scalar);
     }
   }
   return texts;
 }
 
-std::string toml_text(const toml::table& table, std::string_view key) {
-  return join(toml_texts(table, key), " ");
-}
+std::string toml_text(const Field& table, std::string_view key) { return join(toml_texts(table, key), " "); }
 
-IndexSettings settings_of_table(const toml::table& table, const fs::path& folder,
-                                const Variables& variables) {
+IndexSettings settings_of_table(const Field& table, const fs::path& folder, const Variables& variables) {
   const auto located = [&](const std::string& location) {
     return location.empty() || contains(location, ":/") ? location : (folder / location).string();
   };
   IndexSettings settings{.index = located(toml_text(table, "index-url")),
                          .strategy = toml_text(table, "index-strategy")};
-  const toml::array none;
-  const auto* indexes = table.get_as<toml::array>("index");
-  for (const auto& item : indexes ? *indexes : none) {
-    const auto* index = item.as_table();
-    if (!index || means_yes(toml_text(*index, "explicit"))) continue;
-    const auto url =
-        with_named_login(located(toml_text(*index, "url")), toml_text(*index, "name"), variables);
-    if (toml_text(*index, "format") == "flat") {
+  const Field* indexes = table.find("index");
+  for (const Field& index :
+       indexes && indexes->kind == Field::Kind::list ? indexes->children : std::vector<Field>{}) {
+    if (index.kind != Field::Kind::map || means_yes(toml_text(index, "explicit"))) continue;
+    const auto url = with_named_login(located(toml_text(index, "url")), toml_text(index, "name"), variables);
+    if (toml_text(index, "format") == "flat") {
       settings.find_links.push_back(url);
-    } else if (means_yes(toml_text(*index, "default"))) {
+    } else if (means_yes(toml_text(index, "default"))) {
       settings.index = url;
     } else {
       settings.extra_indexes.push_back(url);
@@ -73,7 +66,7 @@ IndexSettings settings_of_table(const toml::table& table, const fs::path& folder
   }
   for (const auto& url : toml_texts(table, "extra-index-url")) settings.extra_indexes.push_back(located(url));
   for (const auto& url : toml_texts(table, "find-links")) settings.find_links.push_back(located(url));
-  if (table.contains("no-index")) settings.no_index = means_yes(toml_text(table, "no-index"));
+  if (table.find("no-index")) settings.no_index = means_yes(toml_text(table, "no-index"));
 
   static const Variables variable_of{{"native-tls", "UV_SYSTEM_CERTS"},
                                      {"system-certs", "UV_SYSTEM_CERTS"},
@@ -85,9 +78,9 @@ IndexSettings settings_of_table(const toml::table& table, const fs::path& folder
                                      {"python-downloads", "UV_PYTHON_DOWNLOADS"},
                                      {"python-install-mirror", "UV_PYTHON_INSTALL_MIRROR"}};
   for (const auto& [key, name] : variable_of) {
-    if (table.contains(key)) settings.network[name] = toml_text(table, key);
+    if (table.find(key)) settings.network[name] = toml_text(table, key);
   }
-  if (table.contains("no-proxy")) settings.network["NO_PROXY"] = join(toml_texts(table, "no-proxy"), ",");
+  if (table.find("no-proxy")) settings.network["NO_PROXY"] = join(toml_texts(table, "no-proxy"), ",");
   return settings;
 }
 
@@ -96,17 +89,17 @@ bool read_uv_file(const fs::path& file, const Variables& variables, std::vector<
   const auto text = try_read_file(file);
   const bool is_project = file.filename() == "pyproject.toml";
   if (!text || (is_project && !contains(*text, "uv"))) return false;
-  toml::table document;
+  Field document;
   try {
-    document = toml::parse(*text);
-  } catch (const toml::parse_error& error) {
+    document = parse_toml(named_input(*text, file.string()));
+  } catch (const TomlError& error) {
     if (is_project) return false;  // as uv does: the file is some project's, and may be mid-edit
-    throw UserError(fmt::format("{}:{}: {}. Mend the file, or set UV_NO_CONFIG=1.", file.string(),
-                                error.source().begin.line, fit_to_show(error.description())));
+    throw UserError(fmt::format("{}:{}: {}. Mend the file, or set UV_NO_CONFIG=1.", file.string(), error.line,
+                                fit_to_show(error.cause)));
   }
-  const toml::table* table = is_project ? document["tool"]["uv"].as_table() : &document;
-  if (!table) return false;
-  if (const auto* pip = table->get_as<toml::table>("pip")) {
+  const Field* table = is_project ? find_dotted(document, "tool.uv") : &document;
+  if (!table || table->kind != Field::Kind::map) return false;
+  if (const Field* pip = table->find("pip"); pip && pip->kind == Field::Kind::map) {
     layers.push_back(settings_of_table(*pip, file.parent_path(), variables));
   }
   layers.push_back(settings_of_table(*table, file.parent_path(), variables));
