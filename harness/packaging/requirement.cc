@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include <utility>
+
 #include "base/input/toml.h"
 #include "base/input/values.h"
 #include "base/text.h"
@@ -18,13 +20,13 @@ std::string normal_extras(const std::string& listed, const Field& field) {
   for (const std::string& name : split(listed, ',')) {
     names.push_back(read_package_name(field.with_text(std::string(trim(name)))));
   }
-  return "[" + join(names, ",") + "]";
+  return join(names, ",");
 }
 
-void read_specifiers(const std::string& typed, const Field& field, PipRequirement& requirement) {
+void normalize_specifiers(const Field& field, Requirement& requirement) {
   static const RE2 form(R"(\s*(===|==|~=|!=|<=|>=|<|>)\s*([\w.!+-]*\w)(\.\*)?\s*)");
   std::vector<std::string> clauses;
-  for (const std::string& clause : split(typed, ',')) {
+  for (const std::string& clause : split(requirement.specifiers, ',')) {
     if (trim(clause).empty()) continue;
     std::string relation;
     std::string number;
@@ -34,15 +36,13 @@ void read_specifiers(const std::string& typed, const Field& field, PipRequiremen
                              cited(field.scalar), requirement.name));
     }
     const auto version = Version::parse(number);
-    const bool exact = relation.starts_with("==") && wildcard.empty();
     if (!version && relation != "===") {
       field.fail(fmt::format("{} isn't a version of {} (PEP 440)", cited(number), requirement.name));
     }
     clauses.push_back(relation + (version && relation != "===" ? version->text() : number) + wildcard);
-    if (exact && version) requirement.version = version->text();
   }
-  if (clauses.size() != 1) requirement.version.clear();
   requirement.specifiers = join(clauses, ",");
+  requirement.version = requirement.exact_version();
 }
 
 bool is_python_project(const fs::path& folder) {
@@ -57,7 +57,7 @@ std::string local_project_path(const Field& typed) {
   return !is_python_project(beside) && is_python_project(here) ? here : beside;
 }
 
-void read_location(std::string location, const Field& field, PipRequirement& requirement) {
+void read_location(std::string location, const Field& field, Requirement& requirement) {
   static const RE2 egg(R"(([#&])egg=([\w.-]*)(?:\[([^\]]*)\])?[^&]*&?)");
   static const RE2 trailing_extras(R"(\[([^\]]*)\]$)");
   static const RE2 archive(R"((?:^|/)([^/]+?)-(\d[^/-]*)(?:-[^/]+\.whl|\.tar\.gz|\.zip)$)");
@@ -83,40 +83,66 @@ void read_location(std::string location, const Field& field, PipRequirement& req
   requirement.path = local_project_path(field.with_text(file));
 }
 
-}  // namespace
-
-std::string PipRequirement::text() const {
-  const std::string condition = marker.empty() ? "" : " ; " + marker;
-  return name + extras + (url.empty() ? specifiers : " @ " + url) + condition;
+// Returns the text before the marker. A semicolon alone doesn't begin one, since a URL may have semicolons.
+std::string cut_marker(std::string_view typed, std::string& marker) {
+  static const RE2 with_marker(R"((.*?)\s*;\s*([(\s]*(?:["']|[\w.]+[\s<>=!~"']).*))");
+  const std::string whole(trim(typed));
+  std::string text = whole;
+  RE2::FullMatch(whole, with_marker, &text, &marker);
+  return text;
 }
 
-PipRequirement parse_pip_requirement(const Field& field) {
-  static const RE2 with_marker(R"((.*?)\s*;\s*([("']*\s*(?:[\w.]+\s|[\w.]+[<>=!~"']).*))");
-  static const RE2 named(R"(([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([^\]]*)\])?\s*(.*))");
+// Splits NAME[EXTRAS] followed by @ URL or by specifiers. Only the name is checked.
+bool split_named(const std::string& text, Requirement& parts) {
+  static const RE2 named(
+      R"(([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([^\]]*)\])?\s*(?:@\s*(.+)|\((.*)\)|(.*)))");
+  std::string in_brackets;
+  if (!RE2::FullMatch(text, named, &parts.name, &parts.extras, &parts.url, &in_brackets, &parts.specifiers))
+    return false;
+  parts.name = normalize_name(parts.name);
+  parts.specifiers += in_brackets;
+  return true;
+}
+
+}  // namespace
+
+std::string Requirement::exact_version() const {
+  if (!specifiers.starts_with("==")) return "";
+  const auto exact = Version::parse(specifiers.substr(specifiers.starts_with("===") ? 3 : 2));
+  return exact ? exact->text() : "";
+}
+
+std::string Requirement::text() const {
+  return name + (extras.empty() ? "" : "[" + extras + "]") + (url.empty() ? specifiers : " @ " + url) +
+         (marker.empty() ? "" : " ; " + marker);
+}
+
+std::optional<Requirement> split_requirement(std::string_view text) {
+  static const RE2 well_formed(R"([\w-]+(\[[\w.,-]*\])?( @ \S+|[<>=!~][^;()\n]*)?( ; .*)?)");
+  Requirement parts;
+  if (!split_named(cut_marker(text, parts.marker), parts)) return std::nullopt;
+  std::erase(parts.extras, ' ');
+  std::erase(parts.specifiers, ' ');
+  return RE2::FullMatch(parts.text(), well_formed) ? std::optional(parts) : std::nullopt;
+}
+
+Requirement parse_pip_requirement(const Field& field) {
   static const RE2 location(R"(^([.~/]|file:|[A-Za-z][\w+.-]*://|[\w.-]+/)|^[^@]*\.(whl|tar\.gz|zip)$)");
-  PipRequirement requirement;
-  const std::string whole(trim(field.text()));
-  std::string text = whole;
-  RE2::FullMatch(whole, with_marker, &text, &requirement.marker);
+  Requirement requirement;
+  const std::string text = cut_marker(field.text(), requirement.marker);
   if (RE2::PartialMatch(text, location) && !text.starts_with("~=")) {
-    read_location(text, field, requirement);
-    return requirement;
-  }
-  std::string extras;
-  std::string rest;
-  if (!RE2::FullMatch(text, named, &requirement.name, &extras, &rest)) {
+    requirement.url = text;
+  } else if (!split_named(text, requirement)) {
     const bool fragment = !text.empty() && contains("<>=!~", text.substr(0, 1));
-    field.fail(fmt::format("{} isn't a requirement; {}", cited(whole),
+    field.fail(fmt::format("{} isn't a requirement; {}", cited(trim(field.scalar)),
                            fragment ? "in a [...] list, put a requirement that has a comma in quotes"
                                     : "write it like numpy==1.26.4"));
   }
-  requirement.name = normalize_name(requirement.name);
-  requirement.extras = normal_extras(extras, field);
-  if (rest.starts_with('@')) {
-    read_location(std::string(trim(rest.substr(1))), field, requirement);
+  requirement.extras = normal_extras(requirement.extras, field);
+  if (requirement.url.empty()) {
+    normalize_specifiers(field, requirement);
   } else {
-    read_specifiers(rest.starts_with('(') && rest.ends_with(')') ? rest.substr(1, rest.size() - 2) : rest,
-                    field, requirement);
+    read_location(std::exchange(requirement.url, ""), field, requirement);
   }
   return requirement;
 }

@@ -31,6 +31,7 @@ std::vector<std::pair<long long, std::string>> local_key(const std::string& loca
 }
 
 bool shares_prefix(const Version& version, const Version& prefix, size_t length) {
+  if (version.epoch() != prefix.epoch()) return false;
   for (size_t i = 0; i < length; ++i) {
     if (release_number(version, i) != release_number(prefix, i)) return false;
   }
@@ -47,14 +48,13 @@ bool meets_clause(const Version& version, std::string_view clause) {
   const Version subject = bound->local().empty() ? version.without_local() : version;
   const size_t length = bound->release().size();
   const bool equal = wildcard ? shares_prefix(subject, *bound, length) : subject == *bound;
-  const bool same_release = shares_prefix(subject, *bound, std::max(length, subject.release().size()));
   if (comparison == "==" || comparison == "===") return equal;
   if (comparison == "!=") return !equal;
   if (comparison == ">=") return subject >= *bound;
   if (comparison == "<=") return subject <= *bound;
-  if (comparison == ">") return subject > *bound;
-  // "<2" leaves out the pre-releases of 2 too.
-  if (comparison == "<") return subject < *bound && (!same_release || bound->is_prerelease());
+  // ">1.7" excludes 1.7.post1, and "<2" excludes 2rc1: the pre-releases of 2 begin at 2.dev0.
+  if (comparison == ">") return subject > *bound && subject.without_post() != *bound;
+  if (comparison == "<") return subject < (bound->is_prerelease() ? *bound : bound->first_dev_release());
   if (comparison == "~=") return subject >= *bound && shares_prefix(subject, *bound, length - 1);
   return true;
 }
@@ -96,6 +96,18 @@ std::string Version::text() const {
 Version Version::without_local() const {
   Version version = *this;
   version.local_.clear();
+  return version;
+}
+
+Version Version::without_post() const {
+  Version version = without_local();
+  if (post_) version.post_ = version.dev_ = std::nullopt;
+  return version;
+}
+
+Version Version::first_dev_release() const {
+  Version version = without_local();
+  version.dev_ = 0;
   return version;
 }
 

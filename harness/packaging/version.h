@@ -17,10 +17,13 @@ class Version {
 
   // The normal spelling, with as many release numbers as were given.
   [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
   [[nodiscard]] const std::vector<std::uint64_t>& release() const { return release_; }
   [[nodiscard]] const std::string& local() const { return local_; }  // "cu121" of 2.1+cu121
   [[nodiscard]] bool is_prerelease() const { return pre_ || dev_; }
   [[nodiscard]] Version without_local() const;
+  [[nodiscard]] Version without_post() const;       // 1.7 for 1.7.post1.dev2
+  [[nodiscard]] Version first_dev_release() const;  // 1.7.dev0 for 1.7
 
   std::strong_ordering operator<=>(const Version& other) const;
   bool operator==(const Version& other) const { return std::is_eq(*this <=> other); }

@@ -6,7 +6,7 @@
 #include "env/conda/records.h"
 #include "env/index/files.h"
 #include "env/toolbox.h"
-#include "env/wheels/requirement.h"
+#include "packaging/requirement.h"
 
 namespace crashbisect::env {
 namespace {

@@ -22,7 +22,7 @@ struct CompileInput {
 void add_demand(CompileInput& input, const std::string& package, WheelProblem& problem,
                 const fs::path& scratch) {
   const PackageDemand& demand = problem.demands.at(package);
-  RequirementParts own{.name = package, .extras = demand.extras};
+  Requirement own{.name = package, .extras = demand.extras};
   // "===", because "==1.0" takes 1.0+cuda11 too.
   if (!demand.pin.empty()) own.specifiers = "===" + demand.pin;
   if (demand.stays) own.url = as_url(write_stub_wheel(as_resolver_sees(package, problem), scratch).string());

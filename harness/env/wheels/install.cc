@@ -10,7 +10,7 @@
 #include "base/url.h"
 #include "env/cache/layout.h"
 #include "env/index/listing.h"
-#include "env/wheels/requirement.h"
+#include "packaging/requirement.h"
 
 namespace crashbisect::env {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "env/installer.h"
 #include "env/probe.h"
-#include "env/wheels/requirement.h"
+#include "packaging/requirement.h"
 
 namespace crashbisect::env {
 
@@ -25,7 +25,7 @@ struct Present {
 };
 
 struct PackageDemand {
-  std::vector<RequirementParts> written{};  // the recipe's own requirements
+  std::vector<Requirement> written{};  // the recipe's own requirements
   std::string extras{};
   bool required = false;
   bool absent = false;

@@ -18,7 +18,7 @@ constexpr size_t max_included_files = 100;
 
 struct ListedRequirement {
   Field line{};
-  PipRequirement requirement{};
+  Requirement requirement{};
   std::vector<std::string> hashes{};
   bool editable = false;
   bool constraint = false;
@@ -68,7 +68,7 @@ class RequirementsReader {
     static const RE2 comment(R"((^|\s)#.*)");
     static const RE2 editable_note(R"(^#+ Editable .*\(([\w.-]+)==(\S+)\))");
     static const RE2 option(R"((--[\w-]+|-[a-z])\s*=?\s*(.*))");
-    PipRequirement noted;  // pip freeze names an editable install in the comment above it
+    Requirement noted;  // pip freeze names an editable install in the comment above it
     for (const Field& line : join_continued_lines(lines)) {
       if (RE2::PartialMatch(line.scalar, editable_note, &noted.name, &noted.version)) continue;
       std::string text = line.scalar;
@@ -110,11 +110,11 @@ class RequirementsReader {
     found_.push_back(std::move(listed));
   }
 
-  void add_editable(const Field& target, const PipRequirement& noted) {
+  void add_editable(const Field& target, const Requirement& noted) {
     const bool bare_folder = target.scalar.find_first_of("/.:~") == std::string::npos;
     add(bare_folder ? target.with_text("./" + target.scalar) : target);
     found_.back().editable = true;
-    PipRequirement& requirement = found_.back().requirement;
+    Requirement& requirement = found_.back().requirement;
     if (requirement.name.empty()) requirement.name = normalize_name(noted.name);
     if (requirement.version.empty()) requirement.version = noted.version;
   }
@@ -166,7 +166,7 @@ class RequirementsReader {
 };
 
 void add_listed(const ListedRequirement& listed, PackageListBuilder& builder) {
-  const PipRequirement& wanted = listed.requirement;
+  const Requirement& wanted = listed.requirement;
   if (!wanted.path.empty()) {
     builder.add_local({.name = wanted.name.empty() ? local_project_name(wanted.path) : wanted.name,
                        .version = wanted.version,
@@ -194,7 +194,7 @@ void add_requirement_lines(const std::vector<Field>& lines, PackageListBuilder& 
     if (!listed.constraint) required.insert(listed.requirement.name);
   }
   for (const ListedRequirement& listed : all) {
-    const PipRequirement& wanted = listed.requirement;
+    const Requirement& wanted = listed.requirement;
     if (required.contains(wanted.name)) {
       add_listed(listed, builder);
     } else if (!wanted.specifiers.empty() && !wanted.version.empty()) {
@@ -218,7 +218,7 @@ std::vector<LockEntry> read_lock_file(const InputText& input) {
   PackageList options;
   std::map<std::string, LockEntry> entries;
   for (const ListedRequirement& listed : RequirementsReader(options).read(input.lines())) {
-    const PipRequirement& wanted = listed.requirement;
+    const Requirement& wanted = listed.requirement;
     if (wanted.specifiers.empty() || wanted.version.empty()) {
       listed.line.fail("a lock holds only exact versions, as NAME==VERSION; move this line to 'pip'");
     }
