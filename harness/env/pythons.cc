@@ -13,9 +13,9 @@
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
 #include "env/conda/conda.h"
-#include "env/index/files.h"
 #include "env/probe.h"
 #include "packaging/version.h"
+#include "packaging/wheel_name.h"
 
 namespace crashbisect::env {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "env/conda/records.h"
-#include "env/index/files.h"
+#include "env/index/page.h"
 #include "env/toolbox.h"
 #include "packaging/requirement.h"
 

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "env/index/files.h"
 #include "env/toolbox.h"
+#include "packaging/wheel_name.h"
 
 namespace crashbisect::env {
 namespace {

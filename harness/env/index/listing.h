@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "env/index/files.h"
+#include "env/index/page.h"
 #include "env/index/settings.h"
 #include "env/toolbox.h"
 

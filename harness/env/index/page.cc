@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <map>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -62,10 +64,43 @@ std::vector<ListedFile> parse_json_page(std::string_view page) {
   return files;
 }
 
+// The version in "name-1.0.tar.gz". Old names hold dashes and dots, so each dash is tried.
+std::optional<Version> source_archive_version(std::string_view file, const std::string& package) {
+  for (const std::string_view ending : {".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz"}) {
+    if (!file.ends_with(ending)) continue;
+    file.remove_suffix(ending.size());
+    for (size_t dash = file.find('-'); dash != std::string_view::npos; dash = file.find('-', dash + 1)) {
+      if (normalize_name(file.substr(0, dash)) == package) return Version::parse(file.substr(dash + 1));
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<ListedFile> parse_index_page(std::string_view page) {
   return trim(page).starts_with('{') ? parse_json_page(page) : parse_html_page(page);
+}
+
+std::vector<Release> releases_among(const std::vector<ListedFile>& files, const std::string& package,
+                                    const WheelTarget& target, SourceArchives archives) {
+  std::map<Version, Release> by_version;
+  for (const auto& file : files) {
+    const auto wheel = parse_wheel_name(file.name);
+    if (wheel && wheel->package != package) continue;
+    const auto version = wheel ? Version::parse(wheel->version) : source_archive_version(file.name, package);
+    if (!version) continue;
+    const bool usable = (wheel ? wheel_fits(*wheel, target) : archives == SourceArchives::buildable) &&
+                        satisfies(target.python, file.requires_python);
+    Release& release =
+        by_version.try_emplace(*version, Release{version->text(), true, false, file.date}).first->second;
+    release.yanked = release.yanked && file.yanked;
+    release.installable = release.installable || usable;
+    if (!file.date.empty() && (release.date.empty() || file.date < release.date)) release.date = file.date;
+  }
+  std::vector<Release> releases;
+  for (auto& [version, release] : by_version) releases.push_back(std::move(release));
+  return releases;
 }
 
 }  // namespace crashbisect::env

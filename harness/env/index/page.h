@@ -5,6 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "env/installer.h"
+#include "packaging/wheel_name.h"
+
 namespace crashbisect::env {
 
 struct ListedFile {
@@ -16,5 +19,10 @@ struct ListedFile {
 
 // Tells JSON from HTML by the content. Throws Error for JSON that isn't such a page.
 std::vector<ListedFile> parse_index_page(std::string_view page);
+
+enum class SourceArchives { ignored, buildable };
+// The releases of `package` among `files`, oldest first.
+std::vector<Release> releases_among(const std::vector<ListedFile>& files, const std::string& package,
+                                    const WheelTarget& target, SourceArchives archives);
 
 }  // namespace crashbisect::env

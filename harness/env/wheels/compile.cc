@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "base/url.h"
-#include "env/index/files.h"
 #include "env/index/listing.h"
 #include "env/wheels/metadata.h"
+#include "packaging/wheel_name.h"
 
 namespace crashbisect::env {
 namespace {

@@ -1,4 +1,4 @@
-// What the name of a wheel or a source archive says.
+// Wheel file names, and whether their tags fit a Python and a machine.
 #pragma once
 
 #include <optional>
@@ -6,11 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "env/index/page.h"
-#include "env/installer.h"
 #include "packaging/version.h"
 
-namespace crashbisect::env {
+namespace crashbisect::inline packaging {
 
 struct WheelName {
   std::string package{};  // normalized
@@ -32,9 +30,4 @@ struct WheelTarget {
 WheelTarget wheel_target(const std::string& python);
 bool wheel_fits(const WheelName& wheel, const WheelTarget& target);
 
-enum class SourceArchives { ignored, buildable };
-// The releases of `package` among `files`, oldest first.
-std::vector<Release> releases_among(const std::vector<ListedFile>& files, const std::string& package,
-                                    const WheelTarget& target, SourceArchives archives);
-
-}  // namespace crashbisect::env
+}  // namespace crashbisect::inline packaging

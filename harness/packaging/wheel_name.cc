@@ -1,4 +1,4 @@
-#include "env/index/files.h"
+#include "packaging/wheel_name.h"
 
 #include <fmt/core.h>
 #include <gnu/libc-version.h>
@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace crashbisect::env {
+namespace crashbisect::inline packaging {
 namespace {
 
 bool platform_fits(const std::string& platform, const WheelTarget& target) {
@@ -35,18 +35,6 @@ bool python_fits(const std::string& python, const std::string& abi, const WheelT
   if (kind == "py") return abi == "none" && minor <= ours;
   if (abi == (target.abi.ends_with('t') ? "abi3t" : "abi3")) return minor <= ours;
   return minor == ours && (abi == "none" || abi == target.abi);
-}
-
-// The version in "name-1.0.tar.gz". Old names hold dashes and dots, so each dash is tried.
-std::optional<Version> source_archive_version(std::string_view file, const std::string& package) {
-  for (const std::string_view ending : {".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz"}) {
-    if (!file.ends_with(ending)) continue;
-    file.remove_suffix(ending.size());
-    for (size_t dash = file.find('-'); dash != std::string_view::npos; dash = file.find('-', dash + 1)) {
-      if (normalize_name(file.substr(0, dash)) == package) return Version::parse(file.substr(dash + 1));
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -86,25 +74,4 @@ bool wheel_fits(const WheelName& wheel, const WheelTarget& target) {
   });
 }
 
-std::vector<Release> releases_among(const std::vector<ListedFile>& files, const std::string& package,
-                                    const WheelTarget& target, SourceArchives archives) {
-  std::map<Version, Release> by_version;
-  for (const auto& file : files) {
-    const auto wheel = parse_wheel_name(file.name);
-    if (wheel && wheel->package != package) continue;
-    const auto version = wheel ? Version::parse(wheel->version) : source_archive_version(file.name, package);
-    if (!version) continue;
-    const bool usable = (wheel ? wheel_fits(*wheel, target) : archives == SourceArchives::buildable) &&
-                        satisfies(target.python, file.requires_python);
-    Release& release =
-        by_version.try_emplace(*version, Release{version->text(), true, false, file.date}).first->second;
-    release.yanked = release.yanked && file.yanked;
-    release.installable = release.installable || usable;
-    if (!file.date.empty() && (release.date.empty() || file.date < release.date)) release.date = file.date;
-  }
-  std::vector<Release> releases;
-  for (auto& [version, release] : by_version) releases.push_back(std::move(release));
-  return releases;
-}
-
-}  // namespace crashbisect::env
+}  // namespace crashbisect::inline packaging
