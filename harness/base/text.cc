@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/core/demangle.hpp>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -99,6 +100,35 @@ std::string last_lines(std::string_view text, size_t count) {
   std::vector<std::string> lines = split_lines(text);
   if (lines.size() > count) lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(count));
   return join(lines, "\n");
+}
+
+size_t text_width(std::string_view text) {
+  return static_cast<size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
+}
+
+std::string wrap_words(std::string_view text, size_t width, std::string_view indent) {
+  std::string result;
+  size_t column = 0;
+  for (const auto& word : split(replace_all(replace_all(text, "\n", " "), "\t", " "), ' ')) {
+    if (column > indent.size() && column + 1 + text_width(word) > width) {
+      result.append("\n").append(indent);
+      column = indent.size();
+    } else if (column > 0) {
+      result += ' ';
+      ++column;
+    }
+    result += word;
+    column += text_width(word);
+  }
+  return result;
+}
+
+std::string demangled(std::string_view symbol) {
+  // Nested templates demangle to many kilobytes, and the beginning is enough to tell functions apart.
+  constexpr size_t longest_name = 2000;
+  const std::string name(symbol);
+  return valid_utf8(
+      (name.starts_with("_Z") ? boost::core::demangle(name.c_str()) : name).substr(0, longest_name));
 }
 
 std::optional<long long> parse_integer(std::string_view text) { return parse_whole<long long>(text); }

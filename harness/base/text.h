@@ -20,6 +20,14 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 // The last `count` lines.
 std::string last_lines(std::string_view text, size_t count);
 
+// The length of UTF-8 text in characters.
+size_t text_width(std::string_view text);
+// Breaks at spaces into lines of at most `width` characters, unless one word is longer. Later lines begin
+// with `indent`. Newlines and tabs count as spaces.
+std::string wrap_words(std::string_view text, size_t width, std::string_view indent);
+// A mangled C++ name as it reads in source code; any other name as it is. Cut to 2,000 bytes.
+std::string demangled(std::string_view symbol);
+
 // The whole of `text` as a number.
 std::optional<long long> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);

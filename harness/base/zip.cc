@@ -146,4 +146,18 @@ ZipFiles read_zip(const std::string& bytes) {
   return files;
 }
 
+std::string read_zip_member(const std::string& file, bool (*wanted)(std::string_view path)) try {
+  const ArchiveHandle reader(archive_read_new(), archive_read_free);
+  archive_read_support_format_zip_seekable(reader.get());
+  if (archive_read_open_filename(reader.get(), file.c_str(), 1 << 16) != ARCHIVE_OK) return "";
+  for (archive_entry* entry = nullptr;;) {
+    const int status = archive_read_next_header(reader.get(), &entry);
+    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return "";
+    const char* path = archive_entry_pathname(entry);
+    if (path != nullptr && wanted(path)) return read_zip_entry(reader.get(), 0);
+  }
+} catch (const UserError&) {
+  return "";
+}
+
 }  // namespace crashbisect::inline base

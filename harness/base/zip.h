@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 
 namespace crashbisect::inline base {
 
@@ -20,6 +21,10 @@ std::string write_zip(const ZipFiles& files);
 // Throws UserError, which doesn't name the archive, unless it holds only plain files with relative paths
 // that stay inside it, within the limits above.
 ZipFiles read_zip(const std::string& bytes);
+
+// The content of the first entry whose path is `wanted`, from an archive of any size on the disk. Empty if
+// there is none, or if the archive is missing or damaged.
+std::string read_zip_member(const std::string& file, bool (*wanted)(std::string_view path));
 
 // A zip's modes aren't trusted, and a run's files have none: this goes by the first bytes.
 bool looks_executable(const std::string& content);

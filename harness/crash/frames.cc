@@ -1,10 +1,6 @@
 #include "crash/frames.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
 #include "base/text.h"
 #include "crash/pattern.h"
@@ -30,15 +26,6 @@ std::string outside_brackets(std::string_view text) {
 }
 
 }  // namespace
-
-std::string demangled(const std::string& name) {
-  // The demangler's time and memory can grow exponentially with a name's length.
-  constexpr size_t longest_mangled_name = 200;
-  if (!name.starts_with("_Z") || name.size() > longest_mangled_name) return name;
-  const std::unique_ptr<char, void (*)(void*)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return plain ? valid_utf8(std::string_view(plain.get()).substr(0, 2000)) : name;
-}
 
 std::string stable_library_name(std::string_view path) {
   static const BytePattern suffix(R"((?:\.(?:cpython-|pypy|abi3|so\b).*| \(deleted\))$)");

@@ -9,9 +9,6 @@
 
 namespace crashbisect::crash {
 
-// `name` itself unless it is a mangled C++ name.
-std::string demangled(const std::string& name);
-
 // Without folder, version, ABI tag or wheel hash: "/x/libgfortran-040039e1.so.5.0.0" is "libgfortran".
 std::string stable_library_name(std::string_view path);
 // Without parameters, template arguments, or the suffixes that compilers and CPU dispatch add.

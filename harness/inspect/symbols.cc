@@ -1,9 +1,7 @@
 #include "inspect/symbols.h"
 
-#include <cxxabi.h>
 #include <elfutils/libdwfl.h>
 
-#include <cstdlib>
 #include <string_view>
 #include <tuple>
 
@@ -11,9 +9,6 @@
 
 namespace crashbisect::inspect {
 namespace {
-
-// Nested templates demangle to many kilobytes, of which the beginning tells functions apart.
-constexpr size_t longest_function_name = 2000;
 
 using SymbolsByAddress = std::map<std::uint64_t, std::string_view>;
 
@@ -40,16 +35,6 @@ void find_symbols(Dwfl_Module* module, SymbolsByAddress& wanted) {
       if (at->second.empty() || is_plainer(name, at->second)) at->second = name;
     }
   }
-}
-
-std::string demangled(std::string_view symbol) {
-  std::string name(symbol);
-  if (char* text =
-          name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr) {
-    name = text;
-    std::free(text);
-  }
-  return valid_utf8(name.substr(0, longest_function_name));
 }
 
 std::string build_id_of(Dwfl_Module* module) {

@@ -34,10 +34,6 @@ std::string any_of_prefixes(std::span<const std::string_view> prefixes) {
   return join({prefixes.begin(), prefixes.end()}, "|");
 }
 
-size_t width_of(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
-}
-
 std::string plain_text(std::string_view raw) {
   if (std::all_of(raw.begin(), raw.end(), [](char c) { return c >= ' ' && c <= '~'; }))
     return std::string(raw);
@@ -80,7 +76,7 @@ class PrefixStripper {
     // The end of a wrapped C++ name's template arguments, and the program's name before a failed assertion.
     static const BytePattern no_prefix(
         R"(^(?:>(?: ?>)*(?:::|\(|,)|python\w*: |[a-z]\S*: \S+:\d+: .*Assertion))");
-    LogLine line{.width = width_of(text), .ends_in_space = text.ends_with(' ')};
+    LogLine line{.width = text_width(text), .ends_in_space = text.ends_with(' ')};
     re2::StringPiece parts[5];
     while (prefix.Match(piece_of(text), 0, text.size(), RE2::ANCHOR_START, nullptr, 0) &&
            prefix.Match(piece_of(text), 0, text.size(), RE2::ANCHOR_START, parts, 5)) {

@@ -22,6 +22,13 @@ std::string name_of(const RuleMatch& match, std::string_view group) {
   return valid_utf8(match[group].substr(0, longest_name));
 }
 
+std::string function_name_of(const RuleMatch& match) {
+  // A log may hold anything, and the demangler's time and memory can grow exponentially with a name's length.
+  constexpr size_t longest_mangled_name = 200;
+  const std::string name = tidy_message(name_of(match, "function"));
+  return name.size() > longest_mangled_name ? name : demangled(name);
+}
+
 template <typename Frame>
 bool add_frame(std::vector<Frame>& frames, Frame frame, size_t& kept) {
   if (frames.size() >= (kept < most_frames_in_a_log ? most_frames_in_a_stack : frames_when_short_of_room))
@@ -152,8 +159,7 @@ void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
     if (frames.size() > 1) stream_->sink = Sink::none;
     return;
   }
-  NativeFrame frame{.module = name_of(match, "module"),
-                    .function = demangled(tidy_message(name_of(match, "function")))};
+  NativeFrame frame{.module = name_of(match, "module"), .function = function_name_of(match)};
   if (frame.function == "??") frame.function.clear();
   // Beside a function's name, only a sanitizer's offset counts from the module's start.
   if (frame.function.empty() || match.rule->dialect == "sanitizer") {

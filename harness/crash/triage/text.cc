@@ -29,15 +29,9 @@ constexpr std::pair<Mark, std::string_view> note_titles[] = {
 
 // Our own prose only: what came from the log stays on one line, to be searched for.
 void add_paragraph(TextLines& lines, std::string_view first_indent, const std::string& text) {
-  std::string line(first_indent);
-  for (const std::string& word : split(text, ' ')) {
-    if (line.size() > first_indent.size() && line.size() + 1 + word.size() > triage_columns) {
-      lines.push_back(line);
-      line.assign(first_indent.size(), ' ');
-    }
-    line += (line.size() > first_indent.size() ? " " : "") + word;
-  }
-  lines.push_back(line);
+  const std::string wrapped = wrap_words(text, triage_columns - first_indent.size(), "");
+  lines.push_back(std::string(first_indent) +
+                  replace_all(wrapped, "\n", "\n" + std::string(first_indent.size(), ' ')));
 }
 
 void add_section(TextLines& lines, std::string_view title, const std::vector<std::string>& items) {
