@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "base/input/yaml.h"
 #include "crash/init/script.h"
 #include "samples.h"
 
@@ -96,7 +97,9 @@ TEST(Drafts, ALogGivesVersionsAndWhatToExpect) {
 }
 
 TEST(Drafts, QuotedTextStaysOneScalar) {
-  EXPECT_EQ(quoted_for_yaml("a: \"b\"\n#\\\x1b\xC2\x85\xE2\x80\xA8"), R"("a: \"b\"\x0a#\\\x1b\u0085\u2028")");
+  const std::string text = "a: \"b\"\n#\\\x1b\xC2\x85\xE2\x80\xA8";
+  EXPECT_EQ(quoted_for_yaml(text), R"("a: \"b\"\n#\\\x1b\x85\u2028")");
+  EXPECT_EQ(parse_yaml(named_input(quoted_for_yaml(text), "a.yaml")).text(), text);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <re2/re2.h>
+#include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -235,6 +236,13 @@ Field parse_yaml(const InputText& input) {
     builder.at(error.mark).fail("this isn't valid YAML: " + explain_syntax(error.msg));
   }
   return builder.take();
+}
+
+std::string quoted_for_yaml(std::string_view text) {
+  YAML::Emitter out;
+  out << YAML::DoubleQuoted << valid_utf8(text);
+  // Editors and YAML 1.1 take these two characters for line breaks.
+  return replace_all(replace_all(out.c_str(), "\u2028", "\\u2028"), "\u2029", "\\u2029");
 }
 
 }  // namespace crashbisect::inline base

@@ -12,4 +12,7 @@ inline constexpr size_t max_yaml_values = 100'000;  // with aliases expanded
 
 Field parse_yaml(const InputText& input);
 
+// A double-quoted YAML scalar that reads back as `text`, on one line.
+std::string quoted_for_yaml(std::string_view text);
+
 }  // namespace crashbisect::inline base

@@ -8,6 +8,7 @@
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/input/yaml.h"
 #include "base/text.h"
 #include "crash/frames.h"
 #include "crash/init/script.h"
@@ -176,21 +177,6 @@ DraftLines environment_for(const LogReading& log, const std::vector<std::string>
 }
 
 }  // namespace
-
-std::string quoted_for_yaml(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : valid_utf8(text)) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    const bool control = static_cast<unsigned char>(c) < 0x20 || c == 0x7F;
-    quoted += control ? fmt::format("\\x{:02x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  quoted = replace_all(replace_all(quoted, "\xE2\x80\xA8", "\\u2028"), "\xE2\x80\xA9", "\\u2029");
-  for (int code = 0x80; code < 0xA0; ++code) {
-    quoted =
-        replace_all(quoted, std::string{'\xC2', static_cast<char>(code)}, fmt::format("\\u{:04x}", code));
-  }
-  return quoted + "\"";
-}
 
 DraftSource draft_source_of(const fs::path& file, std::string_view beginning) {
   static const BytePattern python(

@@ -24,7 +24,4 @@ std::string draft_for_python_script(const std::filesystem::path& script, const D
 std::string draft_for_shell_script(const std::filesystem::path& script, const DraftPlace& place);
 std::string draft_for_log(const LogReading& log, const std::filesystem::path& file, const DraftPlace& place);
 
-// A YAML scalar that is exactly `text`, on one line.
-std::string quoted_for_yaml(std::string_view text);
-
 }  // namespace crashbisect::crash
