@@ -1,44 +1,52 @@
 #include "report/bundle/recipe_text.h"
 
 #include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
+
+#include <variant>
 
 #include "base/text.h"
-#include "report/view/escape.h"
-#include "report/view/view.h"
 
 namespace crashbisect::report {
 namespace {
 
-std::string yaml_scalar(const std::string& text) {
-  if (text.empty()) return {};
-  const auto escaped = replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"");
-  return "\"" + replace_all(replace_all(escaped, "\n", "\\n"), "\t", "\\t") + "\"";
+using YamlList = std::vector<std::string>;
+using YamlMap = std::map<std::string, std::string>;
+// A number, duration or boolean. All other text is written in quotes.
+struct Unquoted : std::string {};
+using YamlKeys = std::vector<std::pair<std::string, std::variant<std::string, Unquoted, YamlList, YamlMap>>>;
+
+void emit(YAML::Emitter& out, const std::string& text) { out << YAML::DoubleQuoted << text; }
+void emit(YAML::Emitter& out, const Unquoted& text) { out << text.c_str(); }
+
+void emit(YAML::Emitter& out, const YamlList& items) {
+  out << YAML::Flow << YAML::BeginSeq;
+  for (const auto& item : items) emit(out, item);
+  out << YAML::EndSeq;
 }
 
-std::string yaml_item(const std::string& text) { return text.empty() ? "\"\"" : yaml_scalar(text); }
-
-std::string yaml_list(std::vector<std::string> items) {
-  for (auto& item : items) item = yaml_item(item);
-  return items.empty() ? "" : "[" + join(items, ", ") + "]";
+void emit(YAML::Emitter& out, const YamlMap& entries) {
+  out << YAML::Flow << YAML::BeginMap;
+  for (const auto& [key, value] : entries) out << YAML::DoubleQuoted << key << YAML::DoubleQuoted << value;
+  out << YAML::EndMap;
 }
 
-std::string yaml_map(const std::map<std::string, std::string>& entries) {
-  std::vector<std::string> parts;
-  for (const auto& [key, value] : entries) parts.push_back(yaml_item(key) + ": " + yaml_item(value));
-  return parts.empty() ? "" : "{" + join(parts, ", ") + "}";
-}
-
-std::string yaml_duration(double seconds) { return seconds > 0 ? fmt::format("{}s", seconds) : ""; }
-
-// Keys without a value are left out, and so is a section without keys.
-void add_yaml_section(View& view, const std::string& name,
-                      const std::vector<std::pair<std::string, std::string>>& keys) {
-  View section;
+// Writes `keys` as the map `name`, or into the open map if `name` is empty. Keys without a value are left
+// out, and so is a map without keys.
+void emit_section(YAML::Emitter& out, const std::string& name, YamlKeys keys) {
+  std::erase_if(keys, [](const auto& key) {
+    return std::visit([](const auto& value) { return value.empty(); }, key.second);
+  });
+  if (keys.empty()) return;
+  if (!name.empty()) out << name << YAML::BeginMap;
   for (const auto& [key, value] : keys) {
-    if (!value.empty()) section.add("keys", View().set("key", key).set("value", value));
+    out << key;
+    std::visit([&](const auto& held) { emit(out, held); }, value);
   }
-  if (!section.lists.empty()) view.add("sections", section.set("section", name));
+  if (!name.empty()) out << YAML::EndMap;
 }
+
+Unquoted yaml_duration(double seconds) { return {seconds > 0 ? fmt::format("{}s", seconds) : ""}; }
 
 }  // namespace
 
@@ -46,59 +54,69 @@ std::string recipe_text(const Recipe& recipe) {
   const auto& work = recipe.workload;
   const auto& environment = recipe.environment;
   const auto& sources = environment.sources;
-  View view;
-  add_yaml_section(view, "",
-                   {{"name", yaml_item(recipe.name)},
-                    {"about", yaml_scalar(recipe.about)},
-                    {"source", yaml_scalar(recipe.source)},
-                    {"stand_in", yaml_scalar(recipe.stand_in)},
-                    {"pass_env", yaml_list(recipe.pass_env)}});
-  add_yaml_section(view, "workload",
-                   {{"script", yaml_scalar(work.script)},
-                    {"module", yaml_scalar(work.module)},
-                    {"command", yaml_list(work.command)},
-                    {"args", yaml_list(work.args)},
-                    {"files", yaml_map(work.files)},
-                    {"inputs", yaml_list(work.inputs)},
-                    {"cwd", yaml_scalar(work.cwd)},
-                    {"setup", yaml_list(work.setup)},
-                    {"reset", yaml_list(work.reset)},
-                    {"timeout", yaml_duration(work.timeout)},
-                    {"stall", yaml_duration(work.stall)},
-                    {"survive", yaml_duration(work.survive)}});
+  YAML::Emitter out;
+  out << YAML::BeginMap << "format" << 1 << "name" << YAML::DoubleQuoted << recipe.name;
+  emit_section(out, "",
+               {{"about", recipe.about},
+                {"source", recipe.source},
+                {"stand_in", recipe.stand_in},
+                {"pass_env", recipe.pass_env}});
+  emit_section(out, "workload",
+               {{"script", work.script},
+                {"module", work.module},
+                {"command", work.command},
+                {"args", work.args},
+                {"files", work.files},
+                {"inputs", work.inputs},
+                {"cwd", work.cwd},
+                {"setup", work.setup},
+                {"reset", work.reset},
+                {"timeout", yaml_duration(work.timeout)},
+                {"stall", yaml_duration(work.stall)},
+                {"survive", yaml_duration(work.survive)}});
   auto extra_indexes = sources.extra_indexes;
   for (const auto& [package, index] : sources.package_indexes) extra_indexes.push_back(index);
-  add_yaml_section(view, "environment",
-                   {{"python", yaml_scalar(environment.python)},
-                    {"pip", yaml_list(environment.pip)},
-                    {"conda", yaml_list(environment.conda)},
-                    {"channels", yaml_list(sources.channels)},
-                    {"index", yaml_scalar(sources.index)},
-                    {"extra_indexes", yaml_list(extra_indexes)},
-                    {"find_links", yaml_list(sources.find_links)},
-                    {"no_index", sources.no_index ? "true" : ""},
-                    {"build_from_source", yaml_list(environment.build_from_source)}});
+  emit_section(out, "environment",
+               {{"python", environment.python},
+                {"pip", environment.pip},
+                {"conda", environment.conda},
+                {"channels", sources.channels},
+                {"index", sources.index},
+                {"extra_indexes", extra_indexes},
+                {"find_links", sources.find_links},
+                {"no_index", Unquoted{sources.no_index ? "true" : ""}},
+                {"build_from_source", environment.build_from_source}});
   const auto& expect = recipe.expect;
-  add_yaml_section(view, "expect",
-                   {{"signal", yaml_list(expect.signals)},
-                    {"message", yaml_list(expect.messages)},
-                    {"frame", yaml_list(expect.frames)},
-                    {"exception", yaml_list(expect.exceptions)},
-                    {"hang", expect.hang ? "true" : ""}});
-  add_yaml_section(view, "requires",
-                   {{"gpus", recipe.required_gpus > 0 ? std::to_string(recipe.required_gpus) : ""}});
-  std::vector<std::pair<std::string, std::string>> repos;
-  for (const auto& [package, repository] : recipe.repos) {
-    const auto build = repository.build.empty() ? "" : ", build: " + yaml_list(repository.build);
-    repos.emplace_back(package,
-                       fmt::format("{{{}: {}{}}}", contains(repository.location, "://") ? "url" : "path",
-                                   yaml_item(repository.location), build));
+  emit_section(out, "expect",
+               {{"signal", expect.signals},
+                {"message", expect.messages},
+                {"frame", expect.frames},
+                {"exception", expect.exceptions},
+                {"hang", Unquoted{expect.hang ? "true" : ""}}});
+  emit_section(out, "requires",
+               {{"gpus", Unquoted{recipe.required_gpus > 0 ? std::to_string(recipe.required_gpus) : ""}}});
+  if (!recipe.repos.empty()) {
+    out << "repos" << YAML::BeginMap;
+    for (const auto& [package, repository] : recipe.repos) {
+      out << package << YAML::Flow << YAML::BeginMap
+          << (contains(repository.location, "://") ? "url" : "path");
+      emit(out, repository.location);
+      emit_section(out, "", {{"build", repository.build}});
+      out << YAML::EndMap;
+    }
+    out << YAML::EndMap;
   }
-  add_yaml_section(view, "repos", repos);
-  for (const auto& point : recipe.include) {
-    if (!point.empty()) view.add("points", View().set("point", yaml_map(by_name(point))));
+  auto points = recipe.include;
+  std::erase(points, Point{});
+  if (!points.empty()) {
+    out << "include" << YAML::BeginSeq;
+    for (const auto& point : points) emit(out, by_name(point));
+    out << YAML::EndSeq;
   }
-  return render_template("recipe.yaml.in", view, escape_plain);
+  out << YAML::EndMap;
+  return fmt::format(
+      "# The reported sides, with every package pinned. `crashbisect run recipe.yaml` runs them.\n{}\n",
+      out.c_str());
 }
 
 }  // namespace crashbisect::report

@@ -50,10 +50,6 @@ std::string on_one_line(const std::string& text) {
   return replace_all(replace_all(text, "\n", " "), "\t", " ");
 }
 
-size_t text_width(std::string_view text) {
-  return static_cast<size_t>(std::count_if(text.begin(), text.end(), begins_character));
-}
-
 std::string cut_to(std::string_view text, size_t width) {
   if (text_width(text) <= width) return std::string(text);
   size_t end = 0;
@@ -61,23 +57,6 @@ std::string cut_to(std::string_view text, size_t width) {
     if (begins_character(text[end])) ++seen;
   }
   return std::string(text.substr(0, end)) + "...";
-}
-
-std::string wrap_words(const std::string& text, size_t width, std::string_view indent) {
-  std::string result;
-  size_t column = 0;
-  for (const auto& word : split(on_one_line(text), ' ')) {
-    if (column > indent.size() && column + 1 + text_width(word) > width) {
-      result.append("\n").append(indent);
-      column = indent.size();
-    } else if (column > 0) {
-      result += ' ';
-      ++column;
-    }
-    result += word;
-    column += text_width(word);
-  }
-  return result;
 }
 
 std::string escape_plain(const std::string& text) { return replace_all(text, literal_mark, ""); }

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
+
 namespace crashbisect::report {
 
 inline constexpr std::string_view literal_mark = "\x01";
@@ -16,10 +18,6 @@ std::string as_literal(std::string_view text);
 std::string on_one_line(const std::string& text);
 // At most `width` characters, the last three of them dots if some are missing.
 std::string cut_to(std::string_view text, size_t width);
-// In characters.
-size_t text_width(std::string_view text);
-// Breaks at spaces; later lines begin with `indent`.
-std::string wrap_words(const std::string& text, size_t width, std::string_view indent);
 
 std::string escape_plain(const std::string& text);
 std::string escape_xml(const std::string& text);
