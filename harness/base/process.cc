@@ -1,17 +1,85 @@
 #include "base/process.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "base/error.h"
 #include "base/files.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 
 namespace crashbisect::inline base {
+namespace {
+
+// Ends the tool's process group, and reaps the tool, however the call ends.
+class RunningTool {
+ public:
+  explicit RunningTool(pid_t pid) : pid_(pid) {}
+  RunningTool(const RunningTool&) = delete;
+  RunningTool& operator=(const RunningTool&) = delete;
+  ~RunningTool() {
+    if (pid_ > 0) finish();
+  }
+
+  // Leaves it unreaped, so that its id still names its group.
+  [[nodiscard]] bool has_ended() const {
+    siginfo_t info{};
+    return waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           info.si_pid != 0;
+  }
+
+  int finish() {
+    kill(-pid_, SIGKILL);
+    int status = 0;
+    while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+    }
+    pid_ = 0;
+    return status;
+  }
+
+ private:
+  pid_t pid_;
+};
+
+// A file in memory can't fill up and block us as a pipe would.
+Descriptor input_file(std::string_view content) {
+  Descriptor file(memfd_create("input", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), content) || lseek(file.get(), 0, SEEK_SET) != 0) {
+    throw_errno("cannot prepare a tool's input");
+  }
+  return file;
+}
+
+// Reads what either stream has, waiting briefly. Returns whether there was anything.
+bool drain_streams(std::array<pollfd, 2>& streams, ToolResult& result, int milliseconds) {
+  // Far more than any installer's answer; a build that prints without end keeps its latest output.
+  constexpr size_t most_kept = 256U << 20;
+  if (poll(streams.data(), streams.size(), milliseconds) <= 0) return false;
+  for (size_t i = 0; i < streams.size(); ++i) {
+    if (streams[i].revents == 0) continue;
+    std::array<char, 65536> buffer;
+    const ssize_t count = read(streams[i].fd, buffer.data(), buffer.size());
+    std::string& text = i == 0 ? result.output : result.errors;
+    if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
+    if (count == 0) streams[i].fd = -1;
+    if (text.size() > most_kept) text.erase(0, most_kept / 2);
+  }
+  return true;
+}
+
+}  // namespace
 
 Variables current_variables() {
   Variables variables;
@@ -63,6 +131,37 @@ std::optional<int> signal_number(std::string_view name) {
     if (wanted == lower(signal_name(signal)) || wanted == fmt::format("sig{}", signal)) return signal;
   }
   return std::nullopt;
+}
+
+ToolResult run_tool(const ToolCall& call) {
+  check_interrupt();
+  const Descriptor input = input_file(call.input);
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  RunningTool tool(spawn({.argv = call.argv,
+                          .variables = call.variables,
+                          .cwd = call.cwd,
+                          .input = input.get(),
+                          .output = output.write.get(),
+                          .errors = errors.write.get(),
+                          .in_child = [] { return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? 0 : errno; }}));
+  output.write.close();
+  errors.write.close();
+
+  ToolResult result;
+  std::array<pollfd, 2> streams{{{output.read.get(), POLLIN, 0}, {errors.read.get(), POLLIN, 0}}};
+  const double start = monotonic_seconds();
+  while (!tool.has_ended() && !result.timed_out) {
+    check_interrupt();
+    const bool streams_closed = streams[0].fd < 0 && streams[1].fd < 0;
+    drain_streams(streams, result, streams_closed ? 1 : 50);
+    result.timed_out = call.timeout > 0 && monotonic_seconds() - start > call.timeout;
+  }
+  const int status = tool.finish();
+  while (drain_streams(streams, result, 0)) check_interrupt();
+  if (WIFEXITED(status)) result.exit_code = WEXITSTATUS(status);
+  if (WIFSIGNALED(status)) result.signal = WTERMSIG(status);
+  return result;
 }
 
 }  // namespace crashbisect::inline base

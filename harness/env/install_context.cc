@@ -1,10 +1,135 @@
 #include "env/install_context.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
+#include "env/conda/resolver.h"
+#include "env/wheels/install.h"
+#include "env/wheels/metadata.h"
+#include "env/wheels/resolver.h"
+#include "model/codec.h"
 
 namespace crashbisect::env {
+namespace {
+
+void add_locals(std::vector<Present>& present, const EnvironmentSpec& spec, const Interpreter& python,
+                InstallContext& context) {
+  for (LockEntry entry : spec.locals) {
+    const auto is_it = [&](const Present& one) { return one.distribution.name == entry.name; };
+    if (!spec.copy_of.empty() && std::ranges::any_of(present, is_it)) continue;
+    Distribution distribution = read_wheel_metadata(context.locals.wheel(entry, python, spec.sources));
+    distribution.origin = entry.source;
+    entry.name = distribution.name;
+    entry.version = distribution.version;
+    std::erase_if(present, is_it);
+    present.push_back({.distribution = distribution, .entry = entry, .movable = false, .installed = false});
+  }
+}
+
+Resolved resolve_for_venv(const ResolveRequest& request, InstallContext& context) {
+  const EnvironmentSpec& spec = request.spec;
+  const Interpreter python = context.toolbox.python(spec);
+  std::vector<Present> present;
+  if (!spec.copy_of.empty()) {
+    for (const auto& distribution : context.original(spec.copy_of).inventory.distributions) {
+      const LockEntry entry = entry_of(distribution);
+      const bool is_from_index = distribution.origin.empty() || !distribution.conda.empty();
+      present.push_back({.distribution = distribution, .entry = entry, .movable = is_from_index});
+    }
+  }
+  add_locals(present, spec, python, context);
+  Resolved resolved = resolve_wheels(request, python.path, present, context.toolbox, context.index);
+  if (auto* resolution = std::get_if<Resolution>(&resolved)) resolution->lock.python = python.version;
+  return resolved;
+}
+
+// Only the installed packages say which Python distributions they are, so a throwaway environment is made to
+// ask.
+Resolved add_wheels_to_conda(Resolution base, const ResolveRequest& request, InstallContext& context) {
+  const EnvironmentSpec& spec = request.spec;
+  const CacheWork work(context.toolbox.options().cache);
+  const fs::path prefix = work.folder() / "look";
+  if (auto refusal =
+          context.conda.create(prefix, base.lock.entries, conda_channels(spec), Conda::Use::look)) {
+    return *refusal;
+  }
+  const Inventory inventory = take_inventory(prefix);
+  std::vector<Present> present;
+  for (const auto& distribution : inventory.distributions) {
+    if (distribution.inherited) continue;
+    present.push_back(
+        {.distribution = distribution, .movable = conda_name_of(distribution.conda, spec).empty()});
+  }
+  const auto python = probe_interpreter(python_in(prefix));
+  if (!python) return Unbuildable{"its Python doesn't run, or is older than 3.6"};
+  add_locals(present, spec, conda_interpreter(base.lock, python->path), context);
+
+  Resolved wheels = resolve_wheels(request, python->path, present, context.toolbox, context.index);
+  if (!std::holds_alternative<Resolution>(wheels)) return wheels;
+  const Resolution& added = std::get<Resolution>(wheels);
+  for (const auto& entry : added.lock.entries) {
+    if (const Distribution* replaced = inventory.find(entry.name)) {
+      std::erase_if(base.lock.entries,
+                    [&](auto& old) { return old.kind == EntryKind::conda && old.name == replaced->conda; });
+    }
+    base.lock.entries.push_back(entry);
+  }
+  base.notes.insert(base.notes.end(), added.notes.begin(), added.notes.end());
+  base.settled = base.settled && added.settled;
+  return base;
+}
+
+Resolved resolve_for_conda(ResolveRequest request, InstallContext& context) {
+  request.spec.python = context.conda_python(request.spec);
+  Resolved resolved = resolve_conda(request, context.conda);
+  const EnvironmentSpec& spec = request.spec;
+  std::erase_if(request.pins, [&](const auto& pin) { return !conda_name_of(pin.first, spec).empty(); });
+  const bool has_wheels =
+      !spec.pip.empty() || !spec.locals.empty() || !request.pins.empty() || !request.commits.empty();
+  if (!has_wheels || !std::holds_alternative<Resolution>(resolved)) return resolved;
+  return add_wheels_to_conda(std::get<Resolution>(resolved), request, context);
+}
+
+// Whether the entry stands for the user's own files. What comes from an index has hashes.
+bool is_copied(const LockEntry& entry, const EnvironmentSpec& spec, InstallContext& context) {
+  if (spec.copy_of.empty()) return false;
+  const Distribution* own = context.original(spec.copy_of).inventory.find(entry.name);
+  return own && entry_of(*own) == entry;
+}
+
+void copy_original(const fs::path& root, const Lock& lock, const EnvironmentSpec& spec,
+                   const Interpreter& python, InstallContext& context) {
+  const Inventory& inventory = context.original(spec.copy_of).inventory;
+  make_venv(root, python, inventory.inherits ? SitePackages::inherited : SitePackages::own, context.toolbox);
+  // A conda environment's native libraries are linked to, unless that would hide them from other users.
+  const bool may_link =
+      context.toolbox.options().audience == Audience::owner || everyone_can_reach(spec.copy_of);
+  std::vector<std::string> command{"copy", root, may_link ? "link" : "copy",
+                                   context.earlier_copy(spec.copy_of)};
+  for (const auto& distribution : inventory.distributions) {
+    const LockEntry* entry = lock.find(distribution.name);
+    if (!entry || !is_copied(*entry, spec, context)) command.push_back(distribution.name);
+  }
+  ask_environment(spec.copy_of, command);
+  const auto releases = [](const Inventory& installed) {
+    std::map<std::string, std::string> versions;
+    for (const auto& one : installed.distributions) versions[one.name] = one.version;
+    return versions;
+  };
+  if (releases(take_inventory(spec.copy_of)) != releases(inventory)) {
+    throw Error(
+        fmt::format("packages were installed or removed in {} during the run, so a copy of it would "
+                    "differ from the earlier ones; put it back as it was",
+                    spec.copy_of));
+  }
+}
+
+}  // namespace
 
 const OriginalEnvironment& InstallContext::original(const std::string& root) {
   const std::lock_guard guard(mutex_);
@@ -58,5 +183,52 @@ Interpreter conda_interpreter(const Lock& lock, const std::string& path) {
 }
 
 bool is_conda_made(const EnvironmentSpec& spec) { return !spec.conda.empty() && spec.copy_of.empty(); }
+
+Resolved resolve_afresh(const ResolveRequest& request, InstallContext& context) {
+  Resolved resolved =
+      is_conda_made(request.spec) ? resolve_for_conda(request, context) : resolve_for_venv(request, context);
+  if (auto* resolution = std::get_if<Resolution>(&resolved))
+    std::ranges::sort(resolution->lock.entries, {}, &LockEntry::name);
+  return resolved;
+}
+
+std::string environment_key(const Lock& lock, const EnvironmentSpec& spec, const Interpreter& python,
+                            InstallContext& context) {
+  std::vector<std::string> parts{encode(lock), python.identity};
+  if (context.toolbox.options().audience == Audience::everyone) parts.emplace_back("for everyone");
+  if (!spec.copy_of.empty()) parts.push_back(context.original(spec.copy_of).stamp);
+  for (const auto& entry : lock.entries) {
+    if (entry.kind == EntryKind::local && !is_copied(entry, spec, context))
+      parts.push_back(context.locals.stamp(entry, python));
+  }
+  return cache_key(join(parts, "\n"));
+}
+
+std::optional<Unbuildable> build_environment(const fs::path& root, const Lock& lock,
+                                             const EnvironmentSpec& spec, const Interpreter& python,
+                                             InstallContext& context) {
+  std::vector<LockEntry> conda;
+  std::ranges::copy_if(lock.entries, std::back_inserter(conda),
+                       [](auto& entry) { return entry.kind == EntryKind::conda; });
+  Interpreter builder = python;
+  if (!conda.empty()) {
+    if (auto refusal = context.conda.create(root, conda, conda_channels(spec), Conda::Use::run))
+      return refusal;
+    builder.path = root / "bin/python";
+    conda_activation(root);  // whatever the scripts write belongs to the environment as installed
+  } else if (!spec.copy_of.empty()) {
+    copy_original(root, lock, spec, python, context);
+  } else {
+    make_venv(root, python, SitePackages::own, context.toolbox);
+  }
+
+  Lock wheels{.python = builder.version};
+  for (LockEntry entry : lock.entries) {
+    if (entry.kind == EntryKind::conda || is_copied(entry, spec, context)) continue;
+    if (entry.kind == EntryKind::local) entry.source = context.locals.wheel(entry, builder, spec.sources);
+    wheels.entries.push_back(std::move(entry));
+  }
+  return install_wheels(root, wheels, spec, context.toolbox);
+}
 
 }  // namespace crashbisect::env

@@ -94,7 +94,7 @@ class DeathCollector {
   void on_panic(const RuleMatch& match);
   void on_sanitizer(const RuleMatch& match);
   void on_banner(const RuleMatch& match);
-  // exit_reports.cc
+  // What shells, launchers and the kernel report of another process.
   void on_exit_report(const RuleMatch& match);
   void on_out_of_memory(const RuleMatch& match);
   void on_statement(const RuleMatch& match, Outcome kind);
