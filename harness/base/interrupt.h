@@ -1,4 +1,4 @@
-// Ctrl-C as a flag that every long wait looks at.
+// Turns Ctrl-C into a flag that every long wait checks.
 #pragma once
 
 #include <functional>

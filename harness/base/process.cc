@@ -33,7 +33,7 @@ class RunningTool {
     if (pid_ > 0) finish();
   }
 
-  // Leaves it unreaped, so that its id still names its group.
+  // Doesn't reap the tool, so that its process id still names its group.
   [[nodiscard]] bool has_ended() const {
     siginfo_t info{};
     return waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||

@@ -155,7 +155,7 @@ bool looks_secret(std::string_view variable_name) {
   const auto& last = words.back();
   if (is_one_of_words(last, " file path dir sock url uri endpoint name type limit count length size "))
     return false;
-  // A tokenizer's special tokens, and the keys of tables.
+  // These names look secret but aren't: a tokenizer's special tokens, and the keys of tables.
   constexpr std::string_view harmless =
       " pad eos bos unk sep cls mask start end stop max per sort cache public primary text label input "
       "output ";
@@ -184,7 +184,7 @@ void SecretMask::learn_arguments(const std::vector<std::string>& argv) {
   static const RE2 assignment(R"(([\w.-]+)=)");
   for (size_t i = 0; i < argv.size(); ++i) {
     const auto& word = argv[i];
-    // Each name of a chain such as --set=env.HF_TOKEN=X may be the one.
+    // In a chain such as --set=env.HF_TOKEN=X, any of the names may be the secret one.
     re2::StringPiece rest(word);
     for (std::string name; RE2::Consume(&rest, assignment, &name);) {
       if (name.starts_with("env.")) name.erase(0, 4);
@@ -202,7 +202,7 @@ void SecretMask::learn_arguments(const std::vector<std::string>& argv) {
 
 std::string SecretMask::mask(std::string_view text) const {
   if (text.empty()) return {};
-  // Marks replace themselves, which makes masking twice the same as masking once.
+  // Existing [secret:NAME] marks are kept as they are, so masking twice is the same as masking once.
   auto spans = find_secret_marks(text);
   for (const auto& [name, value] : secrets_) {
     if (value.size() < shortest_secret) continue;

@@ -146,7 +146,7 @@ std::string count_of(long long count, std::string_view noun) {
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& known) {
   constexpr size_t longest_word = 100;
   if (typed.size() > longest_word) return "";
-  // About one slip in three letters still reads as the same word.
+  // Allows about one typo for every three letters.
   size_t best = std::max<size_t>(1, typed.size() / 3) + 1;
   std::string suggestion;
   for (const std::string& candidate : known) {

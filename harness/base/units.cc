@@ -92,7 +92,7 @@ std::string format_size(std::uint64_t bytes) {
 std::string format_percent(double fraction) {
   const double percent = fraction * 100;
   if (percent <= 0 || percent >= 100) return fmt::format("{:.0f}%", percent);
-  // Only certainty may read as 0% or 100%.
+  // Only exactly 0 and 1 are shown as 0% and 100%.
   if (percent < 0.01) return "<0.01%";
   if (percent > 99.9) return ">99.9%";
   if (percent >= 99.5) return fmt::format("{:.1f}%", percent);

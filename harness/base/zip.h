@@ -26,7 +26,7 @@ ZipFiles read_zip(const std::string& bytes);
 // there is none, or if the archive is missing or damaged.
 std::string read_zip_member(const std::string& file, bool (*wanted)(std::string_view path));
 
-// A zip's modes aren't trusted, and a run's files have none: this goes by the first bytes.
+// Judges by the first bytes, since a zip's file modes aren't trusted and a run's stored files have none.
 bool looks_executable(const std::string& content);
 
 }  // namespace crashbisect::inline base

@@ -66,7 +66,8 @@ Event logged_crash(LogReading log, const std::string& signal) {
 }
 
 Event signalled_crash(const Observation& observation, int signal) {
-  // A check that isn't marked fatal counts only once a signal follows it, so say that one did.
+  // The log reader counts a non-fatal check only if a signal follows it, so we append a line that reports the
+  // signal.
   Observation told{.output = observation.output, .errors = observation.errors};
   told.errors += "\nCommand terminated by signal " + std::to_string(signal) + "\n";
   Event event = logged_crash(read_trial_log(told), signal_name(signal));
@@ -105,7 +106,8 @@ const Death* unseen_crash(const Observation& observation, const LogReading& log)
     }
     if (failed && signal_number(event.signal) == observation.exit_code - shell_status_base) return true;
     if (death.proof != Proof::firm) return false;
-    // The tracer saw no process die, so the log must be quoting, unless the job failed out of its sight.
+    // The tracer saw no process die, so the log only quotes a crash, unless the job failed where the tracer
+    // couldn't see.
     return !observation.traced || (failed && death.signal_stated);
   });
 }
@@ -143,7 +145,7 @@ Event failure_event(const Observation& observation, const LogReading& log) {
     return death.event.kind == Outcome::error ||
            (death.event.signal == "SIGKILL" && death.proof == Proof::firm);
   });
-  // An exception for want of memory counts only if no other came after it.
+  // An out-of-memory exception counts only if it was the last exception.
   const Death* exhausted =
       first_death(log, [](const Death& death) { return death.event.kind == Outcome::oom; });
   if (exhausted != nullptr && (error == nullptr || error->line < exhausted->line)) return exhausted->event;

@@ -1,4 +1,4 @@
-// From what a worker saw to what happened.
+// Classifies a trial from what its worker observed.
 #pragma once
 
 #include "model/event.h"

@@ -11,8 +11,8 @@
 namespace crashbisect::crash {
 namespace {
 
-// One frame would merge two bugs that meet in a helper. Three would split one bug whenever a release inlines
-// differently.
+// A signature uses two frames. One would merge bugs that crash in the same helper, and three would split a
+// bug whenever a release inlines differently.
 constexpr size_t frames_in_a_signature = 2;
 constexpr size_t signature_digits = 12;
 constexpr int repeats_of_a_cycle = 3;
@@ -27,7 +27,7 @@ FrameIterator first_own_frame(const std::vector<NativeFrame>& frames) {
   return std::find_if_not(frames.begin(), frames.end(), is_runtime_frame);
 }
 
-// The allocator trips over damage that was done elsewhere, so its caller is a bystander.
+// The allocator only detects corruption that happened elsewhere, so its caller isn't at fault.
 bool is_in_allocator(const std::vector<NativeFrame>& frames) {
   static const BytePattern allocator(
       R"(^(?:(?:__GI_)?(?:__libc_|_int_|tc_|je_)?(?:malloc|calloc|realloc|c?free|memalign)|malloc_consolidate|unlink_chunk|tcmalloc::.*)$)");
@@ -48,9 +48,8 @@ std::string recursion_key(const Event& event) {
   return "overflow " + (first == counts.end() ? std::string() : first->first);
 }
 
-// With no library to name, all the crashes of a script's top level would be one. The innermost Python
-// function, of the standard library too, tells some of them apart, and so does a jump to where there is no
-// code.
+// Without a library name, all crashes in a script's top level would share one signature. The innermost Python
+// function (even the standard library's) tells some apart, and so does a jump to an address without code.
 std::string runtime_place(const Event& event) {
   const bool wild_jump = !event.native_frames.empty() && event.native_frames.front().module.empty() &&
                          event.native_frames.front().function.empty();
@@ -91,8 +90,8 @@ std::string package_waited_for(const Event& event) {
   return {};
 }
 
-// Where the threads of one deadlock stop is a matter of timing. That one of them waits for a lock isn't, and
-// nor is whether the program got past its imports, or which package it is waiting for.
+// Where a deadlock's threads stop depends on timing. The signature uses only what doesn't: whether a thread
+// waits for a lock, whether the imports finished, and which package the program is waiting in.
 std::string hang_key(const Event& event) {
   static const BytePattern lock_wait(
       R"(pthread_(?:cond|mutex|rwlock|join|clockjoin)|sem_(?:timed|clock)?wait|futex|lll_lock|^syscall$|PyThread_acquire|)"
@@ -163,7 +162,7 @@ std::string python_place(const Event& event) {
   const auto own =
       std::find_if_not(event.python_frames.begin(), event.python_frames.end(), is_standard_library);
   if (own == event.python_frames.end()) return {};
-  // The top level of one installed package isn't that of another.
+  // Includes the package, so that the top levels of two installed packages get different signatures.
   return own->function == "<module>" ? top_level_module(own->file) + "<module>" : own->function;
 }
 

@@ -13,12 +13,13 @@
 namespace crashbisect::crash {
 namespace {
 
-// A crash that strikes every version more often than this isn't rare: it shows at the good end as well.
+// The highest rate assumed for an unrelated background crash. A more frequent one would show at the good end
+// too.
 constexpr double background_rate = 0.05;
-// The chance that a background crash is taken for a face of the target. It is small because the question is
-// asked again after every trial.
+// The accepted risk of taking a background crash for another form of the target. It is small because the test
+// is repeated after every trial.
 constexpr double promotion_risk = 0.001;
-// Rates at the two ends are alike unless a gap so wide would be rarer than this.
+// The two ends count as having the same rate unless the observed gap is less likely than this.
 constexpr double likeness_risk = 0.05;
 
 bool any_pattern_finds(const std::vector<std::string>& patterns, const std::vector<std::string>& texts) {
@@ -41,19 +42,20 @@ std::vector<std::string> frame_texts(const Event& event) {
   return texts;
 }
 
-// The chance that so many of its sightings at the ends were at the bad one, if both have the same rate.
-double chance_of_such_a_lean(const SignatureCount& count, EndTrials trials) {
+// The probability that at least this many of a signature's occurrences fall at the bad end, if both ends have
+// the same rate.
+double chance_of_skew_to_bad_end(const SignatureCount& count, EndTrials trials) {
   if (trials.good <= 0 || trials.bad <= 0) return 1;
   return binomial_at_least(count.at_bad_end, count.at_bad_end + count.at_good_end,
                            static_cast<double>(trials.bad) / (trials.bad + trials.good));
 }
 
 bool is_alike_at_both_ends(const SignatureCount& count, EndTrials trials) {
-  return count.at_good_end > 0 && chance_of_such_a_lean(count, trials) > likeness_risk;
+  return count.at_good_end > 0 && chance_of_skew_to_bad_end(count, trials) > likeness_risk;
 }
 
 bool is_beyond_background(const SignatureCount& count, EndTrials trials) {
-  if (chance_of_such_a_lean(count, trials) < promotion_risk) return true;
+  if (chance_of_skew_to_bad_end(count, trials) < promotion_risk) return true;
   return binomial_at_least(count.at_bad_end, std::max(trials.bad, count.at_bad_end), background_rate) <
          promotion_risk;
 }
@@ -62,8 +64,8 @@ bool is_crash_or_hang(const Event& event) {
   return event.kind == Outcome::crash || event.kind == Outcome::hang;
 }
 
-// The commonest at the bad end, unless the good end has as much of it and another clearly sets the ends
-// apart.
+// Picks the most common signature at the bad end. If that is as common at the good end, prefers one that
+// clearly separates the ends.
 const SignatureCount* main_signature(const std::vector<SignatureCount>& seen, EndTrials trials) {
   const auto commonest = [&](auto eligible) {
     const SignatureCount* best = nullptr;
@@ -80,7 +82,7 @@ const SignatureCount* main_signature(const std::vector<SignatureCount>& seen, En
   const SignatureCount* main = commonest([](const SignatureCount&) { return true; });
   if (main == nullptr || !is_alike_at_both_ends(*main, trials)) return main;
   const SignatureCount* telling = commonest(
-      [&](const SignatureCount& count) { return chance_of_such_a_lean(count, trials) < likeness_risk; });
+      [&](const SignatureCount& count) { return chance_of_skew_to_bad_end(count, trials) < likeness_risk; });
   return telling != nullptr ? telling : main;
 }
 
@@ -98,10 +100,10 @@ Match match_of(const SignatureCount& count, const SignatureCount& main, EndTrial
   if (event.signature == main.event->signature) return Match::target;
   const bool alike = is_alike_at_both_ends(count, trials);
   if (alike && !is_alike_at_both_ends(main, trials)) return Match::other;
-  const bool kin =
+  const bool related =
       (!event.family.empty() && event.family == main.event->family) || may_be_one_place(event, *main.event);
-  if (count.at_bad_end == 0) return kin ? Match::provisional : Match::other;
-  return kin && is_beyond_background(count, trials) ? Match::target : Match::provisional;
+  if (count.at_bad_end == 0) return related ? Match::provisional : Match::other;
+  return related && is_beyond_background(count, trials) ? Match::target : Match::provisional;
 }
 
 }  // namespace

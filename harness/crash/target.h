@@ -1,4 +1,4 @@
-// Is it the same bug?
+// Decides which crashes count as the bug that is being searched for.
 #pragma once
 
 #include <map>

@@ -8,11 +8,10 @@
 namespace crashbisect::env {
 namespace {
 
-// A release further off than this doesn't go with the leader in any sense, and the resolver may as well
-// choose.
+// A release further than this from the leader's version is no match for it, so the resolver chooses instead.
 constexpr size_t followers_tried = 9;
 
-// One whose leader follows nobody, if there is such a one.
+// Prefer a follower whose leader isn't itself a follower.
 std::pair<std::string, std::string> next_follower(const std::map<std::string, std::string>& follow) {
   const auto found = std::ranges::find_if(follow, [&](auto& item) { return !follow.contains(item.second); });
   return found == follow.end() ? *follow.begin() : *found;
@@ -90,7 +89,7 @@ Resolved resolve_with_followers(ResolveRequest request,
       resolution->settled = resolution->settled && leader_is_settled && same_version(candidate, version);
       return resolved;
     }
-    // If no release at all will do, the leader is what doesn't resolve.
+    // If the request fails with every release of the follower, the fault is the leader's.
     if (!any) any = resolve_at(std::string(latest_value));
     if (std::holds_alternative<Unbuildable>(*any)) break;
   }

@@ -1,4 +1,4 @@
-// Packages that take the release which goes with another's.
+// Followers: packages whose version is chosen to match that of another package, their leader.
 #pragma once
 
 #include <functional>

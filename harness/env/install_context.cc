@@ -149,7 +149,7 @@ std::string InstallContext::earlier_copy(const std::string& original) {
   return copy;
 }
 
-// The first is kept: it is mostly the bad end, which has more of the user's own files than any other.
+// Keeps the first copy. That is usually the bad end, which has the most files in common with the original.
 void InstallContext::note_copy(const std::string& original, const std::string& copy) {
   const std::lock_guard guard(mutex_);
   if (copies_[original].empty()) copies_[original] = copy;

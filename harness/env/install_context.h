@@ -28,8 +28,8 @@ class InstallContext {
   void note_copy(const std::string& original, const std::string& copy);
   // The version that a spec's `python` stands for in conda; empty leaves it to the solver.
   std::string conda_python(const EnvironmentSpec& spec);
-  // The spec itself, unless it is a copy with another Python. That can't run the files that are there, so the
-  // environment's packages become requirements, and their versions a lock.
+  // Returns `spec` unchanged, unless it copies an environment for another Python, which couldn't run the
+  // copied files. Then the environment's packages become requirements, and their versions a lock.
   EnvironmentSpec feasible(const EnvironmentSpec& spec);
 
   Toolbox toolbox;
@@ -49,7 +49,7 @@ bool is_conda_made(const EnvironmentSpec& spec);
 // The Python of a lock of conda packages, once they are installed so that it is at `path`.
 Interpreter conda_interpreter(const Lock& lock, const std::string& path);
 
-// A request without followers, with no help from the cache.
+// Resolves a request that has no followers, without looking in the cache.
 Resolved resolve_afresh(const ResolveRequest& request, InstallContext& context);
 
 // `python` is the interpreter, unless the lock brings its own. Whatever would change the environment changes

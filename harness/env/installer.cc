@@ -33,7 +33,7 @@ std::string describe_sources(const EnvironmentSpec& spec) {
   return text;
 }
 
-// The standard library's own exception names no mend, and callers know only ours.
+// Rethrows filesystem errors as Error, which is the only kind that callers handle.
 template <typename Work>
 auto with_our_errors(const Work& work) {
   try {

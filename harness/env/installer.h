@@ -30,7 +30,7 @@ struct ResolveRequest {
   std::vector<LockEntry> commits{};             // from build_commit_wheel; each replaces its package
 };
 
-// A verdict on the point itself. A failing index, disk or tool is never this: those throw Error.
+// The point itself can't be resolved or installed. A failing index, disk or tool throws Error instead.
 struct Unbuildable {
   std::string reason{};
 };

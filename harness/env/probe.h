@@ -1,4 +1,4 @@
-// Questions that only an interpreter can answer, put to it through the scripts in embedded/.
+// Inspects interpreters and their installed packages by running the scripts in embedded/.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Finding, providing and sharing interpreters. Toolbox remembers what these answer.
+// Finds, installs and shares Python interpreters. Toolbox caches the results.
 #pragma once
 
 #include <optional>

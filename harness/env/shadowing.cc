@@ -1,4 +1,5 @@
-// find_shadowing of inspect.h.
+// Finds packages that a trial would import from outside its environment. Implements find_shadowing of
+// installed.h.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -18,9 +18,9 @@
 namespace crashbisect::env {
 namespace {
 
-// Older ones can't exempt a package from a date.
+// Older releases of uv can't exempt a package from a cutoff date.
 constexpr const char* usable_uv = ">=0.10";
-// What we install is of the series whose messages the tests have read.
+// We install the series of uv whose error messages the tests cover.
 constexpr const char* provided_uv = "uv>=0.10,<0.14";
 
 bool is_usable_uv(const std::string& program) {
@@ -58,7 +58,7 @@ struct Trouble {
   std::string_view mend;
 };
 
-// Troubles around the packages. uv words some of them as if nothing could be resolved.
+// Failures of the network, an index or the machine. uv words some of them like resolution failures.
 const Trouble* trouble_in(std::string_view reason) {
   static const Trouble troubles[] = {
       {{"No space left on device", "Disk quota exceeded", "File too large"},

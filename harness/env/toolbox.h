@@ -55,9 +55,9 @@ class Toolbox {
 // Runs a call from `uv_call`. Credentials are masked in what it printed. A failure that is returned is the
 // packages' own; one of the network, an index, the disk or uv itself throws Error, which begins with `doing`.
 ToolResult run_uv(const ToolCall& call, const std::string& doing);
-// Whether what uv printed as it failed lays the fault with the packages, beyond doubt.
+// Whether uv's error output clearly blames the packages, rather than the network, the disk or uv itself.
 bool uv_blames_packages(std::string_view errors);
-// The part of it that says why, on as few lines as it needs.
+// The lines of uv's error output that give the reason.
 std::string uv_reason(std::string_view errors);
 
 }  // namespace crashbisect::env

@@ -134,14 +134,14 @@ CallChain Unwinder::walk(const Registers& registers, size_t depth) {
     const auto caller = undo_call(registers, [this](std::uint64_t address) { return read_word(address); });
     if (!attached_ || !caller || !is_code(caller->pc)) return chain;
     start_ = *caller;
-    start_.pc -= 1;  // libdw takes its first address for an instruction, so give it the call
+    start_.pc -= 1;  // libdw expects an instruction, so point into the call
   }
   ChainSoFar so_far{chain, depth};
   dwfl_getthread_frames(dwfl_, thread_, add_to_chain, &so_far);
   if (wild_call && chain.size() > 1) chain[1] = {.pc = start_.pc + 1, .interrupted = false};
 
-  // Past code without unwinding tables, libdw guesses. An address outside any code is a wrong guess, or else
-  // a wild call that a handler interrupted, and then what follows it is.
+  // libdw guesses when it passes code without unwind tables. An address outside any code is either a wrong
+  // guess, or a wild call that a signal handler interrupted, in which case the next address is the guess.
   const auto wild = std::find_if(chain.begin() + std::min<ptrdiff_t>(1, std::ssize(chain)), chain.end(),
                                  [this](const CodeAddress& address) { return !is_code(address.pc); });
   if (wild != chain.end()) chain.erase(wild->interrupted ? wild + 1 : wild, chain.end());

@@ -50,7 +50,7 @@ bool is_python_project(const fs::path& folder) {
   return fs::exists(folder / "pyproject.toml", ignored) || fs::exists(folder / "setup.py", ignored);
 }
 
-// pip reads `-e .` from the current folder, so that is the second guess after the file's own.
+// A relative path is tried beside the file first, and then in the current folder, where pip would look.
 std::string local_project_path(const Field& typed) {
   const std::string beside = typed.path();
   const std::string here = Field::of_flag("", typed.scalar).path();

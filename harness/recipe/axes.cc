@@ -17,7 +17,7 @@
 namespace crashbisect::recipe {
 namespace {
 
-// Packages have dots too (zope.interface), so only these slips are taken for a misspelt kind of axis.
+// Package names have dots too (zope.interface), so only these prefixes count as a misspelt kind of axis.
 void refuse_misspelt_prefix(const Field& name, const std::string& prefix, const std::string& subject) {
   static const std::map<std::string, std::vector<std::string>> slips{
       {"param", {"param", "params", "parameter", "parameters", "parm", "parma", "pram", "arg", "args"}},

@@ -107,7 +107,7 @@ bool asks_another_question(Recipe& recipe, const Point& good, const Point& bad) 
 }
 
 void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
-  // The recipe's bad end is where the crash is known to happen, so another question is asked there.
+  // The crash is known to happen at the recipe's bad end, so a search along another axis starts from there.
   if (asks_another_question(recipe, good, bad)) {
     for (const auto& [axis, value] : Point(recipe.bad)) {
       replace_axis(recipe, {.id = axis, .values = {value}, .origin = "the recipe's bad end"});
@@ -118,7 +118,7 @@ void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
       const std::string known_good = recipe.good[axis];
       const bool overtakes = axis.kind() == AxisKind::package && is_older_release(value, known_good) &&
                              is_older_release(known_good, recipe.bad[axis]);
-      // At or before the recipe's good end, the user wants an earlier one found, not the search turned round.
+      // A --bad at or before the recipe's good end means "find an earlier good end", not "search in reverse".
       if (overtakes || same_axis_value(axis, value, known_good)) recipe.good.erase(axis);
     }
     recipe.bad[axis] = value;

@@ -20,7 +20,8 @@ std::vector<Field> flag_fields(const std::string& flag, const std::vector<std::s
   return fields;
 }
 
-// A requirement from the command line that says more than a name takes the place of the recipe's.
+// A command-line requirement with a version, extras or URL replaces the recipe's requirement for that
+// package.
 void override_requirements(EnvironmentSpec& spec, const PackageList& list) {
   const auto drop = [&](const std::string& name) {
     std::erase_if(spec.pip, [&](const std::string& own) { return requirement_name(own) == name; });

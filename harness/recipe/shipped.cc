@@ -35,7 +35,7 @@ std::optional<std::string> unpack_shipped(const std::string& name, const std::st
   }
   if (std::ranges::count(files, name, &EmbeddedFile::name) == 0) return std::nullopt;
 
-  // Each file appears atomically and every reader checks them all, which also mends an edited copy.
+  // Each file is written atomically, and every reader checks all of them, which also restores an edited copy.
   const fs::path folder = fs::absolute(cache) / "recipes" / sha256(digests).substr(0, 16);
   for (const EmbeddedFile& file : files) {
     if (try_read_file(folder / file.name) != file.content) write_file(folder / file.name, file.content);

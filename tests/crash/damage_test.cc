@@ -213,10 +213,10 @@ TEST(BigLogs, ACrashInTheMiddleOfAFloodOfErrorsIsFoundAtItsLine) {
 TEST(BigLogs, WhatIsKeptDoesNotGrowWithTheLog) {
   const auto kept_of = [](int megabytes) {
     const std::string chunk = repeated(sample_log("torchrun"), 1 << 20);
-    LogPrefilter sieve;
-    for (int fed = 0; fed < megabytes; ++fed) sieve.feed(chunk);
+    LogPrefilter prefilter;
+    for (int fed = 0; fed < megabytes; ++fed) prefilter.feed(chunk);
     size_t kept = 0;
-    for (const Excerpt& excerpt : sieve.finish()) kept += excerpt.text.size();
+    for (const Excerpt& excerpt : prefilter.finish()) kept += excerpt.text.size();
     return kept;
   };
   EXPECT_LT(kept_of(16), size_t{1} << 20);

@@ -121,7 +121,7 @@ TEST_F(Installing, OtherUsersCanReachWhatIsBuiltForEveryone) {
   EXPECT_FALSE(everyone_can_reach(cache));
   EXPECT_TRUE(everyone_can_reach(environment.python));
   EXPECT_TRUE(everyone_can_reach(module_file(environment)));
-  remove_tree(public_twin_of(cache));
+  remove_tree(public_cache_of(cache));
 }
 
 TEST_F(Installing, ShadowingIsFoundWhereverItComesFrom) {

@@ -172,7 +172,7 @@ class FieldBuilder : public YAML::EventHandler {
   Size size_;
 };
 
-// The library takes a tab for no indentation at all, which moves keys to another map without a word.
+// yaml-cpp treats a tab as no indentation, which silently moves keys to another map.
 void check_indentation(const InputText& input) {
   static const RE2 opens_block(R"([:-]\s+([&!]\S+\s+)*[|>][-+0-9]*\s*(#.*)?$)");
   size_t block_indent = std::string::npos;  // of the line that opened the block of text that we are in

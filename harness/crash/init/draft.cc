@@ -69,7 +69,7 @@ std::string quoted_path(const fs::path& file, const DraftPlace& place) {
   return quoted_for_yaml((path.string().starts_with('~') ? "./" : "") + path.string());
 }
 
-// Named, so that it lands at the top of the trial's folder wherever the recipe is.
+// The entry names its target, so the file lands at the top of the trial's folder wherever the recipe is.
 std::string file_entry(const fs::path& file, const DraftPlace& place) {
   return quoted_for_yaml(file.filename().string()) + ": " + quoted_path(file, place);
 }
@@ -79,7 +79,8 @@ void add_requirements(DraftLines& lines, const std::vector<std::string>& require
   for (const std::string& requirement : requirements) lines.push_back("  - " + quoted_for_yaml(requirement));
 }
 
-// The default Python if it will do, else the oldest that does and that old and new wheels are built for.
+// Uses the default Python if it meets the specifiers. Otherwise prefers versions that both old and new wheels
+// are built for.
 std::string python_line(const std::string& specifiers, const DraftPlace& place, const fs::path& script) {
   if (specifiers.empty()) return "# python: \"3.11\"             # without this, the python3 on PATH";
   const auto fits = [&](const std::string& text) {

@@ -121,7 +121,7 @@ void DeathCollector::dispatch(const RuleMatch& match) {
     case Mark::debugger_switch:
       return on_native_line(match);
     case Mark::exit_report:
-    case Mark::bare_obituary:
+    case Mark::bare_exit_report:
       return on_exit_report(match);
     case Mark::out_of_memory:
       return on_out_of_memory(match);
@@ -138,7 +138,7 @@ void DeathCollector::dispatch(const RuleMatch& match) {
   }
 }
 
-// The first half stays, since the first failure is usually the cause of the rest. Errors go before crashes.
+// Keeps the first half, since the first failure usually causes the rest. Errors are dropped before crashes.
 void DeathCollector::forget_oldest() {
   const auto middle = std::next(deaths_.begin(), most_deaths / 2);
   auto victim = std::find_if(middle, deaths_.end(), [](const auto& entry) {
@@ -207,7 +207,7 @@ void DeathCollector::confirm(Open& death, const std::string& signal, Proof proof
   // The abort that follows a sanitizer's report is only how the sanitizer exits.
   if (!death.dialects.contains("sanitizer")) death.event.signal = signal;
   if (death.event.kind == Outcome::error) death.event.kind = Outcome::crash;
-  // Two independent signs of one death make it firm.
+  // Two independent signs of the same death make the evidence firm.
   const bool corroborated = death.proof == Proof::weak && !death.signal_stated;
   death.proof = corroborated ? Proof::firm : std::max(death.proof, proof);
   death.signal_stated = true;
@@ -248,7 +248,7 @@ void DeathCollector::on_terminate(const RuleMatch& match) {
     stream_->sink = death->event.native_frames.empty() ? Sink::faulting : Sink::none;
     return touch(*death, match);
   }
-  // Without an exception of its own, it is how the check or the panic just before it ends.
+  // If it names no exception, it is only the end of the failed check or panic just before it.
   Open* death = match["type"].empty() ? dying_of("SIGABRT") : nullptr;
   if (death == nullptr || (death->signal_stated && match.rule->text != "terminate called recursively")) {
     death = &start_death("SIGABRT", Proof::firm);

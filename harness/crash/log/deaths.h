@@ -1,4 +1,4 @@
-// Puts together what the lines of a log say about each death.
+// Groups a log's lines into deaths: one record for each crash, kill or uncaught error.
 #pragma once
 
 #include <map>
@@ -38,7 +38,7 @@ struct Death {
   bool ignored = false;   // Python printed the exception and went on
 };
 
-// Follows each source's lines apart, so that interleaved ranks don't mix. What it keeps is bounded.
+// Tracks each source (rank or worker) separately, so that interleaved lines don't mix. Its memory is bounded.
 class DeathCollector {
  public:
   // `match` is null for a line that no rule matched.
@@ -51,7 +51,7 @@ class DeathCollector {
 
   // A death that later lines may add to.
   struct Open : Death {
-    size_t last_seen = 0;             // by its source's clock
+    size_t last_seen = 0;             // counted in lines of its own source
     size_t last_line = 0;             // by the count of all lines
     bool reported_by_parent = false;  // its parent has reported it
     bool has_banner = false;

@@ -141,7 +141,7 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
     batch.clear();
   };
   PrefixStripper stripper;
-  // Lines are numbered as an editor would: a progress bar's returns begin none, unless there is nothing else.
+  // Lines are numbered as in an editor: a carriage return begins a new line only if the text has no newlines.
   const char line_end = contains(text, "\n") ? '\n' : '\r';
   size_t number = first_line;
   const auto add = [&](std::string_view raw) {

@@ -23,7 +23,8 @@ enum class LogOrigin {
   pasted,
 };
 
-// Calls `take` for each line of `text` that says something, mended. `first_line` numbers the first.
+// Calls `take` for each non-blank line of `text`, cleaned up and unwrapped. `first_line` is the first line's
+// number.
 void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origin,
                        const std::function<void(const LogLine&)>& take);
 

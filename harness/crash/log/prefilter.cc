@@ -7,12 +7,12 @@
 namespace crashbisect::crash {
 namespace {
 
-constexpr size_t sieve_block_bytes = 8192;
-// A stack trace that has no cue of its own fits in the two blocks after its heading.
+constexpr size_t prefilter_block_bytes = 8192;
+// A stack trace's lines may match no rule's cue, but the trace fits in the two blocks after its heading.
 constexpr size_t blocks_after_cue = 2;
 constexpr size_t blocks_at_each_end = 32;
 
-size_t shelf_room(Mark mark) {
+size_t passages_kept_for(Mark mark) {
   if (is_remark(mark)) return 2;
   // faulthandler dumps up to 100 threads, and the one that faulted may be any of them.
   return mark == Mark::thread || mark == Mark::debugger_thread ? 32 : 3;
@@ -26,7 +26,7 @@ size_t count_newlines(std::string_view text) {
 
 }  // namespace
 
-bool LogPrefilter::EnvironmentCache::put(const std::shared_ptr<Passage>& passage, size_t room) {
+bool LogPrefilter::FirstAndLast::put(const std::shared_ptr<Passage>& passage, size_t room) {
   if (first.size() < room) {
     first.push_back(passage);
     return true;
@@ -38,7 +38,7 @@ bool LogPrefilter::EnvironmentCache::put(const std::shared_ptr<Passage>& passage
 }
 
 void LogPrefilter::feed(std::string_view bytes) {
-  constexpr size_t step = 16 * sieve_block_bytes;  // so that a huge chunk is never copied whole
+  constexpr size_t step = 16 * prefilter_block_bytes;  // so that a huge chunk is never copied whole
   for (size_t at = 0; at < bytes.size(); at += step) {
     decoder_.feed(bytes.substr(at, step), pending_);
     cut_blocks();
@@ -47,8 +47,8 @@ void LogPrefilter::feed(std::string_view bytes) {
 
 void LogPrefilter::cut_blocks() {
   std::string_view rest = pending_;
-  while (rest.size() >= sieve_block_bytes) {
-    const std::string_view most = rest.substr(0, sieve_block_bytes);
+  while (rest.size() >= prefilter_block_bytes) {
+    const std::string_view most = rest.substr(0, prefilter_block_bytes);
     const size_t end = most.rfind('\n');
     const size_t size = end == std::string_view::npos || end < most.size() / 2 ? most.size() : end + 1;
     take_block(most.substr(0, size));
@@ -82,7 +82,7 @@ void LogPrefilter::take_block(std::string_view text) {
   }
   for (const int rule : cued) {
     const Mark mark = log_rules()[rule].mark;
-    if (!shelves_[rule].put(passage, shelf_room(mark)) && !is_remark(mark)) thinned_ = true;
+    if (!passages_by_rule_[rule].put(passage, passages_kept_for(mark)) && !is_remark(mark)) thinned_ = true;
   }
   previous_ = block;
 }
@@ -100,9 +100,9 @@ std::vector<Excerpt> LogPrefilter::finish() {
   };
   keep(ends_.first);
   keep(ends_.last);
-  for (const auto& [rule, shelf] : shelves_) {
-    keep(shelf.first);
-    keep(shelf.last);
+  for (const auto& [rule, passages] : passages_by_rule_) {
+    keep(passages.first);
+    keep(passages.last);
   }
   thinned_ = thinned_ && kept.size() < blocks_;
 

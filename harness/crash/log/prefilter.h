@@ -35,11 +35,11 @@ class LogPrefilter {
     Excerpt excerpt;
   };
   using Passage = std::vector<std::shared_ptr<const Block>>;
-  struct EnvironmentCache {
+  struct FirstAndLast {
     std::vector<std::shared_ptr<Passage>> first;
     std::deque<std::shared_ptr<Passage>> last;
 
-    // False if an older passage had to go.
+    // Keeps the first and the last `room` passages. Returns false if it had to drop one.
     bool put(const std::shared_ptr<Passage>& passage, size_t room);
   };
 
@@ -53,8 +53,8 @@ class LogPrefilter {
   bool thinned_ = false;
   std::shared_ptr<const Block> previous_;
   std::deque<std::shared_ptr<Passage>> growing_;
-  EnvironmentCache ends_;
-  std::map<int, EnvironmentCache> shelves_;
+  FirstAndLast ends_;
+  std::map<int, FirstAndLast> passages_by_rule_;
 };
 
 }  // namespace crashbisect::crash

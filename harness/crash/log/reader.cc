@@ -134,7 +134,8 @@ int gravity_of(const Death& death) {
 }
 
 void rank_and_fold(std::vector<Death>& deaths) {
-  // One process survived every error but its last. Among several, the first to fail brought down the rest.
+  // A single process survived every error but its last. With several, the first to fail brought down the
+  // rest.
   std::map<std::string, size_t> last_error_of;
   for (const Death& death : deaths) {
     if (death.event.kind == Outcome::error && death.proof == Proof::firm)

@@ -18,9 +18,10 @@ struct LogNote {
 };
 
 struct LogReading {
-  // Signed, with repeats counted and aftermath left out. The one that matters most comes first.
+  // Each has its signature. Repeats are counted and follow-on failures left out. The most important comes
+  // first.
   std::vector<Death> deaths{};
-  // Aborts that followed an earlier failure. Unsigned; `notes` tells of them.
+  // Aborts caused by an earlier failure. They have no signature, and `notes` mentions them.
   std::vector<Death> later_aborts{};
   // The threads in the dumps that end the log, whatever caused them. Each process has its own dump.
   std::vector<Thread> last_dumps{};

@@ -135,9 +135,9 @@ constexpr LogRule rule_table[] = {
     {Mark::exit_report, "shell", "zsh:|segmentationfault|abort|killed|buserror|illegalhardware",
      R"re(^(?:zsh:|\[\d+\] [-+]? (?P<pid>\d+)) (?:IOT instruction|(?P<signal>(?i:{how})|abort|illegal hardware instruction))(?:\s|$))re", "SIGABRT"},
     {Mark::exit_report, "shell", "terminatedbysignal", R"re(^(?:fish: .*|Command) terminated by signal (?P<signal>SIG[A-Z]+|\d+))re"},
-    {Mark::bare_obituary, "shell", "Segmentationfault|Aborted|Buserror|Illegalinstruction|Floatingpointexception|Killed|Terminated|breakpointtrap|Badsystemcall",
+    {Mark::bare_exit_report, "shell", "Segmentationfault|Aborted|Buserror|Illegalinstruction|Floatingpointexception|Killed|Terminated|breakpointtrap|Badsystemcall",
      R"re((?:^|[\]\d])(?P<signal>{how})(?:: \d+)?$)re"},
-    {Mark::bare_obituary, "exit status", "exitcode|withcode|exitstatus|ExitCode",
+    {Mark::bare_exit_report, "exit status", "exitcode|withcode|exitstatus|ExitCode",
      R"re((?:Process (?:finished|completed) with exit code|(?:^|^\S+ |[Cc]ommand )(?:exited|terminated|failed) with (?:exit )?code|returned non-zero exit status|^Exit Code:) (?P<status>13[2-79]|143)\b)re"},
 
     {Mark::timeout, "NCCL", "collectiveoperationtimeout", R"re((?P<message>Watchdog caught collective operation timeout))re"},

@@ -36,7 +36,7 @@ enum class Mark {
   debugger_switch,
   // Someone else says how a process ended.
   exit_report,
-  bare_obituary,  // a word that any program might print
+  bare_exit_report,  // a word that any program might print
   out_of_memory,
   vanished,  // it died, and the line doesn't say how
   timeout,
@@ -48,7 +48,7 @@ enum class Mark {
   chained,
   ignored,
   error,
-  // These don't compete with the marks above, nor with each other.
+  // A line can match any number of these, in addition to one of the marks above.
   context,
   noise,
   aftermath,

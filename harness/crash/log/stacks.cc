@@ -43,7 +43,7 @@ bool reaches_the_program(const Thread& thread, bool log_goes_on) {
   if (thread.python_frames.empty()) return false;
   const PythonFrame& frame = thread.python_frames.back();
   if (frame.function == "_run_module_as_main") return true;
-  // Markdown takes "<module>" for a tag and drops it. A log that was cut just there looks the same.
+  // Markdown takes "<module>" for a tag and drops it, which looks the same as a log cut off at that point.
   const bool top_level = frame.function == "<module>" || (frame.function.empty() && log_goes_on);
   return top_level && !contains(frame.file, "-packages/") && !is_standard_library(frame);
 }
@@ -184,7 +184,7 @@ void DeathCollector::settle_threads(Open& death) {
   drop_handler_frames(event.native_frames, event.signal);
   if (event.kind == Outcome::error && threads.empty()) return;
 
-  // The thread that takes a signal from outside just happened to be there.
+  // A signal from outside lands on an arbitrary thread, so that thread isn't at fault.
   if (event.kind != Outcome::crash || death.mixed) {
     for (Thread& thread : threads) thread.faulting = false;
     if (event.kind != Outcome::crash && !event.native_frames.empty()) {

@@ -14,11 +14,11 @@ namespace {
 
 constexpr size_t narrowest_wrap = 24;
 constexpr size_t widest_wrap = 320;
-// Two unlike lines may share the greatest width by chance. Three hardly do.
+// Two different lines may have the greatest width by chance, but three rarely do.
 constexpr size_t lines_that_prove_a_width = 3;
 constexpr size_t enough_wrap_samples = 400;
 constexpr size_t most_pieces_to_heal = 4;
-// A longer line is no message, and joining more would only cost time.
+// A longer line can't be a message, so joining more would only cost time.
 constexpr size_t longest_joined_line = 16384;
 
 struct Wrapping {
@@ -107,8 +107,8 @@ class Unwrapper {
     return mark == Mark::hint || mark == Mark::odd_exception || mark == Mark::error;
   }
 
-  // Whether the rules show that the line goes on: one matches only across the break, or a stack has a stray
-  // line in it.
+  // Whether the rules show that the line continues on the next: a rule matches only when the two are joined,
+  // or the next line is a stray one inside a stack.
   [[nodiscard]] bool heals(size_t at, size_t width) const {
     if (dangles(lines_[at])) return true;
     const LogLine& right = lines_[at + 1];
@@ -178,7 +178,7 @@ class Unwrapper {
       ++(edge ? at_edge : ragged);
       exact += lines_[at].width == width ? 1 : 0;
       healed = healed || goes_on;
-      // Wrapping at a column leaves no short line that goes on.
+      // When wrapping is at a fixed column, a short line is never continued.
       at_words = at_words || (!edge && (goes_on || lines_[at].ends_in_space));
     }
     const bool many_exact = exact >= lines_that_prove_a_width && at_edge > ragged;

@@ -109,7 +109,7 @@ void add_advice(std::vector<std::string>& sentences, const Advice (&table)[size]
   }
 }
 
-// The death worth hunting. A SIGTERM may come first, but the job didn't cause it.
+// The death to investigate. A SIGTERM may come first, but the job didn't cause it.
 const Death& hunted(const LogReading& log) {
   const auto found = std::find_if(log.deaths.begin(), log.deaths.end(),
                                   [](const Death& death) { return !killed_by(death, "SIGTERM"); });

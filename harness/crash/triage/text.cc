@@ -27,7 +27,8 @@ constexpr std::pair<Outcome, std::string_view> death_titles[] = {{Outcome::crash
 constexpr std::pair<Mark, std::string_view> note_titles[] = {
     {Mark::aftermath, "Aftermath, not the cause"}, {Mark::noise, "Noise"}, {Mark::context, "Context"}};
 
-// Our own prose only: what came from the log stays on one line, to be searched for.
+// Wraps a paragraph. Use it only for our own prose: text from the log stays on one line, so that users can
+// search for it.
 void add_paragraph(TextLines& lines, std::string_view first_indent, const std::string& text) {
   const std::string wrapped = wrap_words(text, triage_columns - first_indent.size(), "");
   lines.push_back(std::string(first_indent) +

@@ -1,4 +1,4 @@
-// A log's reading, for a person.
+// Formats the findings of `crashbisect triage` for the terminal.
 #pragma once
 
 #include <string>

@@ -25,7 +25,7 @@ std::vector<fs::path> roots_of_key(const fs::path& cache, const std::string& key
   return roots;
 }
 
-// An environment's name is never used twice, so its hold, unlike other lock files, can go with it.
+// An environment's name is never reused, so its lock file can be deleted with it, unlike other lock files.
 fs::path hold_file(const fs::path& root) {
   return cache_lock_file(root.parent_path().parent_path(), root.filename().string() + ".hold");
 }
@@ -51,7 +51,7 @@ std::variant<Environment, Unbuildable> EnvironmentCache::obtain(const std::strin
   std::optional<Environment> ready;
   for (const auto& root : roots_of_key(cache_, key)) {
     if (!ready) {
-      ready = held_environment(key, root);  // before looking, or `clean` could come in between
+      ready = held_environment(key, root);  // lock first, or `clean` could remove it
       if (is_intact(root)) continue;
       ready.reset();
     }

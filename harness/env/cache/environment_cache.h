@@ -27,9 +27,9 @@ class EnvironmentCache {
                                                               const Build& build) const;
   [[nodiscard]] bool has(const std::string& key) const;
 
-  // If it isn't, it is never handed out again.
+  // Checks that the environment's files are unchanged. A changed one is never handed out again.
   static bool is_intact(const fs::path& root);
-  // Whether nobody holds or builds it. It is removed then, unless this is only a question.
+  // Returns whether nobody is using or building the environment. If so it is removed, except in a dry run.
   enum class Removal { pretend, real };
   static bool remove_unless_used(const fs::path& root, Removal removal);
 

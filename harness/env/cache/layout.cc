@@ -51,7 +51,7 @@ CacheWork::CacheWork(const fs::path& cache)
     : busy_(FileLock::acquire(cache_work_lock(cache), FileLock::Mode::shared)),
       folder_(scratch_parent(cache), cache_key("scratch") + "-") {}
 
-fs::path public_twin_of(const fs::path& cache) {
+fs::path public_cache_of(const fs::path& cache) {
   return fmt::format("/var/tmp/crashbisect-{}-{}", geteuid(),
                      cache_key(fs::weakly_canonical(cache).string()));
 }
@@ -59,16 +59,17 @@ fs::path public_twin_of(const fs::path& cache) {
 fs::path reachable_cache(const fs::path& cache) {
   make_folders(cache);
   if (everyone_can_reach(cache)) return cache;
-  fs::path twin = public_twin_of(cache);
-  if (mkdir(twin.c_str(), 0755) != 0 && errno != EEXIST) throw_errno("can't make " + twin.string());
-  // Anyone could have made it first, and we are about to run programs from it.
+  fs::path public_cache = public_cache_of(cache);
+  if (mkdir(public_cache.c_str(), 0755) != 0 && errno != EEXIST)
+    throw_errno("can't make " + public_cache.string());
+  // Another user could have created this folder first, and we are about to run programs from it.
   struct stat status {};
-  if (lstat(twin.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
-    throw Error(
-        fmt::format("{} is someone else's. Give a --cache that every user can reach.", twin.string()));
+  if (lstat(public_cache.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+    throw Error(fmt::format("{} is someone else's. Give a --cache that every user can reach.",
+                            public_cache.string()));
   }
-  fs::permissions(twin, fs::perms{0755});
-  return twin;
+  fs::permissions(public_cache, fs::perms{0755});
+  return public_cache;
 }
 
 std::string default_cache_folder() {

@@ -1,4 +1,4 @@
-// What lies where in the cache.
+// The cache's folders, keys and lock files.
 #pragma once
 
 #include <string>
@@ -41,9 +41,9 @@ class CacheWork {
   TempDir folder_;
 };
 
-// Where a cache that other users can't reach keeps what they must reach. The first form only names it.
-fs::path public_twin_of(const fs::path& cache);
-// The cache itself if everyone can reach it, else its twin, which is made if need be.
+// The folder that stands in for a cache which other users can't reach. This doesn't create it.
+fs::path public_cache_of(const fs::path& cache);
+// The cache itself if every user can reach it, else `public_cache_of(cache)`, which is created if need be.
 fs::path reachable_cache(const fs::path& cache);
 
 }  // namespace crashbisect::env

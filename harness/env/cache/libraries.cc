@@ -28,14 +28,14 @@ bool have_equal_bytes(const fs::path& a, const fs::path& b) {
 }
 
 // The link is made before the bytes are compared, so that what was compared is what takes the file's place.
-bool replace_by_link(const fs::path& file, const struct stat& status, const fs::path& twin) {
+bool replace_by_link(const fs::path& file, const struct stat& status, const fs::path& equal_file) {
   struct stat other {};
-  if (lstat(twin.c_str(), &other) != 0 || other.st_size != status.st_size ||
+  if (lstat(equal_file.c_str(), &other) != 0 || other.st_size != status.st_size ||
       other.st_mode != status.st_mode || other.st_uid != status.st_uid) {
     return false;
   }
   const fs::path fresh = file.string() + ".link";
-  if (link(twin.c_str(), fresh.c_str()) != 0) return false;
+  if (link(equal_file.c_str(), fresh.c_str()) != 0) return false;
   if (have_equal_bytes(file, fresh) && rename(fresh.c_str(), file.c_str()) == 0) return true;
   unlink(fresh.c_str());
   return false;

@@ -13,7 +13,7 @@
 
 namespace crashbisect::env {
 
-// Smaller ones add up to little. embedded/installed.py has the same rule.
+// Smaller libraries aren't worth sharing. embedded/installed.py has the same rule.
 inline constexpr off_t least_shared_bytes = 1 << 20;
 
 bool is_shareable_library(std::string_view name, const struct stat& status);

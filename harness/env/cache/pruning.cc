@@ -55,7 +55,7 @@ std::vector<CacheItem> survey_cache(const std::vector<fs::path>& caches, bool is
           !EnvironmentCache::remove_unless_used(root, EnvironmentCache::Removal::pretend));
     }
   }
-  // A run comes back to its wheels, repositories and interpreters without holding them meanwhile.
+  // A run reuses its wheels, repositories and interpreters without locking them in between.
   const bool is_running = is_working || std::ranges::any_of(items, &CacheItem::in_use);
   static const std::pair<const char*, const char*> kinds[] = {
       {cache_folder::resolutions, "locks"},          {cache_folder::local_wheels, "built wheels"},
@@ -96,14 +96,15 @@ void remove_item(CacheItem& item, const Pruning& pruning) {
     item.in_use = !EnvironmentCache::remove_unless_used(item.path, EnvironmentCache::Removal::real);
     item.removed = !item.in_use && !fs::exists(item.path);
   } else {
-    // Half of a download folder or a repository would pass for a whole one, so it first loses its name.
+    // A half-deleted download folder or repository would look complete, so it is renamed before it is
+    // deleted.
     const fs::path path = item.path;
     const fs::path cache = item.kind == "downloads" ? path.parent_path() : path.parent_path().parent_path();
-    const fs::path doomed = cache / cache_folder::scratch / cache_key(item.path);
+    const fs::path renamed = cache / cache_folder::scratch / cache_key(item.path);
     std::error_code failure;
-    fs::create_directory(doomed.parent_path(), failure);  // a full disk may refuse
-    fs::rename(path, doomed, failure);
-    remove_tree(failure ? path : doomed);
+    fs::create_directory(renamed.parent_path(), failure);  // a full disk may refuse
+    fs::rename(path, renamed, failure);
+    remove_tree(failure ? path : renamed);
     item.removed = !fs::exists(path);
   }
 }
@@ -113,8 +114,8 @@ void remove_item(CacheItem& item, const Pruning& pruning) {
 std::vector<CacheItem> prune_cache(const std::string& cache, const Pruning& pruning) {
   if (!is_our_cache(cache)) return {};
   std::vector<fs::path> caches{cache};
-  const fs::path twin = public_twin_of(cache);
-  if (is_own_folder(twin)) caches.push_back(twin);
+  const fs::path public_cache = public_cache_of(cache);
+  if (is_own_folder(public_cache)) caches.push_back(public_cache);
   const auto alone = FileLock::try_acquire(cache_work_lock(cache), FileLock::Mode::exclusive);
   std::vector<CacheItem> items = survey_cache(caches, !alone);
   std::ranges::stable_sort(items, std::greater(), &CacheItem::idle_seconds);

@@ -18,7 +18,7 @@ void remember_resolution(const fs::path& cache, const std::string& key, const Re
 
 std::optional<Resolution> recall_resolution(const fs::path& cache, const std::string& key,
                                             Freshness freshness) {
-  // As long as the Python index lets clients keep its pages.
+  // This matches how long the Python index lets clients cache its pages.
   constexpr std::chrono::minutes fresh_for{10};
   const fs::path file = cache / cache_folder::resolutions / key;
   const auto lines = split_lines(try_read_file(file).value_or(""));

@@ -1,4 +1,5 @@
-// Remembers what requests resolved to. Refusals are never kept: they may be an index's bad day.
+// Caches the locks that requests resolved to. Failures aren't cached, since an index may only be down for
+// now.
 #pragma once
 
 #include <optional>

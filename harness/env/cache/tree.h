@@ -14,11 +14,11 @@ inline constexpr const char* ready_mark = ".crashbisect-ready";
 
 // Changes when a file is added, removed, renamed or written. Passes over __pycache__ and `ready_mark`.
 std::string tree_stamp(const fs::path& root);
-// The same for a folder's own files, through links; or for one file.
+// A stamp of one file, or of the files directly in a folder. Follows symbolic links.
 std::string shallow_stamp(const fs::path& path);
 // Files with several names, by device and inode.
 using CountedFiles = std::set<std::pair<std::uint64_t, std::uint64_t>>;
-// The bytes that it takes on the disk, beyond those of `counted`, to which it adds.
+// The tree's size on disk. Hard-linked files already in `counted` are skipped, and new ones are added to it.
 std::uint64_t tree_size(const fs::path& root, CountedFiles& counted);
 
 // Whether other users can pass through every folder that leads to `path`, and read it if it exists.

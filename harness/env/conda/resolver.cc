@@ -19,8 +19,9 @@ bool names_package(const std::string& refusal, const std::string& name) {
   return RE2::PartialMatch(refusal, R"((^|[\s'`]))" + RE2::QuoteMeta(name) + R"(([\s=<>\[]|-\d|$))");
 }
 
-// conda has no soft preferences. So the packages are solved freely, to learn which are needed; then those
-// that had versions are held to them, and those that had none to the day, each as far as the solver allows.
+// conda has no soft preferences. So we first solve without them, to learn which packages are needed. Then
+// each package is held at its preferred version, or else at its version on the `as_of` day, as far as the
+// solver allows.
 class CondaResolver {
  public:
   CondaResolver(const ResolveRequest& request, Conda& conda)
@@ -101,7 +102,8 @@ class CondaResolver {
     return dropped;
   }
 
-  // A refusal names bystanders too, so each Python package that was dropped gets a try of its own.
+  // The solver's error also names packages that aren't at fault, so each dropped Python package is retried
+  // alone.
   void grant_singly(const MatchSpecs& wishes) {
     for (const auto& record : CondaRecords(records_)) {
       const auto wish = wishes.find(record.entry.name);
@@ -116,7 +118,7 @@ class CondaResolver {
   }
 
   void hold_what_was_there() {
-    // Older builds need packages that the newest don't, so holding may bring in more to hold.
+    // Older builds need packages that the newest don't, so holding versions may add more packages to hold.
     for (std::set<std::string> tried;;) {
       MatchSpecs builds, versions;
       bool any_differs = false;

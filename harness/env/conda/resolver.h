@@ -8,7 +8,7 @@
 
 namespace crashbisect::env {
 
-// Minds the pins on packages that `spec.conda` names. `spec.python` must be a version, or empty.
+// Applies the pins of packages that `spec.conda` names. `spec.python` must be a version, or empty.
 std::variant<Resolution, Unbuildable> resolve_conda(const ResolveRequest& request, Conda& conda);
 
 }  // namespace crashbisect::env

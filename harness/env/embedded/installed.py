@@ -2,9 +2,9 @@
 
 list                            the installed distributions
 owner FILE                      the distribution that has FILE
-copy ROOT link|copy TWIN NAME...
+copy ROOT link|copy EARLIER NAME...
                                 fills the new virtual environment ROOT with all but the NAMEs; large libraries
-                                are shared with TWIN, an earlier copy, unless that is empty
+                                are shared with the copy at EARLIER, unless that is empty
 repack NAME FOLDER              makes a wheel of what is installed of NAME
 modules NAME...                 what each NAME offers for import, and from which folder
 """
@@ -202,23 +202,23 @@ def copy_file(source: str, target: str, root: str, may_link: bool) -> None:
         shutil.copy2(source, target)
 
 
-def share_library(source: str, target: str, twin: str) -> bool:
+def share_library(source: str, target: str, earlier: str) -> bool:
     """Links `target` to an earlier copy of `source`, as cache/libraries.h allows; says whether it did."""
     if not re.search(r"\.so(\.[^/]*)?$", source):
         return False
     try:
-        own, other = os.lstat(source), os.lstat(twin)
+        own, other = os.lstat(source), os.lstat(earlier)
         facts = {(status.st_size, status.st_mtime_ns, status.st_mode) for status in (own, other)}
         if own.st_size < 1 << 20 or len(facts) > 1:
             return False
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        os.link(twin, target)
+        os.link(earlier, target)
     except OSError:
         return False
     return True
 
 
-def copy(root: str, manner: str, twin: str, *names: str) -> None:
+def copy(root: str, manner: str, earlier: str, *names: str) -> None:
     installed = distributions()
     leaving = [installed.pop(name) for name in names if name in installed]
     left_out = {path for distribution in leaving for path in distribution.files()}
@@ -227,7 +227,7 @@ def copy(root: str, manner: str, twin: str, *names: str) -> None:
     for source, target in files_to_copy(root, left_out) if IS_ISOLATED else []:
         if os.path.lexists(target):
             continue
-        if not (twin and share_library(source, target, twin + target[len(root) :])):
+        if not (earlier and share_library(source, target, earlier + target[len(root) :])):
             copy_file(source, target, root, may_link=IS_CONDA and manner == "link")
     # Packages that the copy inherits have scripts too, which would start the old interpreter.
     for distribution in installed.values():

@@ -1,4 +1,4 @@
-// build_commit_wheel of history.h.
+// Builds a wheel from a commit. Implements build_commit_wheel of history.h.
 #include <fmt/core.h>
 #include <re2/re2.h>
 

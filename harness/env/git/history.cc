@@ -32,8 +32,7 @@ std::optional<std::string> tag_of_release(const std::vector<ReleaseTag>& tags, c
   return std::nullopt;
 }
 
-// Every step goes from a parent to its child, so an edge between two neighbours is the child's doing.
-// Empty if the two share no history.
+// Each commit is the parent of the next, so a change between two neighbours is due to the later one.
 std::vector<Commit> line_of_descent(const GitSource& source, const git_oid& from, const git_oid& to) {
   git_oid base;
   const int status = git_merge_base(&base, source.get(), &from, &to);

@@ -19,7 +19,7 @@
 namespace crashbisect::env {
 namespace {
 
-// A server may count a large repository's objects for minutes, but it says so meanwhile.
+// A server may spend minutes counting a large repository's objects, but it sends progress messages meanwhile.
 constexpr double longest_git_silence = 300;
 
 struct MirrorFetch {

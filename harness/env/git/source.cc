@@ -18,7 +18,7 @@ GitHandle<git_commit> peel_revision(git_repository* repository, const std::strin
   return object ? try_git(git_commit_lookup, repository, git_object_id(object.get())) : nullptr;
 }
 
-// An id or a tag, or an ancestor of one, means tomorrow what it means today.
+// An id, a tag or an ancestor of either never moves, so it needs no fetch.
 bool is_settled_revision(git_repository* repository, const std::string& revision) {
   static const RE2 id("[0-9a-f]{7,40}");
   const std::string name = revision.substr(0, revision.find_first_of("~^"));

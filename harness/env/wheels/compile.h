@@ -1,4 +1,4 @@
-// One question to uv's resolver.
+// Runs `uv pip compile` once and reads its answer.
 #pragma once
 
 #include <string>

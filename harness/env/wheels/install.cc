@@ -15,8 +15,7 @@
 namespace crashbisect::env {
 namespace {
 
-// Where cloning fails uv falls back on hard links, through which one trial's write would reach every
-// environment.
+// Where cloning fails uv falls back on hard links, and one trial's write would then change every environment.
 bool can_clone_between(const fs::path& from, const fs::path& to) {
   const Descriptor source(open(from.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
   const Descriptor target(open(to.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
@@ -93,7 +92,7 @@ std::optional<Unbuildable> install_wheels(const fs::path& root, const Lock& whee
     const ToolResult result = run_uv(call, "can't install the packages");
     if (!result.ok()) return Unbuildable{last_lines(uv_reason(result.errors), 20)};
   }
-  // It fails on the Python 2 files that old wheels carry, which is no matter.
+  // Compiling fails on the Python 2 files in old wheels, so its result is ignored.
   if (precompile && !uv_can_compile)
     run_tool({.argv = {python, "-I", "-m", "compileall", "-qq", root / "lib/python3.6/site-packages"}});
   return std::nullopt;

@@ -85,12 +85,12 @@ const LocalWheels::Origin& LocalWheels::origin_of(const LockEntry& local, const 
   const bool is_wheel = local.source.ends_with(".whl") && fs::exists(local.source);
   for (const auto& root :
        is_wheel ? std::vector<std::string>{} : std::vector{local.build, active_environment().value_or("")}) {
-    if (origin.donor.empty() && has_installed(root, local, python)) origin.donor = root;
+    if (origin.installed_in.empty() && has_installed(root, local, python)) origin.installed_in = root;
   }
-  if (!origin.donor.empty()) {
+  if (!origin.installed_in.empty()) {
     origin.stamp =
-        key + origin.donor +
-        tree_stamp(ask_environment(origin.donor, {"modules", local.name})[local.name]["site"].text());
+        key + origin.installed_in +
+        tree_stamp(ask_environment(origin.installed_in, {"modules", local.name})[local.name]["site"].text());
   } else if (fs::is_directory(local.source)) {
     for_each_source(local.source,
                     [&](const fs::path& file) { origin.stamp += file.string() + shallow_stamp(file); });
@@ -105,11 +105,11 @@ std::string LocalWheels::stamp(const LockEntry& local, const Interpreter& python
 
 fs::path LocalWheels::wheel(const LockEntry& local, const Interpreter& python, const Sources& sources) {
   const Origin& origin = origin_of(local, python);
-  if (origin.donor.empty() && !fs::exists(local.source)) {
+  if (origin.installed_in.empty() && !fs::exists(local.source)) {
     throw UserError(fmt::format("{} can't come along: it was installed from {}, which isn't on this machine",
                                 local.name, local.source));
   }
-  if (origin.donor.empty() && local.source.ends_with(".whl")) return local.source;
+  if (origin.installed_in.empty() && local.source.ends_with(".whl")) return local.source;
 
   const fs::path cache = toolbox_.options().cache;
   const fs::path folder = cache / cache_folder::local_wheels / origin.stamp;
@@ -118,7 +118,7 @@ fs::path LocalWheels::wheel(const LockEntry& local, const Interpreter& python, c
   if (const auto made = wheel_inside(folder)) return *made;
   const fs::path output = work.folder() / "wheel";
   make_folders(output);
-  if (!origin.donor.empty()) ask_environment(origin.donor, {"repack", local.name, output});
+  if (!origin.installed_in.empty()) ask_environment(origin.installed_in, {"repack", local.name, output});
   if (!wheel_inside(output)) build_local(local, python, sources, toolbox_, work.folder());
   make_folders(folder.parent_path());
   remove_tree(folder);

@@ -17,13 +17,13 @@ class LocalWheels {
 
   // Changes when the wheel would. It is worked out once, so that a run keeps to one state of the user's tree.
   std::string stamp(const LockEntry& local, const Interpreter& python);
-  // What an environment of the user's has installed of it, if one does for this Python, else a build of a
-  // copy of its source. Throws UserError, by name, if neither can be had.
+  // Repacks the package from a user's environment that has it installed for this Python, or else builds a
+  // copy of its source. Throws UserError naming the package if neither works.
   fs::path wheel(const LockEntry& local, const Interpreter& python, const Sources& sources);
 
  private:
   struct Origin {
-    std::string donor{};  // the environment that has it installed
+    std::string installed_in{};  // the environment that has it installed
     std::string stamp{};
   };
   const Origin& origin_of(const LockEntry& local, const Interpreter& python);

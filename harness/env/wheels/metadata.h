@@ -1,4 +1,4 @@
-// Wheels as carriers of metadata.
+// Reads a wheel's metadata, and writes wheels that hold only metadata.
 #pragma once
 
 #include "base/files.h"

@@ -16,7 +16,7 @@ void add_extras(PackageDemand& demand, const std::string& extras) {
   if (!extras.empty()) demand.extras += (demand.extras.empty() ? "" : ",") + extras;
 }
 
-// The recipe's own words no longer count, but for their extras.
+// Drops the recipe's requirements on a package, but keeps their extras.
 void overrule(PackageDemand& demand) {
   for (const auto& requirement : demand.written) add_extras(demand, requirement.extras);
   demand.written.clear();
@@ -89,8 +89,8 @@ std::set<std::string> named_in(const std::string& refusal) {
   return names;
 }
 
-// Whether the refusal has `package` tied to an exact version of a leading one, or the other way round.
-bool is_companion(const std::string& package, const WheelProblem& problem, const std::string& refusal) {
+// Whether uv's error says that `package` needs an exact version of a leading package, or the reverse.
+bool is_tied_to_leader(const std::string& package, const WheelProblem& problem, const std::string& refusal) {
   static const RE2 tie(R"(([\w.-]+)\S* depends? on ([\w.-]+)(?:\[[^\]]*\])?==[\w.+!]*\w(?:[\s,]|\.\s|\.?$))");
   const auto leads = [&](const std::string& name) {
     return problem.demands.contains(name) && problem.demands.at(name).leads;
@@ -106,10 +106,10 @@ bool lacks_wheels(const std::string& refusal) {
   return contains(refusal, "no usable wheels") || contains(refusal, "no wheels");
 }
 
-// One way of giving way. Returns whether it applied to this package.
-using Concession = bool (*)(const std::string& package, WheelProblem& problem, const std::string& refusal);
+// One way to loosen the problem. Returns whether it applied to this package.
+using Relaxation = bool (*)(const std::string& package, WheelProblem& problem, const std::string& refusal);
 
-bool build_it(const std::string& package, WheelProblem& problem, const std::string& refusal) {
+bool build_from_source(const std::string& package, WheelProblem& problem, const std::string& refusal) {
   PackageDemand& demand = problem.demands[package];
   if (!demand.may_build || demand.builds || !lacks_wheels(refusal)) return false;
   return demand.builds = true;
@@ -128,7 +128,7 @@ bool keep_what_no_index_has(const std::string& package, WheelProblem& problem, c
   return demand.stays = true;
 }
 
-bool let_go(const std::string& package, WheelProblem& problem, const std::string& /*refusal*/) {
+bool release_hold(const std::string& package, WheelProblem& problem, const std::string& /*refusal*/) {
   PackageDemand& demand = problem.demands[package];
   if (!demand.pin.empty() || (demand.stays ? !demand.present->movable : demand.held.empty())) return false;
   demand.held.clear();
@@ -136,10 +136,10 @@ bool let_go(const std::string& package, WheelProblem& problem, const std::string
   return true;
 }
 
-bool follow_as_companion(const std::string& package, WheelProblem& problem, const std::string& refusal) {
+bool follow_leader(const std::string& package, WheelProblem& problem, const std::string& refusal) {
   PackageDemand& demand = problem.demands[package];
   if (demand.written.empty() || demand.written[0].exact_version().empty()) return false;
-  if (!is_companion(package, problem, refusal)) return false;
+  if (!is_tied_to_leader(package, problem, refusal)) return false;
   problem.notes.insert(
       fmt::format("{} is tied to exact versions of what varies, so it follows, though {} was asked for.",
                   package, demand.written[0].text()));
@@ -200,17 +200,17 @@ Distribution as_resolver_sees(const std::string& package, WheelProblem& problem)
   return seen;
 }
 
-bool give_way(WheelProblem& problem, const std::string& refusal) {
+bool relax(WheelProblem& problem, const std::string& refusal) {
   static const RE2 markers(R"(\{[^}]*\})");
   std::string plain = refusal.substr(0, refusal.find("\nhint:"));
   RE2::GlobalReplace(&plain, markers, "");
   const std::set<std::string> named = named_in(plain);
-  for (const Concession concede : {build_it, keep_what_no_index_has, let_go, follow_as_companion}) {
-    bool conceded = false;
+  for (const Relaxation apply : {build_from_source, keep_what_no_index_has, release_hold, follow_leader}) {
+    bool relaxed = false;
     for (const auto& package : named) {
-      if (problem.demands.contains(package)) conceded = concede(package, problem, plain) || conceded;
+      if (problem.demands.contains(package)) relaxed = apply(package, problem, plain) || relaxed;
     }
-    if (conceded) return true;
+    if (relaxed) return true;
   }
   return false;
 }

@@ -1,7 +1,6 @@
-// What is asked of the resolver, package by package, and how the asking gives way when it refuses.
-//
-// Everything starts held at the version that it had. Only what a refusal names is let go, so a point differs
-// from its neighbour by as little as the packages allow.
+// The constraints given to the resolver for each package, and how they are relaxed when it fails. Every
+// package starts held at its previous version. Only those that uv's error names are released, so neighbouring
+// points differ as little as possible.
 #pragma once
 
 #include <map>
@@ -29,9 +28,9 @@ struct PackageDemand {
   std::string extras{};
   bool required = false;
   bool absent = false;
-  std::string pin{};        // never gives way
-  std::string held{};       // gives way when a refusal names it
-  std::string preferred{};  // what it had; still the first choice after it was let go
+  std::string pin{};        // never relaxed
+  std::string held{};       // released if uv's error names it
+  std::string preferred{};  // its previous version; still tried first once released
   std::optional<LockEntry> commit{};
   std::optional<Present> present{};
   bool stays = false;  // the resolver sees `present`, not the index
@@ -57,7 +56,7 @@ WheelProblem pose_wheel_problem(const ResolveRequest& request, const std::vector
 // requirements: those are left out, so that they neither stop the resolver nor make it mend them.
 Distribution as_resolver_sees(const std::string& package, WheelProblem& problem);
 
-// Loosens the least that could help against uv's `refusal`. False if nothing is left to loosen.
-bool give_way(WheelProblem& problem, const std::string& refusal);
+// Makes the smallest change that could get past uv's error. Returns false if nothing is left to relax.
+bool relax(WheelProblem& problem, const std::string& refusal);
 
 }  // namespace crashbisect::env

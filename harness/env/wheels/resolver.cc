@@ -38,7 +38,7 @@ class WheelResolver {
       if (pass_over_missing_dates(compiled.errors)) continue;
       if (!compiled.refused) return finish(std::move(compiled));
       const std::string refusal = uv_reason(compiled.errors);
-      if (!postpone_for_pins(refusal) && !give_way(problem_, refusal))
+      if (!postpone_for_pins(refusal) && !relax(problem_, refusal))
         return Unbuildable{without_hints(refusal)};
     }
   }
@@ -57,7 +57,7 @@ class WheelResolver {
     return last_lines(join(lines, "\n"), 20);
   }
 
-  // uv drops every file that has no date, so the day is lifted from whatever has such files.
+  // uv ignores files without an upload date, so packages that have such files are exempted from the cutoff.
   bool pass_over_missing_dates(const std::string& warnings) {
     static const RE2 undated(R"(warning: `?([\w.-]+?)-\d\S* is missing an upload date)");
     bool lifted = false;
@@ -79,7 +79,8 @@ class WheelResolver {
     return lifted;
   }
 
-  // A pin from after the day may need what didn't exist then. Only that is taken as on the pin's own day.
+  // A pin released after the cutoff may need newer dependencies. Only those get the pin's release day as
+  // their cutoff.
   bool postpone_for_pins(const std::string& refusal) {
     static const RE2 filtered(R"(`([\w.-]+)` was filtered by `exclude-newer)");
     bool postponed = false;
@@ -107,7 +108,7 @@ class WheelResolver {
     return newest;
   }
 
-  // Whether some pin itself goes from one local tag to the other, so that its companions must too.
+  // Whether a pin itself changes from one local tag to the other, so that the packages tied to it must too.
   [[nodiscard]] bool pins_swap(const std::string& from, const std::string& to) const {
     return std::ranges::any_of(problem_.demands, [&](const auto& item) {
       const PackageDemand& demand = item.second;
@@ -115,8 +116,8 @@ class WheelResolver {
     });
   }
 
-  // What was let go keeps its local tag (+cuda11) if its new version has one such, and never changes in that
-  // alone.
+  // A package that was released from its hold keeps its local tag (+cuda11) if the new version has it. The
+  // tag alone never changes.
   std::optional<Unbuildable> keep_local_tags(Compiled& compiled) {
     for (const auto& [entry, required_by] : std::vector(compiled.packages)) {
       const PackageDemand& demand = problem_.demands[entry.name];
@@ -140,7 +141,7 @@ class WheelResolver {
     return std::nullopt;
   }
 
-  // Nothing if a conda entry stands for it.
+  // Returns nothing if the lock lists the package as a conda entry.
   std::optional<LockEntry> entry_for(LockEntry entry) {
     const PackageDemand& demand = problem_.demands[entry.name];
     if (demand.commit) return demand.commit;

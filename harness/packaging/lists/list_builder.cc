@@ -15,8 +15,8 @@
 namespace crashbisect::inline packaging {
 namespace {
 
-// Users install us beside their job. We are no part of it, and an index may serve a stranger's package by
-// this name.
+// Users install crashbisect beside their job, but the job doesn't need it, and an index may serve an
+// unrelated package of that name.
 constexpr std::string_view own_package = "crashbisect";
 
 void append_missing(std::vector<std::string>& all, const std::vector<std::string>& more) {

@@ -10,7 +10,7 @@
 
 namespace crashbisect::inline packaging {
 
-// Gathers a list. Entries that can't come along are collected, so that one message names them all.
+// Builds a package list. Entries that can't be installed are collected, so that one message names them all.
 class PackageListBuilder {
  public:
   PackageList& list() { return list_; }

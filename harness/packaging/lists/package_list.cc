@@ -15,7 +15,7 @@
 namespace crashbisect::inline packaging {
 namespace {
 
-// What comes along when a list is copied from a terminal or an issue, or saved with pip's errors.
+// Stray lines in a list that was copied from a terminal or an issue, or saved together with pip's errors.
 bool is_terminal_chatter(const std::string& line) {
   static const RE2 form(
       R"(^(WARNING:|DEPRECATION:|\[notice\]|You (should consider|are using)|Using Python )"

@@ -20,8 +20,8 @@ struct PackageList {
   std::vector<std::string> build_from_source{};
 };
 
-// Tells the form from the content. Entries that can't come along are refused by name. So is an empty
-// list, which is what a failed export leaves.
+// Detects the format from the content. Throws UserError naming the entries that can't be installed, or if the
+// list is empty, as after a failed export.
 PackageList read_package_list(const std::string& path);
 
 // Makes all of the list a requirement of `spec`. The Python and the index that `spec` has already stay.
