@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/encoding.h"
 #include "base/hash.h"
 #include "base/units.h"
 
@@ -70,6 +71,30 @@ TEST(Units, OnlyCertaintyReadsAsAllOrNothing) {
 
 TEST(Hash, MatchesThePublishedVector) {
   EXPECT_EQ(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+}
+
+TEST(Encoding, AChunkMayEndInsideACharacter) {
+  std::string bytes = "\xFF\xFE";
+  std::string expected;
+  for (int i = 0; i < 20; ++i) {
+    bytes += "\x3D\xD8\x00\xDE\x3D\xD8x\0"s;  // a surrogate pair, half of one, and a letter
+    expected += "😀\uFFFDx";
+  }
+  TextDecoder decoder;
+  std::string text;
+  for (const char byte : bytes + "\x3D\xD8") decoder.feed({&byte, 1}, text);
+  decoder.finish(text);
+  EXPECT_EQ(text, expected + "\uFFFD");
+}
+
+TEST(Text, WrappingCountsCharactersAndNeverSplitsAWord) {
+  EXPECT_EQ(wrap_words("ééé ab\nunbreakable c", 6, "  "), "ééé ab\n  unbreakable\n  c");
+}
+
+TEST(Text, OnlyMangledNamesAreDemangled) {
+  EXPECT_EQ(demangled("_ZN1a1bEi"), "a::b(int)");
+  EXPECT_EQ(demangled("i"), "i");
+  EXPECT_EQ(demangled("_Z!"), "_Z!");
 }
 
 }  // namespace

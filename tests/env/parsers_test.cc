@@ -6,7 +6,6 @@
 #include "env/conda/records.h"
 #include "env/index/page.h"
 #include "env/toolbox.h"
-#include "packaging/requirement.h"
 
 namespace crashbisect::env {
 namespace {
@@ -50,37 +49,6 @@ TEST(IndexPages, JsonGivesEachReleasesFirstDayAndYanksOnlyWholeReleases) {
     {"filename": "foo_bar-2.0-py3-none-any.whl", "yanked": "it leaks"}, 7]})"),
               ElementsAre("1.0 2020-01-01", "2.0!"));
   EXPECT_THROW(parse_index_page(R"({"files": [{"filena)"), Error);
-}
-
-TEST(WheelTags, FitByInterpreterAbiAndGlibc) {
-  const auto fits = [](const std::string& tags, const std::string& python = "3.9",
-                       const std::string& abi = "cp39") {
-    return wheel_fits(parse_wheel_name("a-1-" + tags + ".whl").value(), sample_target(python, abi));
-  };
-  for (const char* tags :
-       {"py2.py3-none-any", "cp39-cp39-manylinux1_x86_64", "cp37-abi3-manylinux_2_31_x86_64",
-        "2-cp39-none-linux_x86_64", "py3-none-musllinux_1_1_x86_64.manylinux2014_x86_64"}) {
-    EXPECT_TRUE(fits(tags)) << tags;
-  }
-  for (const char* tags :
-       {"py2-none-any", "py310-none-any", "cp38-cp38-linux_x86_64", "cp310-abi3-linux_x86_64",
-        "cp39-cp39-manylinux_2_34_x86_64", "cp39-cp39-manylinux2014_aarch64", "pp39-pypy39_pp73-linux_x86_64",
-        "cp39-cp39-macosx_10_9_x86_64", "cp39-cp39-musllinux_1_1_x86_64"}) {
-    EXPECT_FALSE(fits(tags)) << tags;
-  }
-  EXPECT_FALSE(fits("cp37-abi3-linux_x86_64", "3.13", "cp313t"));
-  EXPECT_EQ(wheel_target("3.7").abi, "cp37m");
-  EXPECT_EQ(wheel_target("3.13t").abi, "cp313t");
-  EXPECT_THROW(wheel_target("2.7"), UserError);
-}
-
-TEST(RequirementText, IsSplitAndPutTogetherAgain) {
-  EXPECT_EQ(split_requirement("Foo_Bar [a, b] (>= 1, <2); os_name == 'posix'")->text(),
-            "foo-bar[a,b]>=1,<2 ; os_name == 'posix'");
-  EXPECT_EQ(split_requirement("a@file:///a.whl")->url, "file:///a.whl");
-  EXPECT_EQ(split_requirement("a == v1.2")->exact_version(), "1.2");
-  EXPECT_EQ(split_requirement("a==1.*")->exact_version(), "");
-  EXPECT_FALSE(split_requirement("-e ."));
 }
 
 TEST(UvFailures, AreThePackagesOnlyWhenNothingElseWentWrong) {

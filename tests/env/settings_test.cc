@@ -4,7 +4,6 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "base/secrets.h"
 #include "base/url.h"
 
 namespace crashbisect::env {
@@ -95,15 +94,6 @@ TEST_F(UserSettings, AMissingFolderIsPassedOverUnlessTheRecipeNamesIt) {
 TEST_F(UserSettings, ABrokenUvTomlIsNamedWithItsLine) {
   write_file(home.path() / ".config/uv/uv.toml", "\nindex-url = \n");
   EXPECT_THAT([&] { read(); }, testing::ThrowsMessage<UserError>(HasSubstr("uv.toml:2")));
-}
-
-TEST(IndexUrls, SurviveSpacesAndAreShownWithoutCredentials) {
-  EXPECT_EQ(as_url("/a b,c/é"), "file:///a%20b%2Cc/%C3%A9");
-  EXPECT_EQ(local_path_of(as_url("/a b,c/é%41")), "/a b,c/é%41");
-  EXPECT_EQ(local_path_of("https://index.test/"), std::nullopt);
-  EXPECT_EQ(split_credentials("https://index.test/a@b").bare, "https://index.test/a@b");
-  EXPECT_EQ(fit_to_show("at https://me:p@w@index.test/x and https://c.test/t/abc/main"),
-            "at https://index.test/x and https://c.test/main");
 }
 
 }  // namespace

@@ -1,42 +1,16 @@
-// A scratch folder to write recipes and lists into, which is also the current folder.
+// Loads recipes from a scratch folder.
 #pragma once
 
-#include <gmock/gmock.h>
-
-#include "base/error.h"
-#include "base/files.h"
-#include "packaging/lists/package_list.h"
+#include "../packaging/input_fixture.h"
 #include "recipe/load.h"
 
 namespace crashbisect::recipe {
 
-using Texts = std::vector<std::string>;
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::StartsWith;
-
 // Three lines, so whatever a test adds begins on line 4.
 inline const std::string recipe_head = "format: 1\nname: demo\nworkload: {code: pass}\n";
 
-// The message of the UserError that `action` throws.
-template <typename Action>
-std::string refusal_of(Action action) {
-  try {
-    action();
-  } catch (const UserError& error) {
-    return error.what();
-  }
-  return "(accepted)";
-}
-
-class InputTest : public testing::Test {
+class InputTest : public ScratchFolderTest {
  protected:
-  InputTest() { fs::current_path(folder); }
-  ~InputTest() override { fs::current_path(before_); }
-
-  [[nodiscard]] std::string at(const std::string& name) const { return (folder / name).string(); }
   Recipe load(const std::string& yaml, RecipeFlags flags = {}) {
     write_file("r.yaml", yaml);
     flags.recipe = "r.yaml";
@@ -45,39 +19,6 @@ class InputTest : public testing::Test {
   std::string refusal(const std::string& yaml, const RecipeFlags& flags = {}) {
     return refusal_of([&] { load(yaml, flags); });
   }
-  static PackageList list(const std::string& content) {
-    write_file("list.txt", content);
-    return read_package_list("list.txt");
-  }
-  static std::string list_refusal(const std::string& content) {
-    return refusal_of([&] { list(content); });
-  }
-
- private:
-  fs::path before_ = fs::current_path();
-  TempDir scratch_{fs::temp_directory_path(), "crashbisect é "};
-
- protected:
-  fs::path folder = fs::canonical(scratch_.path());
 };
-
-// ASCII as PowerShell saves it.
-inline std::string as_utf16(const std::string& text) {
-  std::string bytes = "\xFF\xFE";
-  for (const char character : text) bytes += {character, '\0'};
-  return bytes;
-}
-
-// "name==version" of each entry, with a conda build or a local path after it.
-inline Texts spelled(const std::vector<LockEntry>& entries) {
-  Texts texts;
-  for (const LockEntry& entry : entries) {
-    std::string text = entry.name + "==" + entry.version;
-    if (entry.kind == EntryKind::conda) text += " conda " + entry.build + " " + entry.source;
-    if (entry.kind == EntryKind::local) text += (entry.editable ? " -e " : " at ") + entry.source;
-    texts.push_back(text);
-  }
-  return texts;
-}
 
 }  // namespace crashbisect::recipe

@@ -1,7 +1,8 @@
+#include "packaging/version.h"
+
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "packaging/version.h"
 
 namespace crashbisect::inline packaging {
 namespace {
@@ -37,6 +38,30 @@ TEST(VersionOrder, NamesAreNormalized) {
   EXPECT_EQ(normalize_name("Foo._Bar"), "foo-bar");
   EXPECT_EQ(requirement_name(" JAX[cpu]>=0.4"), "jax");
   EXPECT_EQ(requirement_name("conda-forge::jaxlib=0.3"), "jaxlib");
+}
+
+TEST(VersionOrder, ExclusiveComparisonsFollowPep440) {
+  using Case = std::pair<const char*, const char*>;
+  for (const auto& [version, clause] : {Case{"1.7.1", ">1.7"},
+                                        {"1.7.1.post1", ">1.7"},
+                                        {"1.7.post3", ">1.7.post2"},
+                                        {"1.7.post1", ">1.7rc1"},
+                                        {"1.7", "<1.7.post1"},
+                                        {"2rc1", "<2rc2"},
+                                        {"1.9rc1", "<2"},
+                                        {"2", "<1!2"}}) {
+    EXPECT_TRUE(satisfies(*Version::parse(version), clause)) << version << clause;
+  }
+  for (const auto& [version, clause] : {Case{"1.7.post1", ">1.7"},
+                                        {"1.7.0.post1.dev2", ">1.7"},
+                                        {"1.7+cpu", ">1.7"},
+                                        {"1.7.post2", ">1.7.post2"},
+                                        {"2rc1", "<2"},
+                                        {"2.0.dev0", "<2"},
+                                        {"1.7.post1.dev1", "<1.7.post1"},
+                                        {"1!2.1", "==2.*"}}) {
+    EXPECT_FALSE(satisfies(*Version::parse(version), clause)) << version << clause;
+  }
 }
 
 }  // namespace

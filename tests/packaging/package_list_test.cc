@@ -1,10 +1,10 @@
 #include "base/text.h"
-#include "fixture.h"
+#include "input_fixture.h"
 
-namespace crashbisect::recipe {
+namespace crashbisect::inline packaging {
 namespace {
 
-using Lists = InputTest;
+using Lists = ScratchFolderTest;
 
 TEST_F(Lists, OfPipSayTheSameInEveryForm) {
   for (const std::string form : {
@@ -169,4 +169,4 @@ TEST_F(Lists, BecomeRequirementsOnce) {
 }
 
 }  // namespace
-}  // namespace crashbisect::recipe
+}  // namespace crashbisect::inline packaging

@@ -1,0 +1,26 @@
+#include "base/input/toml.h"
+
+#include <gmock/gmock.h>
+
+namespace crashbisect::inline base {
+namespace {
+
+TEST(Toml, ValuesAreTextAndKnowTheirPlace) {
+  const Field root =
+      parse_toml(named_input("a = 1\n[[tool.index]]\nname = 'x'\non = true\nday = 2024-01-02\n", "a.toml"));
+  const Field index = find_dotted(root, "tool.index")->items().at(0);
+  EXPECT_EQ(index.find("name")->place.text(), "a.toml:3:8");
+  EXPECT_TRUE(index.find("name")->is_toml_string);
+  EXPECT_TRUE(index.find("on")->truth());
+  EXPECT_EQ(index.text_at("day"), "2024-01-02");
+  EXPECT_EQ(root.text_at("a"), "1");
+  EXPECT_EQ(find_dotted(root, "a.b"), nullptr);
+}
+
+TEST(Toml, ASyntaxErrorNamesItsLine) {
+  EXPECT_THAT([] { parse_toml(named_input("\na = \n", "a.toml")); },
+              testing::ThrowsMessage<UserError>(testing::StartsWith("a.toml:2:")));
+}
+
+}  // namespace
+}  // namespace crashbisect::inline base
