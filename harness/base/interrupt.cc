@@ -19,7 +19,7 @@ void catch_interrupts() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction previous {};
     sigaction(signal, &action, &previous);
-    // A signal that is already ignored, as under nohup, stays ignored.
+    // Under nohup SIGHUP is already ignored, and must stay so.
     if (signal == SIGHUP && previous.sa_handler == SIG_IGN) sigaction(signal, &previous, nullptr);
   }
   std::signal(SIGPIPE, SIG_IGN);

@@ -118,12 +118,14 @@ std::string Requirement::text() const {
 }
 
 std::optional<Requirement> split_requirement(std::string_view text) {
-  static const RE2 well_formed(R"([\w-]+(\[[\w.,-]*\])?( @ \S+|[<>=!~][^;()\n]*)?( ; .*)?)");
+  static const RE2 extras(R"([\w.,-]*)"), url(R"(\S*)"), specifiers(R"(([<>=!~][^;()\n]*)?)");
   Requirement parts;
   if (!split_named(cut_marker(text, parts.marker), parts)) return std::nullopt;
   std::erase(parts.extras, ' ');
   std::erase(parts.specifiers, ' ');
-  return RE2::FullMatch(parts.text(), well_formed) ? std::optional(parts) : std::nullopt;
+  const bool well_formed = RE2::FullMatch(parts.extras, extras) && RE2::FullMatch(parts.url, url) &&
+                           RE2::FullMatch(parts.specifiers, specifiers) && !contains(parts.marker, "\n");
+  return well_formed ? std::optional(parts) : std::nullopt;
 }
 
 Requirement parse_pip_requirement(const Field& field) {
