@@ -1,5 +1,4 @@
-// Caches the locks that requests resolved to. Failures aren't cached, since an index may only be down for
-// now.
+// Caches the locks that requests resolved to. Failures aren't cached, since an index may recover.
 #pragma once
 
 #include <optional>
