@@ -29,14 +29,11 @@ const Death* first_death(const LogReading& log, Test test) {
   return found == log.deaths.end() ? nullptr : &*found;
 }
 
-bool has_python_stacks(const std::vector<Thread>& threads) {
-  return std::any_of(threads.begin(), threads.end(),
-                     [](const Thread& thread) { return !thread.python_frames.empty(); });
-}
+bool has_python_stack(const Thread& thread) { return !thread.python_frames.empty(); }
 
 // The tracer and faulthandler number threads differently, so only the faulting one can be paired.
 void add_python_stacks(std::vector<Thread>& threads, const std::vector<Thread>& dumped) {
-  if (has_python_stacks(threads)) return;
+  if (std::ranges::any_of(threads, has_python_stack)) return;
   for (const Thread& thread : dumped) {
     if (thread.python_frames.empty()) continue;
     if (thread.faulting && !threads.empty() && threads.front().faulting) {
@@ -99,7 +96,7 @@ const Death* unseen_crash(const Observation& observation, const LogReading& log)
     const Event& event = death.event;
     if (event.kind != Outcome::crash) return false;
     if (death.dialects.contains("sanitizer")) return true;
-    // The worker gets a hung trial's Python stacks by aborting it.
+    // A hung trial that an older release stored may show the abort with which the worker got its stacks.
     if (hung && event.signal == "SIGABRT" && event.family.empty() && death.location.empty() &&
         event.exception.empty()) {
       return false;
@@ -117,12 +114,13 @@ Event hang_event(const Observation& observation, const LogReading& log) {
               .message = observation.ending == Ending::stalled ? "stopped printing" : "timed out",
               .threads = observation.threads};
   for (Thread& thread : event.threads) thread.faulting = false;
-  std::vector<Thread> dumped = log.last_dumps;
-  for (Thread& thread : dumped) {
-    thread.faulting = false;
-    thread.native_frames.clear();
+  // Dumps in the log are the job's own, or ours in a trial that an older release stored. They are older than
+  // the Python stacks that the worker took, so they go first, and both kinds of trial get the same signature.
+  auto place = std::ranges::find_if(event.threads, has_python_stack);
+  for (const Thread& thread : log.last_dumps) {
+    if (has_python_stack(thread))
+      place = event.threads.insert(place, {thread.id, thread.name, false, thread.python_frames}) + 1;
   }
-  add_python_stacks(event.threads, dumped);
   return event;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/launch.h"
+#include "model/launch.h"
 
 namespace crashbisect::engine {
 

@@ -1,12 +1,12 @@
-// From a point to the exact command, variables and limits of its trials.
+// Binds a trial's Launch to this machine: its environment, our variables, the script's snapshot and the
+// secrets.
 #pragma once
-
-#include <optional>
 
 #include "base/files.h"
 #include "base/secrets.h"
 #include "engine/history/trial_history.h"
 #include "env/installer.h"
+#include "model/launch.h"
 
 namespace crashbisect::engine {
 
@@ -14,7 +14,7 @@ namespace crashbisect::engine {
 inline constexpr std::string_view snapshot_folder = "workload";
 
 // `snapshot` is the folder that holds the script as it was when the run began. `environment` is null where
-// none is needed. The id and the timeout are left for the caller.
+// none is needed. The caller sets the id, and may shorten the timeout.
 Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environment* environment,
                     const fs::path& snapshot, const SecretMask& secrets);
 

@@ -32,7 +32,10 @@ bool fell_back_to_cpu(const Observation& observation) {
 }
 
 bool still_importing(const Observation& observation) {
-  return contains(observation.errors, "importlib._bootstrap");
+  const auto imports = [](const PythonFrame& frame) { return contains(frame.file, "importlib._bootstrap"); };
+  return std::ranges::any_of(observation.threads, [&](const Thread& thread) {
+    return std::ranges::any_of(thread.python_frames, imports);
+  });
 }
 
 bool shows_terminated_worker(const Observation& observation) {

@@ -1,3 +1,3 @@
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
 
-harness_folder(inspect USES model LIBRARIES PkgConfig::dw)
+harness_folder(inspect USES crash LIBRARIES PkgConfig::dw)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "model/lookup.h"
+#include "model/launch.h"
 #include "model/summary.h"
 
 namespace crashbisect::inline model {
@@ -37,7 +38,7 @@ STORED_NAMES(RunState, "unfinished", "finished")
 STORED_FIELDS(PythonFrame, file, line, function)
 STORED_FIELDS(NativeFrame, module, function, offset, build_id)
 STORED_FIELDS(Thread, id, name, faulting, python_frames, native_frames)
-STORED_FIELDS(Launch, id, argv, variables, cwd, private_home, files, inputs, reset, timeout, stall, survive, trace, limits, user, gpus)
+STORED_FIELDS(Launch, id, argv, variables, cwd, private_home, files, written_files, inputs, reset, timeout, stall, survive, trace, limits, user, gpus)
 STORED_FIELDS(Fault, signal, code, address, sender, process, in_child, stack_overflow)
 STORED_FIELDS(PythonStart, argv, cwd, python_path, is_command)
 STORED_FIELDS(Observation, id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason, fault, threads, libraries, oom_evidence, node, python_exit_code, pythons)

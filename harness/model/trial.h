@@ -1,11 +1,10 @@
-// What a worker is asked to do, and what it saw.
+// What identifies a trial, and what the worker saw when it ran.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "model/axis.h"
@@ -13,7 +12,7 @@
 
 namespace crashbisect::inline model {
 
-// What moves a race's rate besides the point. Trials under unlike conditions are never pooled.
+// What affects a race's rate besides the point. Trials under different conditions are never pooled.
 struct Conditions {
   bool traced = true;
   int jobs = 1;
@@ -37,29 +36,6 @@ struct TrialSpec {
   WorkloadEdit workload{};
 
   auto operator<=>(const TrialSpec&) const = default;
-};
-
-// Only the worker knows these two, so it puts them in wherever argv, reset, cwd or a variable has the mark.
-inline constexpr std::string_view trial_dir_mark = "\x01trial_dir\x01";
-inline constexpr std::string_view port_mark = "\x01port\x01";
-
-// Self-contained: a worker on another node needs nothing else.
-struct Launch {
-  std::int64_t id = 0;
-  std::vector<std::string> argv{};
-  std::map<std::string, std::string> variables{};  // the complete set
-  std::string cwd{};                               // empty: the trial's own folder
-  bool private_home = false;                       // HOME and TMPDIR are new, empty folders
-  std::map<std::string, std::string> files{};      // name in the trial's folder -> file or folder to copy
-  std::vector<std::string> inputs{};               // linked into the trial's folder by their last name
-  std::vector<std::string> reset{};                // a command to run first; its failure is `unsupported`
-  double timeout = 0;                              // seconds; 0 is none
-  double stall = 0;
-  double survive = 0;
-  bool trace = true;
-  std::map<std::string, std::string> limits{};  // memlock, stack, nofile, nproc, as -> "64K", "unlimited"
-  std::string user{};
-  int gpus = -1;  // how many the trial gets to itself; -1 leaves the devices as they are
 };
 
 enum class Ending {
@@ -106,11 +82,13 @@ struct Observation {
   bool traced = false;
   std::string reason{};  // for `unsupported`, `failed` and `lost`; else why tracing was denied
   std::optional<Fault> fault{};
-  std::vector<Thread> threads{};  // at the fault or the hang, the faulting one first; handlers not yet run
+  // At a fault: native stacks from before any handler ran, the faulting thread first. At a hang: native
+  // stacks, then Python stacks as separate entries. Older stored hangs have the Python stacks in `errors`.
+  std::vector<Thread> threads{};
   std::vector<std::string> libraries{};
   std::string oom_evidence{};  // empty unless the kernel's out-of-memory killer is known to have struck
   std::string node{};
-  // Of the last Python to exit that no other Python had started. `python train.py | tee log` hides it.
+  // The exit code of the last top-level Python, which a pipeline such as `python train.py | tee log` hides.
   int python_exit_code = 0;
   std::vector<PythonStart> pythons{};  // the first few that differ; checked, and never stored
 

@@ -82,8 +82,9 @@ std::string requirements_text(const Lock& lock, const Recipe& recipe) {
 // What loop.py reads.
 std::string trial_text(const RunRecord& record, const Reproduction& side) {
   const auto& work = record.plan.recipe.workload;
+  const Launch& launch = side.launch;
   auto limits = BundleJson::object();
-  for (const auto& [name, value] : side.limits) {
+  for (const auto& [name, value] : launch.limits) {
     const auto size = parse_size(value);
     limits[name] = size ? BundleJson(*size) : BundleJson(-1);
   }
@@ -96,20 +97,22 @@ std::string trial_text(const RunRecord& record, const Reproduction& side) {
   }
   return json_text({{"label", PointLabels(record).label(side.cell->point)},
                     {"reported", hits_label(*side.cell)},
-                    {"command", side.command},
-                    {"script", saved_script_name(record)},
-                    {"setup", side.setup},
-                    {"reset", side.reset},
-                    {"variables", side.variables},
-                    {"unset", side.unset},
-                    {"pass_env", record.plan.recipe.pass_env},
+                    {"command", launch.argv},
+                    {"packed_script", work.wrapped ? saved_script_name(record) : ""},
+                    {"setup", work.setup},
+                    {"reset", launch.reset},
+                    {"variables", launch.variables},
+                    {"inherited", launch.inherited},
+                    {"unset", launch.unset},
                     {"limits", limits},
-                    {"wrapped", work.wrapped},
-                    {"cwd", work.cwd},
-                    {"inputs", work.inputs},
-                    {"timeout", work.timeout},
-                    {"stall", work.stall},
-                    {"survive", work.survive},
+                    {"private_home", launch.private_home},
+                    {"cwd", launch.cwd},
+                    {"inputs", launch.inputs},
+                    {"timeout", launch.timeout},
+                    {"stall", launch.stall},
+                    {"survive", launch.survive},
+                    {"child_crash",
+                     std::ranges::any_of(record.summary.signatures, is_child_crash) ? crash_log_pattern : ""},
                     {"jobs", side.cell->conditions.jobs},
                     {"hits", hits}});
 }

@@ -1,15 +1,14 @@
 #include "report/bundle/reproduction.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <set>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/placeholders.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
@@ -19,50 +18,36 @@
 namespace crashbisect::report {
 namespace {
 
-Point amplified_point(const Cell& cell) {
-  auto point = cell.point;
-  const auto& setting = cell.conditions.amplifier;
-  if (const size_t equals = setting.find('='); equals != std::string::npos) {
-    point[AxisId(setting.substr(0, equals))] = setting.substr(equals + 1);
-  }
-  return point;
+// The user's timeout, else one that suits the run's passes wherever the engine would have ended a hung trial.
+double reproduction_timeout(const RunRecord& record, const Launch& launch) {
+  const Sides sides = sides_of(record);
+  if (record.plan.recipe.workload.timeout > 0 || launch.survive > 0) return launch.timeout;
+  const Cell* passing = sides.good != nullptr ? sides.good : sides.bad;
+  const double timeout = std::ceil(generous_timeout(passes_of(*passing) > 0 ? passing->mean_seconds : 0));
+  if (launch.timeout > 0) return timeout;
+  // A pool waits forever for a worker that crashed. The engine sees the crash and ends the trial.
+  const bool may_wait = launch.stall <= 0 && sides.bad != nullptr &&
+                        std::ranges::any_of(record.summary.signatures, [](const auto& signature) {
+                          return is_child_crash(signature) && signature.event.fault;
+                        });
+  return may_wait ? std::max(timeout, std::ceil(5 * sides.bad->mean_seconds)) : 0;
 }
 
 Reproduction reproduction_of(const RunRecord& record, const std::string& name, const Cell& cell) {
-  const auto& work = record.plan.recipe.workload;
-  Reproduction side;
-  side.side = name;
-  side.cell = &cell;
-  side.lock = lock_of(record.summary, &cell);
-  side.point = amplified_point(cell);
-  std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_slot)},
-                                            {"port", std::string(port_slot)}};
-  for (const auto& [axis, value] : side.point) {
-    if (axis.kind() == AxisKind::param) values[axis.subject()] = value;
+  const TrialSpec spec{cell.point, cell.conditions};
+  Launch launch = launch_for(record.plan, spec);
+  launch.timeout = reproduction_timeout(record, launch);
+  // A secret's value was masked, so the reader has to supply it.
+  for (const auto& [variable, value] : launch.variables) {
+    if (has_secret(value)) launch.inherited.push_back(variable);
   }
-  for (const auto& [axis, value] : side.point) {
-    if (axis.kind() == AxisKind::limit) side.limits[axis.subject()] = value;
-    if (axis.kind() != AxisKind::env || has_secret(value)) continue;
-    if (value == unset_value) {
-      side.unset.push_back(axis.subject());
-    } else {
-      side.variables[axis.subject()] = expand_placeholders(value, values);
-    }
-  }
-  const std::string python = side.lock == nullptr ? "python3" : "python";
-  if (!work.module.empty()) side.command = {python, "-m", work.module};
-  if (!work.script.empty() || !work.code.empty()) side.command = {python, saved_script_name(record)};
-  for (const auto* words : {&work.command, &work.args}) {
-    for (const auto& word : *words) side.command.push_back(expand_placeholders(word, values));
-  }
-  side.setup = work.setup;
-  side.reset = work.reset;
-  return side;
+  std::erase_if(launch.variables, [](const auto& entry) { return has_secret(entry.second); });
+  return {name, &cell, lock_of(record.summary, &cell), amplified_point(spec), launch};
 }
 
 std::string shell_word(const std::string& word) {
-  std::vector<std::pair<std::string_view, std::string>> slots{{trial_dir_slot, "\"$dir\""},
-                                                              {port_slot, "\"$port\""}};
+  std::vector<std::pair<std::string_view, std::string>> slots{{trial_dir_mark, "\"$dir\""},
+                                                              {port_mark, "\"$port\""}};
   if (word.starts_with('/') || word.starts_with("~/")) slots.emplace_back(user_stand_in, "\"$(id -un)\"");
   for (const auto& [slot, value] : slots) {
     const size_t at = word.find(slot);
@@ -73,18 +58,21 @@ std::string shell_word(const std::string& word) {
   return word.starts_with("~/") ? "\"$HOME\"" + shell_quote(word.substr(1)) : shell_quote(word);
 }
 
-// What goes before the command to give it the side's variables, limits and timeout.
-std::vector<std::string> command_wrappers(const Reproduction& side, double timeout) {
+// The launch as one command. `timeout` ends it after `seconds`, and passes a stall's kill on to its children.
+std::vector<std::string> pasted_command(const Launch& launch, double seconds, const std::string& script) {
   std::vector<std::string> words{"env"};
-  for (const auto& name : side.unset) words.insert(words.end(), {"-u", name});
-  words.emplace_back("PYTHONFAULTHANDLER=1");
-  for (const auto& [name, value] : side.variables) words.push_back(name + "=" + value);
-  if (!side.limits.empty()) words.emplace_back("prlimit");
-  for (const auto& [name, value] : side.limits) {
+  for (const auto& name : launch.unset) words.insert(words.end(), {"-u", name});
+  for (const auto& [name, value] : launch.variables) words.push_back(name + "=" + value);
+  if (!launch.limits.empty()) words.emplace_back("prlimit");
+  for (const auto& [name, value] : launch.limits) {
     const auto size = parse_size(value);
     words.push_back("--" + name + "=" + (size ? std::to_string(*size) : value));
   }
-  if (timeout > 0) words.insert(words.end(), {"timeout", fmt::format("{:g}", timeout)});
+  if (seconds > 0 || launch.stall > 0)
+    words.insert(words.end(), {"timeout", "-k5", fmt::format("{}", seconds)});
+  // The reader saves the script in the current folder.
+  for (const auto& word : launch.argv)
+    words.push_back(word == std::string(trial_dir_mark) + "/" + script ? script : word);
   return words;
 }
 
@@ -97,6 +85,12 @@ std::string commit_requirement(const LockEntry& entry, const Recipe& recipe) {
 
 }  // namespace
 
+bool is_child_crash(const SignatureSummary& signature) {
+  const Event& event = signature.event;
+  return counts_as_target(signature) && event.kind == Outcome::crash &&
+         (!event.fault || event.fault->in_child);
+}
+
 std::vector<Reproduction> reproductions_of(const RunRecord& record) {
   const auto sides = sides_of(record);
   std::vector<Reproduction> result;
@@ -107,8 +101,7 @@ std::vector<Reproduction> reproductions_of(const RunRecord& record) {
 
 std::string saved_script_name(const RunRecord& record) {
   const auto& work = record.plan.recipe.workload;
-  if (!work.script.empty()) return std::filesystem::path(work.script).filename();
-  if (!work.code.empty()) return "workload.py";
+  if (work.command.empty()) return script_name(work);
   const auto packed = [&](const std::string& word) {
     return word.ends_with(".py") && record.files.contains(word);
   };
@@ -179,15 +172,20 @@ std::string shell_words(std::vector<std::string> words) {
 
 std::string reproduction_commands(const RunRecord& record, const Reproduction& side) {
   const auto& recipe = record.plan.recipe;
-  const auto trial =
-      shell_words(command_wrappers(side, recipe.workload.timeout)) + " " + shell_words(side.command);
+  const Launch& launch = side.launch;
+  const bool survives = launch.survive > 0 && (launch.timeout <= 0 || launch.survive <= launch.timeout);
+  const auto trial = shell_words(
+      pasted_command(launch, survives ? launch.survive : launch.timeout, script_name(recipe.workload)));
   View view;
   view.set("side", side.side)
       .set("label", on_one_line(PointLabels(record).label(side.cell->point)))
       .number("trials", trials_to_reproduce(sides_of(record).bad))
-      .set("setup", shell_words(side.setup))
-      .set("reset", shell_words(side.reset))
+      .set("setup", shell_words(recipe.workload.setup))
+      .set("reset", shell_words(launch.reset))
       .set("trial", trial)
+      .set("stall", launch.stall > 0 ? fmt::format("{}", launch.stall) : "")
+      .flag("survives", survives)
+      .set("crash_pattern", crash_log_pattern)
       .flag("dir", contains(trial, "\"$dir\""))
       .flag("port", contains(trial, "\"$port\""));
   if (side.lock != nullptr) {
@@ -221,7 +219,7 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
       if (kind == AxisKind::user || kind == AxisKind::gpus)
         lacking["settings"].insert(setting_label(axis, value));
     }
-    if (has_secret(join(side.command, " "))) view.flag("secret_argument", true);
+    if (has_secret(join(side.launch.argv, " "))) view.flag("secret_argument", true);
     if (side.lock == nullptr) view.flag("unlocked", true);
     for (const auto& entry : side.lock == nullptr ? std::vector<LockEntry>{} : side.lock->entries) {
       const bool private_commit =
@@ -233,6 +231,11 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
     std::vector<std::string> literals;
     for (const auto& item : items) literals.push_back(as_literal(item));
     view.set(name, in_words(literals, "and", 8));
+  }
+  for (const auto& signature : record.summary.signatures) {
+    if (is_child_crash(signature) && signature.event.fault &&
+        !RE2::PartialMatch(signature.output + signature.errors, crash_log_pattern))
+      view.flag("silent_child", true);
   }
   auto places = sources.index + join(sources.extra_indexes, " ") + join(sources.find_links, " ");
   for (const auto& [package, index] : sources.package_indexes) places += index;

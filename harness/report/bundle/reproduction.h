@@ -1,30 +1,30 @@
 // How to run a side again without crashbisect.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
+#include "model/launch.h"
 #include "model/summary.h"
 
 namespace crashbisect::report {
-
-// They stand in commands and variables for what each trial gets anew.
-inline constexpr std::string_view trial_dir_slot = "@TRIAL_DIR@";
-inline constexpr std::string_view port_slot = "@PORT@";
 
 struct Reproduction {
   std::string side;  // "bad" or "good"
   const Cell* cell = nullptr;
   const Lock* lock = nullptr;  // null if the workload ran as it is
   Point point;                 // with the settings that amplified the crash
-  std::vector<std::string> command;
-  std::vector<std::string> setup;
-  std::vector<std::string> reset;
-  std::map<std::string, std::string> variables;
-  std::vector<std::string> unset;
-  std::map<std::string, std::string> limits;
+  Launch launch;
 };
+
+// Without a tracer, these words in the log are the only sign that a child crashed. For grep -E, Python and
+// RE2.
+inline constexpr const char* crash_log_pattern =
+    R"(Fatal Python error[: A-Za-z]*|Segmentation fault|ERROR: \w+Sanitizer)";
+
+// Whether this is a crash of the bug that the command's exit code may not show. An untraced one may be a
+// child's.
+bool is_child_crash(const SignatureSummary& signature);
 
 // The bad side, then the good one, as far as the run has them.
 std::vector<Reproduction> reproductions_of(const RunRecord& record);
@@ -43,7 +43,8 @@ std::vector<std::string> source_options(const Sources& sources);
 // "-c NAME" for each of the lock's channels.
 std::vector<std::string> channel_options(const Lock& lock);
 
-// Quoted for a shell, which is left to fill in the slots, and the home folder and user name in a path.
+// Quotes words for a shell. The trial's folder and port, and a path's home and user name, become shell
+// expansions.
 std::string shell_words(std::vector<std::string> words);
 // Shell commands that install one side and count how its trials end.
 std::string reproduction_commands(const RunRecord& record, const Reproduction& side);

@@ -6,6 +6,7 @@ under logs/. It runs on Python 3.6 and later.
 
 import collections
 import contextlib
+import fnmatch
 import getpass
 import json
 import os
@@ -26,9 +27,6 @@ WORKLOAD = HERE / "workload"
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 # What is left to see of a crash in a child process, whose parent exits with a code of its own.
 CRASH_IN_LOG = re.compile(r"Fatal Python error|ERROR: \w+Sanitizer|" + "|".join(CRASH_SIGNALS))
-KEPT_VARIABLES = re.compile(
-    r"PATH|LANG|LANGUAGE|TZ|LD_LIBRARY_PATH|OPENBLAS_(CORETYPE|L2_SIZE)|(LC|CUDA|NVIDIA|ROC[MR]|HIP|TPU)_\w+"
-)
 
 
 def local(word: str) -> str:
@@ -45,12 +43,12 @@ class Side:
         self.spec = json.loads((HERE / name / "trial.json").read_text(encoding="utf-8"))
 
     def variables(self, scratch: Path) -> Dict[str, str]:
-        result = dict(os.environ)
-        if not self.spec["wrapped"]:
-            passed = self.spec["pass_env"]
-            result = {k: v for k, v in result.items() if KEPT_VARIABLES.fullmatch(k) or k in passed}
-            result.update(HOME=str(scratch), TMPDIR=str(scratch), PYTHONNOUSERSITE="1")
-        result.update(PYTHONFAULTHANDLER="1", PYTHONUNBUFFERED="1")
+        inherited = {
+            name for pattern in self.spec["inherited"] for name in fnmatch.filter(os.environ, pattern)
+        }
+        result = {name: os.environ[name] for name in inherited}
+        if self.spec["private_home"]:
+            result.update(HOME=str(scratch), TMPDIR=str(scratch))
         if self.prefix:
             result["PATH"] = os.pathsep.join([self.prefix + "/bin", result.get("PATH", os.defpath)])
         return {k: v for k, v in result.items() if k not in self.spec["unset"]}
@@ -60,7 +58,7 @@ class Side:
         checkout = local(self.spec["cwd"])
         if os.path.isdir(checkout):
             return checkout
-        only_packed = self.spec["wrapped"] and self.spec["script"] and not os.path.exists(self.spec["script"])
+        only_packed = self.spec["packed_script"] and not os.path.exists(self.spec["packed_script"])
         return str(own) if not checkout or only_packed else os.getcwd()
 
     def fill_folder(self, folder: Path) -> None:
@@ -96,7 +94,7 @@ class Trial:
         side.fill_folder(folder)
 
         def expand(word: str) -> str:
-            return local(word).replace("@TRIAL_DIR@", str(folder)).replace("@PORT@", port)
+            return local(word).replace("\x01trial_dir\x01", str(folder)).replace("\x01port\x01", port)
 
         variables = side.variables(self.root)
         variables.update({name: expand(value) for name, value in self.spec["variables"].items()})
@@ -105,8 +103,6 @@ class Trial:
             if self.spec[step]:
                 subprocess.run([expand(word) for word in self.spec[step]], cwd=cwd, env=variables, check=True)
         command = [expand(word) for word in self.spec["command"]]
-        if command[1:2] == [self.spec["script"]] and not self.spec["wrapped"]:
-            command[1] = str(folder / command[1])
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 command,
@@ -122,6 +118,13 @@ class Trial:
 
     def ending(self) -> Optional[Tuple[str, str]]:
         """The kind of ending and its name, or None while the trial runs."""
+        ending = self.command_ending()
+        pattern = self.spec["child_crash"]
+        if ending and ending[0] != "crash" and pattern and re.search(pattern, self.output()):
+            return "crash", "crash in a child"
+        return ending
+
+    def command_ending(self) -> Optional[Tuple[str, str]]:
         code = self.process.poll()
         if code is None:
             age, silence = time.monotonic() - self.started, time.time() - self.log.stat().st_mtime

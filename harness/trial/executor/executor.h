@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "model/launch.h"
 #include "model/plan.h"
-#include "model/trial.h"
 
 namespace crashbisect::trial {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/trial.h"
+#include "model/launch.h"
 
 namespace crashbisect::trial {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "model/trial.h"
+#include "model/launch.h"
 #include "trial/worker/signals.h"
 
 namespace crashbisect::trial {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "model/trial.h"
+#include "model/launch.h"
 
 namespace crashbisect::trial {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "model/trial.h"
+#include "model/launch.h"
 
 namespace crashbisect::trial {
 

@@ -65,16 +65,27 @@ void copy_tree(const fs::path& from, const fs::path& to) {
   }
 }
 
-void copy_into(const fs::path& work, const fs::path& name, const std::string& source) {
+fs::path path_inside(const fs::path& work, const fs::path& name) {
   if (name.is_absolute() || std::find(name.begin(), name.end(), "..") != name.end()) {
     throw Error("the file name '" + name.string() + "' leads out of the trial's folder");
   }
   if (name.has_parent_path()) make_folders(work / name.parent_path());
+  return work / name;
+}
+
+void copy_into(const fs::path& work, const fs::path& name, const std::string& source) {
   try {
-    copy_tree(source, work / name);
+    copy_tree(source, path_inside(work, name));
   } catch (const fs::filesystem_error& error) {
     throw Error("cannot copy " + source + " into the trial's folder: " + error.code().message());
   }
+}
+
+// Keeps the old file's permissions, since it may be a program.
+void replace_file(const fs::path& path, const std::string& content) {
+  const fs::file_status old = fs::status(path);
+  write_file(path, content);
+  if (fs::exists(old)) fs::permissions(path, old.permissions());
 }
 
 void link_into(const fs::path& work, const std::string& input) {
@@ -112,6 +123,7 @@ TrialFolder::TrialFolder(const Launch& request, const std::optional<Account>& ac
     make_private_folder(temporary());
   }
   for (const auto& [name, source] : request.files) copy_into(work(), name, source);
+  for (const auto& [name, content] : request.written_files) replace_file(path_inside(work(), name), content);
   for (const std::string& input : request.inputs) link_into(work(), input);
 }
 

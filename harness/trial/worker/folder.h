@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "model/trial.h"
+#include "model/launch.h"
 #include "trial/worker/confinement.h"
 
 namespace crashbisect::trial {

@@ -33,8 +33,8 @@ void replace_mark(Launch& request, std::string_view mark, const std::string& val
 }
 
 bool needs_folder(Launch& request) {
-  return request.cwd.empty() || request.private_home || !request.files.empty() || !request.inputs.empty() ||
-         has_mark(request, trial_dir_mark);
+  return request.cwd.empty() || request.private_home || !request.files.empty() ||
+         !request.written_files.empty() || !request.inputs.empty() || has_mark(request, trial_dir_mark);
 }
 
 void move_into(const TrialFolder& folder, Launch& request) {

@@ -1,7 +1,7 @@
 // One trial, from its request to its observation.
 #pragma once
 
-#include "model/trial.h"
+#include "model/launch.h"
 #include "trial/worker/supervisor.h"
 
 namespace crashbisect::trial {

@@ -7,11 +7,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <ctime>
+#include <iterator>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "trial/trace/hang.h"
+#include "inspect/python_stacks.h"
 #include "trial/trace/tracer.h"
 #include "trial/worker/capture.h"
 #include "trial/worker/deadlines.h"
@@ -78,6 +80,8 @@ class Supervisor {
                      return error == 0 && request_.trace ? stop_at_exec() : error;
                    }});
     started_ = monotonic_seconds();
+    seen_.started =
+        std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
     for (CapturedStream* stream : {&output_, &errors_}) {
       stream->pipe.write.close();
       fcntl(stream->pipe.read.get(), F_SETFL, O_NONBLOCK);
@@ -106,11 +110,12 @@ class Supervisor {
       keep(tracer_->crash()->snapshot);
     }
     const bool hung = (seen_.ending == Ending::timed_out || seen_.ending == Ending::stalled) && !seen_.fault;
-    if (hung) examine_hang();
-    end_tree();
+    if (hung && tracer_) keep(tracer_->snapshot_hang());
+    if (!hung) end_tree();
     seen_.output = output_.take_text();
-    const std::string errors = errors_.take_text();
-    seen_.errors += hung ? as_hang_dump(errors, seen_.seconds) : errors;
+    seen_.errors = errors_.take_text();
+    if (hung) add_python_stacks();
+    end_tree();
     return std::move(seen_);
   }
 
@@ -174,15 +179,16 @@ class Supervisor {
     }
   }
 
-  void examine_hang() {
-    if (tracer_) keep(tracer_->snapshot_hang());
+  // The job's own output must have been taken: all that it prints from here on is our signal's doing.
+  void add_python_stacks() {
     more_changes_ = true;
-    seen_.errors = errors_.take_text();
-    if (!seen_.errors.empty() && !seen_.errors.ends_with('\n')) seen_.errors += '\n';
-    dump_python_stacks(main_, [this](double seconds) {
+    const auto keep_reading = [this](double seconds) {
       take_turn(seconds);
       return !ordered_ending();
-    });
+    };
+    const auto take_output = [this] { return output_.take_text() + "\n" + errors_.take_text(); };
+    std::ranges::move(inspect::abort_for_python_stacks(main_, keep_reading, take_output),
+                      std::back_inserter(seen_.threads));
   }
 
   void keep(const Snapshot& snapshot) {

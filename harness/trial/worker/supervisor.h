@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/process.h"
-#include "model/trial.h"
+#include "model/launch.h"
 #include "trial/worker/channel.h"
 #include "trial/worker/children.h"
 #include "trial/worker/confinement.h"

@@ -1,0 +1,99 @@
+#include "model/launch.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/placeholders.h"
+
+namespace crashbisect::inline model {
+namespace {
+
+// A recipe's trial inherits only what finds programs, libraries and devices, the locale, and what makes a
+// numerical library pick kernels that work on this processor.
+std::vector<std::string> inherited_by(const Recipe& recipe) {
+  if (recipe.workload.wrapped) return {"*"};
+  auto names = split(
+      "PATH LANG LANGUAGE TZ LD_LIBRARY_PATH OPENBLAS_CORETYPE OPENBLAS_L2_SIZE "
+      "LC_* CUDA_* NVIDIA_* ROCM_* ROCR_* HIP_* TPU_*",
+      ' ');
+  names.insert(names.end(), recipe.pass_env.begin(), recipe.pass_env.end());
+  return names;
+}
+
+int gpus_for(const Plan& plan, const Conditions& conditions) {
+  if (plan.recipe.required_gpus > 0) return plan.recipe.required_gpus;
+  const int present = static_cast<int>(plan.machine.gpus.size());
+  const bool would_share =
+      plan.settings.executor == ExecutorKind::local && conditions.jobs > 1 && present > 0;
+  return would_share && !plan.settings.share_gpus ? std::max(1, present / conditions.jobs) : -1;
+}
+
+std::vector<std::string> argv_of(const Workload& work, const WorkloadEdit& edit,
+                                 const std::map<std::string, std::string>& values) {
+  std::vector<std::string> argv;
+  const auto append = [&](const std::vector<std::string>& words) {
+    for (const std::string& word : words) argv.push_back(expand_placeholders(word, values));
+  };
+  append(edit.command.empty() ? work.command : edit.command);
+  if (argv.empty() && !work.module.empty()) argv = {"python", "-m", work.module};
+  if (argv.empty()) argv = {"python", std::string(trial_dir_mark) + "/" + script_name(work)};
+  if (edit.command.empty()) append(work.args);
+  return argv;
+}
+
+}  // namespace
+
+Launch launch_for(const Plan& plan, const TrialSpec& spec) {
+  const Workload& work = plan.recipe.workload;
+  const Point settings = amplified_point(spec);
+  std::map<std::string, std::string> values{{"trial_dir", std::string(trial_dir_mark)},
+                                            {"port", std::string(port_mark)}};
+  for (const auto& [axis, value] : settings) {
+    if (axis.kind() == AxisKind::param) values[axis.subject()] = value;
+  }
+  // A wrapped job may run for days, so it gets no timeout of our choosing unless the bug is a hang.
+  const bool we_choose = work.timeout <= 0 && work.survive <= 0 && (!work.wrapped || plan.recipe.expect.hang);
+  Launch launch{.argv = argv_of(work, spec.workload, values),
+                .variables = {{"PYTHONFAULTHANDLER", "1"}, {"PYTHONUNBUFFERED", "1"}},
+                .inherited = inherited_by(plan.recipe),
+                .cwd = work.cwd,
+                .private_home = !work.wrapped,
+                .files = work.files,
+                .written_files = spec.workload.files,
+                .inputs = work.inputs,
+                .reset = work.reset,
+                .timeout = we_choose ? generous_timeout(0) : work.timeout,
+                .stall = work.stall,
+                .survive = work.survive,
+                .trace = spec.conditions.traced,
+                .gpus = gpus_for(plan, spec.conditions)};
+  if (!work.wrapped) launch.variables["PYTHONNOUSERSITE"] = "1";
+  for (const auto& [axis, value] : settings) {
+    const AxisKind kind = axis.kind();
+    if (kind == AxisKind::env && value == unset_value) launch.unset.push_back(axis.subject());
+    if (kind == AxisKind::env && value != unset_value) {
+      launch.variables[axis.subject()] = expand_placeholders(value, values);
+    }
+    if (kind == AxisKind::limit) launch.limits[axis.subject()] = value;
+    if (kind == AxisKind::user) launch.user = value;
+    if (kind == AxisKind::gpus) launch.gpus = static_cast<int>(parse_integer(value).value_or(0));
+  }
+  for (const std::string& name : launch.unset) launch.variables.erase(name);
+  return launch;
+}
+
+Point amplified_point(const TrialSpec& spec) {
+  Point point = spec.point;
+  const std::string& setting = spec.conditions.amplifier;
+  if (const size_t equals = setting.find('='); equals != std::string::npos) {
+    point[AxisId(setting.substr(0, equals))] = setting.substr(equals + 1);
+  }
+  return point;
+}
+
+double generous_timeout(double pass_seconds) {
+  // Load and cold caches seldom slow a pass fivefold; six times that leaves room for a slow release too.
+  return pass_seconds > 0 ? std::max(60.0, 30 * pass_seconds) : 1800;
+}
+
+}  // namespace crashbisect::inline model

@@ -1,0 +1,54 @@
+// How a trial is started. The worker, a report's pasted commands and a bundle's loop.py all follow one
+// Launch.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/plan.h"
+#include "model/trial.h"
+
+namespace crashbisect::inline model {
+
+// Each trial gets a new folder and port. Whoever starts it replaces these marks in argv, reset, cwd and
+// variables.
+inline constexpr std::string_view trial_dir_mark = "\x01trial_dir\x01";
+inline constexpr std::string_view port_mark = "\x01port\x01";
+
+struct Launch {
+  std::int64_t id = 0;
+  std::vector<std::string> argv{};
+  std::map<std::string, std::string> variables{};
+  // The caller's variables that the trial keeps (a final * matches any ending), and those that it must not
+  // have. The engine applies both to `variables`, so that a worker on another node needs nothing but the
+  // launch.
+  std::vector<std::string> inherited{};
+  std::vector<std::string> unset{};
+  std::string cwd{};                                   // empty: the trial's own folder
+  bool private_home = false;                           // HOME and TMPDIR are new, empty folders
+  std::map<std::string, std::string> files{};          // name in the trial's folder -> file or folder to copy
+  std::map<std::string, std::string> written_files{};  // name -> content; these replace copied files
+  std::vector<std::string> inputs{};                   // linked into the trial's folder by their last name
+  std::vector<std::string> reset{};                    // a command to run first; its failure is `unsupported`
+  double timeout = 0;                                  // seconds; 0 is none
+  double stall = 0;
+  double survive = 0;
+  bool trace = true;
+  std::map<std::string, std::string> limits{};  // memlock, stack, nofile, nproc, as -> "64K", "unlimited"
+  std::string user{};
+  int gpus = -1;  // how many the trial gets to itself; -1 leaves the devices as they are
+};
+
+// Pure, and the same on any machine: the interpreter is "python", and the script is in the trial's folder.
+Launch launch_for(const Plan& plan, const TrialSpec& spec);
+
+// The spec's point, with its amplifier's setting added.
+Point amplified_point(const TrialSpec& spec);
+
+// A timeout that even a slow release stays within, given how long a pass takes (0 if none has passed).
+double generous_timeout(double pass_seconds);
+
+}  // namespace crashbisect::inline model
