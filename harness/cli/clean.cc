@@ -10,7 +10,7 @@
 #include "cli/command.h"
 #include "env/cache/pruning.h"
 #include "env/installer.h"
-#include "report/formats/event_json.h"
+#include "report/formats/formats.h"
 
 namespace crashbisect::cli {
 namespace {

@@ -1,4 +1,4 @@
-// A subcommand: its help, its options and what it does. Only parser.cc knows the option library.
+// The subcommands, and the parser that picks one. Only parser.cc knows the option library.
 #pragma once
 
 #include <functional>
@@ -33,7 +33,7 @@ struct Command {
   std::function<int()> run{};
 };
 
-// One file each.
+// Each is defined in the file of its name.
 Command run_command();
 Command bisect_command();
 Command resume_command();
@@ -44,5 +44,9 @@ Command init_command();
 Command list_command();
 Command clean_command();
 Command doctor_command();
+
+// Fills in the options of the command that `arguments` name, and returns it. Returns null after printing
+// help or the version. Throws UserError.
+const Command* parse_command_line(const std::vector<Command>& commands, std::vector<std::string> arguments);
 
 }  // namespace crashbisect::cli

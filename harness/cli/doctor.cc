@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "env/health_check.h"
-#include "report/formats/event_json.h"
+#include "report/formats/formats.h"
 #include "trial/machine.h"
 
 namespace crashbisect::cli {

@@ -1,5 +1,3 @@
-#include "cli/dry_run.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "cli/result.h"
 #include "cli/session.h"
 #include "engine/environment_builder.h"
 #include "report/view/notes.h"

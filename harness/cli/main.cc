@@ -9,7 +9,6 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/parser.h"
 #include "trial/executor/executor.h"
 
 namespace crashbisect::cli {

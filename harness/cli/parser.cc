@@ -1,5 +1,3 @@
-#include "cli/parser.h"
-
 #include <fmt/core.h>
 
 #include <CLI/App.hpp>
@@ -9,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/command.h"
 
 namespace crashbisect::cli {
 namespace {

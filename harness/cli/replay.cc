@@ -66,7 +66,7 @@ void ask_before_replay() {
   if (isatty(STDIN_FILENO) == 0)
     throw UserError("there is no terminal to ask on; give --yes to run the above");
   std::fputs("Install and run this? [y/N] ", stderr);
-  // In short waits, so that Ctrl-C ends the question.
+  // Poll in short waits, so that Ctrl-C interrupts the prompt.
   for (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 100) <= 0;) check_interrupt();
   std::array<char, 256> typed{};
   const ssize_t length = std::max<ssize_t>(0, read(STDIN_FILENO, typed.data(), typed.size()));
@@ -102,7 +102,7 @@ int replay_bundle(const ReplayFlags& flags) {
 Command replay_command() {
   const auto flags = std::make_shared<ReplayFlags>();
   std::vector<Option> options = with_shared_options(flags->shared, {});
-  // The others would change what the bundle runs, or where.
+  // The other shared flags would change what the bundle runs, or where.
   std::erase_if(options, [](const Option& option) {
     return !contains(
         " --python --index --find-links --no-index -j,--jobs --no-trace --share-gpus --results --cache "

@@ -7,13 +7,10 @@
 #include <cstdio>
 
 #include "base/process.h"
-#include "cli/dry_run.h"
 #include "cli/session.h"
 #include "report/report.h"
 
 namespace crashbisect::cli {
-namespace {
-
 int exit_code_for(const Summary& summary) {
   const bool any_hit = std::ranges::any_of(summary.cells, [](const Cell& cell) { return cell.hits > 0; });
   const bool any_clean = std::ranges::any_of(
@@ -23,8 +20,6 @@ int exit_code_for(const Summary& summary) {
   const Status status = summary.answer->status;
   return status == Status::found || status == Status::range ? exit_code::ok : exit_code::negative;
 }
-
-}  // namespace
 
 int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder) {
   const bool coloured = isatty(STDOUT_FILENO) != 0 && !variable("NO_COLOR") && variable("TERM") != "dumb";

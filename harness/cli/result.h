@@ -10,11 +10,17 @@ namespace crashbisect::cli {
 
 enum class ResultForm { text, json };
 
+int exit_code_for(const Summary& summary);
+
 // Prints the result on standard output and where its reports are on standard error. Returns the exit code.
 int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder);
 
 // Runs the recipe and prints the result, or with --dry-run prints the plan. Returns the exit code.
 int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
                   const plan::EndSources& ends = {});
+
+// Prints the points that would be tried, and whether each one's environment is cached.
+void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::EndSources& ends,
+                   ResultForm form);
 
 }  // namespace crashbisect::cli

@@ -9,7 +9,7 @@
 #include "crash/log/file.h"
 #include "crash/triage/advice.h"
 #include "crash/triage/text.h"
-#include "report/formats/event_json.h"
+#include "report/formats/formats.h"
 
 namespace crashbisect::cli {
 namespace {

@@ -147,6 +147,19 @@ TEST(Judge, AHangHasPythonStacksButNeitherOurSignalNorACulprit) {
   }
 }
 
+TEST(Judge, AHangIsSignedTheSameWhetherItsPythonStacksAreValuesOrStoredText) {
+  const Thread native{.id = "71", .native_frames = {{libc_path, "sem_wait"}}};
+  const Thread python{
+      .python_frames = {{"<frozen importlib._bootstrap>", 9, "_load"}, {"/w/a.py", 1, "<module>"}}};
+  const Event stored = judge({.ending = Ending::timed_out,
+                              .errors = "Timeout (0:00:05)!\nThread 0x00007f01 (most recent call first):\n"
+                                        "  File \"<frozen importlib._bootstrap>\", line 9 in _load\n"
+                                        "  File \"/w/a.py\", line 1 in <module>\n",
+                              .threads = {native}});
+  EXPECT_EQ(judge({.ending = Ending::timed_out, .threads = {native, python}}).signature, stored.signature);
+  EXPECT_NE(judge({.ending = Ending::timed_out, .threads = {native}}).signature, stored.signature);
+}
+
 TEST(Judge, UntracedAPoolThatWaitsForItsDeadWorkerCrashed) {
   const std::string errors =
       dump_in("Fatal Python error: Segmentation fault", "work") + dump_in("Timeout (0:00:05)!", "map");

@@ -111,6 +111,55 @@ def test_a_hang_replays_both_ways(project):
     assert "1 of 1 hit (1 hang)" in reproduce(unpacked(project.folder / "hang.zip"), project.env, "1").stdout
 
 
+def pasted(project, shell="sh"):
+    """Runs the report's commands, with two trials a side, and returns the lines that count them."""
+    blocks = re.findall(r"^```\w*\n(.*?)^```", project.run("report").stdout, re.M | re.S)
+    (commands,) = (block for block in blocks if "for i in" in block)
+    commands = re.sub(r"seq \d+", "seq 2", commands)
+    result = subprocess.run(
+        [shell, "-c", commands],
+        cwd=project.folder,
+        env=project.env,
+        capture_output=True,
+        text=True,
+        timeout=50,
+    )
+    return [line.strip() for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_pasted_commands_honour_stall_and_survive(project, shell):
+    code = """
+        import os, time
+        while True:
+            print(flush=True)
+            time.sleep(float(os.environ["PAUSE"]))
+    """
+    project.write("job.py", code)
+    limits = ("--stall", "1s", "--survive", "2s", "--set", "env.PAUSE=0.05,600")
+    project.run("run", "--trials", 1, *limits, "--", PYTHON, "job.py", code=1)
+    assert pasted(project, shell) == ["2 bad: exit 124", "2 good: exit 0"]
+
+
+def test_a_childs_crash_shows_although_its_parent_exits_0(project):
+    code = "import os, sys; os.wait() if os.fork() else sys.argv[1] == 'yes' and os.abort()"
+    project.write("workload.py", code)
+    recipe = project.recipe(code, {"args": ["{crash}"]}, matrix={"param.crash": ["not", "yes"]})
+    project.run("run", recipe, "--trials", 2, code=1)
+    assert re.search(r"timeout -k5 [1-9]\d* python workload.py", project.run("report").stdout)
+    assert pasted(project) == ["2 bad: exit 0 Fatal Python error: Aborted", "2 good: exit 0"]
+    project.run("report", "--bundle", "child.zip")
+    looped = reproduce(unpacked(project.folder / "child.zip"), project.env, "2").stdout
+    assert "2 of 2 hit (2 crash in a child)" in looped
+    assert "0 of 2 hit;" in looped
+
+
+def test_a_childs_crash_that_prints_nothing_is_named_as_an_obstacle(project):
+    project.write("job.py", "import subprocess; subprocess.run(['sh', '-c', 'kill -SEGV $$'])")
+    project.run("run", "--trials", 1, "--", PYTHON, "job.py", code=1)
+    assert "leaves no line in the log" in project.run("report").stdout
+
+
 def test_a_wrapped_job_says_that_its_code_stays_behind_and_replays_in_place(project):
     project.write("job.py", "import os; os.path.exists('mended') or os.abort()")
     project.run("run", "--trials", 2, "--", PYTHON, "job.py", code=1)

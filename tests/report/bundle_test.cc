@@ -136,7 +136,7 @@ TEST(Replay, EachSideGetsExactlyItsLock) {
                   Point{{"param.size", "32"}, {"python", "3.8"}, {"widget", "1.1"}, {"zope", "absent"}}));
   EXPECT_THAT(recipe.environment.pip, ElementsAre("numpy==1.22.4", "widget", "zope"));
   EXPECT_EQ(recipe.workload.script, "/w/repro.py");
-  EXPECT_EQ(recipe.workload.files, (std::map<std::string, std::string>{{"data", "/w/data"}}));
+  EXPECT_THAT(recipe.workload.files, ElementsAre(testing::Pair("data", "/w/data")));
 }
 
 TEST(Replay, NothingPointsAtTheReportersFilesOrEnvironment) {
@@ -168,7 +168,7 @@ TEST(Replay, SaysWhetherTheSameCrashCameBack) {
   EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 0, 4, signature)),
               has_all("did not come back", "no control"));
   signature.event.signature = "s9";
-  EXPECT_EQ(comeback_of(bundle, replay_with(bundle, 4, 0, signature)), ReplayResult::related);
+  EXPECT_EQ(replay_result(bundle, replay_with(bundle, 4, 0, signature)), ReplayResult::related);
   signature.event.family = "hang";
   EXPECT_THAT(replay_verdict(bundle, replay_with(bundle, 4, 0, signature)), has_all("a different crash"));
 }

@@ -57,7 +57,8 @@ TEST(Markdown, TheCommandsInstallEachSideAndLoopTheScript) {
   EXPECT_THAT(render_report(record, ReportFormat::markdown),
               has_all("import widget\nwidget.spin()", "uv venv --python 3.9 bad",
                       "numpy==1.22.4 widget==1.2\n", "numpy==1.22.4 widget==1.1\n", "dir=$(mktemp -d)",
-                      "MALLOC_PERTURB_=165 timeout 20 python repro.py --size 32 --out=\"$dir\"'/a b'",
+                      "env MALLOC_PERTURB_=165 PYTHONFAULTHANDLER=1 PYTHONNOUSERSITE=1 PYTHONUNBUFFERED=1 "
+                      "timeout -k5 20 python repro.py --size 32 --out=\"$dir\"'/a b'",
                       "| `widget` | 1.1 | 1.2 |", "glibc 2.36"));
 }
 

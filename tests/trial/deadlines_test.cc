@@ -25,24 +25,24 @@ TEST(Deadlines, WithoutLimitsNothingIsDue) {
 
 TEST(Deadlines, OutputPutsOffAStallButNotATimeout) {
   Deadlines deadlines({.timeout = 60, .stall = 20}, idle_cpu);
-  deadlines.heard_output(15);
+  deadlines.saw_output(15);
   EXPECT_EQ(silent_ending(deadlines), std::pair(Ending::stalled, 35.0));
-  deadlines.heard_output(33);
-  deadlines.heard_output(50);
+  deadlines.saw_output(33);
+  deadlines.saw_output(50);
   EXPECT_EQ(silent_ending(deadlines), std::pair(Ending::timed_out, 60.0));
   EXPECT_EQ(deadlines.longest_silence(60), 18);
 }
 
 TEST(Deadlines, ADeadlockDoesNotSurvive) {
   Deadlines deadlines({.survive = 600}, idle_cpu);
-  deadlines.heard_output(100);
+  deadlines.saw_output(100);
   EXPECT_EQ(silent_ending(deadlines), std::pair(Ending::stalled, 600.0));
 }
 
 TEST(Deadlines, LateOutputOrComputingIsProgress) {
   Deadlines printing({.survive = 600}, idle_cpu);
   printing.check(printing.next());
-  printing.heard_output(590);
+  printing.saw_output(590);
   EXPECT_EQ(silent_ending(printing).first, Ending::survived);
   const Deadlines computing({.timeout = 600, .survive = 600}, [used = 0.0]() mutable { return ++used; });
   EXPECT_EQ(silent_ending(computing), std::pair(Ending::survived, 600.0));
@@ -50,7 +50,7 @@ TEST(Deadlines, LateOutputOrComputingIsProgress) {
 
 TEST(Deadlines, AStallLimitIsTheTestOfProgressWhereThereIsOne) {
   Deadlines deadlines({.stall = 500, .survive = 600}, idle_cpu);
-  deadlines.heard_output(200);
+  deadlines.saw_output(200);
   EXPECT_EQ(silent_ending(deadlines).first, Ending::survived);
 }
 

@@ -1,9 +1,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 #include <set>
 
-#include "trial/worker/port.h"
+#include "trial/worker/resources.h"
 #include "trials.h"
 
 namespace crashbisect::trial {
@@ -83,6 +84,25 @@ TEST(TrialFolders, FilesAreCopiesAndInputsAreLinks) {
   EXPECT_THAT(observe(request).reason, HasSubstr("leads out of"));
   request.files = {{"gone", source.path() / "gone"}};
   EXPECT_EQ(observe(request).ending, Ending::failed);
+}
+
+TEST(TrialFolders, WrittenFilesReplaceCopiesAndStayInside) {
+  const TempDir source;
+  write_file(source.path() / "tree/run", "#!/bin/sh\necho old\n");
+  fs::permissions(source.path() / "tree/run", fs::perms::owner_all);
+  Launch request = shell_trial("tree/run; cat new/file");
+  request.files = {{"tree", source.path() / "tree"}};
+  request.written_files = {{"tree/run", "#!/bin/sh\necho replaced\n"}, {"new/file", "added\n"}};
+  EXPECT_EQ(observe(request).output, "replaced\nadded\n");
+  request.written_files = {{"../escape", ""}};
+  EXPECT_THAT(observe(request).reason, HasSubstr("leads out of"));
+}
+
+TEST(TrialStart, IsRecordedInSecondsSince1970) {
+  const auto before = static_cast<double>(std::time(nullptr));
+  const Observation seen = observe(command_trial({"true"}));
+  EXPECT_GE(seen.started, before);
+  EXPECT_LE(seen.started, static_cast<double>(std::time(nullptr) + 2));
 }
 
 TEST(TrialMarks, HaveOneValueInArgumentsVariablesAndReset) {

@@ -220,10 +220,11 @@ parent_waits() if os.fork() else child_sleeps())");
     const Observation seen = observe_hang(request);
     EXPECT_EQ(seen.ending, Ending::stalled);
     EXPECT_FALSE(seen.fault);
-    EXPECT_EQ(seen.threads.size(), trace ? 2U : 0U);
-    EXPECT_THAT(seen.errors,
-                testing::ContainsRegex("^ready\nTimeout .*in parent_waits.*Timeout .*in child_sleeps"));
-    EXPECT_THAT(seen.errors, Not(testing::ContainsRegex("Aborted|Fatal|Current thread")));
+    ASSERT_EQ(seen.threads.size(), trace ? 4U : 2U);
+    EXPECT_EQ(seen.threads.end()[-2].python_frames.at(0).function, "parent_waits");
+    EXPECT_EQ(seen.threads.back().python_frames.at(0).function, "child_sleeps");
+    EXPECT_THAT(seen.threads, testing::Each(testing::Field(&Thread::faulting, false)));
+    EXPECT_EQ(seen.errors, "ready");
   }
 }
 

@@ -17,7 +17,6 @@
 #include "report/bundle/recipe_text.h"
 #include "report/bundle/replay.h"
 #include "report/bundle/reproduction.h"
-#include "report/formats/event_json.h"
 #include "report/formats/formats.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
@@ -34,7 +33,7 @@ using BundleJson = nlohmann::ordered_json;
 constexpr int bundle_format = 1;
 constexpr std::string_view workload_folder = "workload/";
 
-// The script is a file of the bundle, whatever it was, and nothing points at the reporter's files.
+// Turns the script or inline code into a file of the bundle, and drops paths to the reporter's files.
 RunRecord with_packed_workload(RunRecord record) {
   const auto name = saved_script_name(record);
   auto& work = record.plan.recipe.workload;

@@ -30,6 +30,6 @@ enum class ReplayResult {
   related,    // another ending of the same family, as a corrupted heap has many
   different,  // hits, but nothing like the report's
 };
-ReplayResult comeback_of(const RunRecord& bundle, const RunRecord& replay);
+ReplayResult replay_result(const RunRecord& bundle, const RunRecord& replay);
 
 }  // namespace crashbisect::report

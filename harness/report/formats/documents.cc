@@ -48,7 +48,7 @@ void fence_or_drop(View& view, const std::string& name, std::string_view languag
   if (text.size() > most_bytes) text.clear();
 }
 
-// Only in a table does a bar need a backslash; elsewhere code would show it.
+// A pipe character is escaped only in a table; elsewhere the backslash would show inside code.
 void escape_table_cells(std::vector<View>& rows) {
   for (auto& row : rows) {
     for (auto& [name, text] : row.texts) text = escape_markdown_cell(text);

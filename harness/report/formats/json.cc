@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "report/formats/event_json.h"
 #include "report/formats/formats.h"
 #include "report/view/escape.h"
 #include "report/view/finding.h"

@@ -39,7 +39,7 @@ std::string junit_report(const RunRecord& record) {
                             cell.outcomes.contains(Outcome::unsupported);
     // CI systems follow a test by its name, so this one is complete and the same in every run.
     auto name = describe(labels.shown(cell.point));
-    if (cell.conditions != usual) name += " (" + unlike_label(cell.conditions, usual) + ")";
+    if (cell.conditions != usual) name += " (" + differing_conditions_label(cell.conditions, usual) + ")";
     View test;
     test.set("point", on_one_line(name))
         .set("time", fmt::format("{:.3f}", cell.mean_seconds * cell.trials))
@@ -47,12 +47,12 @@ std::string junit_report(const RunRecord& record) {
         .set("rate", interval_label(cell.rate))
         .set("remark", other_outcomes(summary, cell))
         .flag("failure", cell.hits > 0)
-        .flag("skip", !says_something(cell) && untestable)
-        .flag("error", !says_something(cell) && !untestable);
+        .flag("skip", !has_verdict(cell) && untestable)
+        .flag("error", !has_verdict(cell) && !untestable);
     if (cell.hits > 0) {
       add_endings(test, record, cell.point);
       ++failures;
-    } else if (!says_something(cell)) {
+    } else if (!has_verdict(cell)) {
       ++(untestable ? skipped : errors);
     }
     view.add("tests", test);

@@ -73,7 +73,7 @@ View heat_tile(const Summary& summary, const Cell* cell) {
   View tile;
   if (cell == nullptr) return tile.set("shade", "untried").set("text", "not tried");
   tile.set("role", role_of(summary, *cell)).set("remark", other_outcomes(summary, *cell));
-  if (!says_something(*cell)) {
+  if (!has_verdict(*cell)) {
     const auto& outcomes = cell->outcomes;
     const auto commonest = std::max_element(outcomes.begin(), outcomes.end(),
                                             [](const auto& a, const auto& b) { return a.second < b.second; });
@@ -154,7 +154,7 @@ void add_heat_map(View& view, const RunRecord& record) {
     auto label =
         others.size() > 3 ? labels.label(first->point) : join(setting_labels(first->point, others), ", ");
     if (first->conditions != usual)
-      label += (label.empty() ? "" : ", ") + unlike_label(first->conditions, usual);
+      label += (label.empty() ? "" : ", ") + differing_conditions_label(first->conditions, usual);
     View row;
     row.set("label", label);
     auto& line = lines[line_of(*first, axis)];
@@ -174,7 +174,7 @@ void add_rate_chart(View& view, const RunRecord& record) {
   std::map<size_t, const Cell*> cells;
   double highest = 0;
   for (const auto& cell : summary.cells) {
-    if (!says_something(cell) || line_of(cell, axis) != line_of(*through, axis)) continue;
+    if (!has_verdict(cell) || line_of(cell, axis) != line_of(*through, axis)) continue;
     const auto value = std::find(values.begin(), values.end(), value_at(cell.point, axis));
     cells[static_cast<size_t>(value - values.begin())] = &cell;
     highest = std::max(highest, cell.rate.high);

@@ -1,5 +1,5 @@
-// Keeps text text in each format. All of it has been through `printable`, so it has no control characters
-// but the marks around literals.
+// Escapes user text for Markdown, HTML and XML. It has been through `printable`, so it has no control
+// characters but the marks around literals.
 #pragma once
 
 #include <string>

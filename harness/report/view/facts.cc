@@ -45,7 +45,7 @@ const Cell* newest_release_tried(const RunRecord& record, const Cell& bad) {
                       -std::ssize(differing_axes(cell.point, bad.point, varying)), cell.trials);
   };
   for (const auto& cell : record.summary.cells) {
-    if (says_something(cell) && (newest == nullptr || score(*newest) < score(cell))) newest = &cell;
+    if (has_verdict(cell) && (newest == nullptr || score(*newest) < score(cell))) newest = &cell;
   }
   return newest;
 }
@@ -57,7 +57,7 @@ void add_key_cells(View& view, const RunRecord& record) {
   const auto add = [&](const Cell* cell, std::string role) {
     if (cell == nullptr) return;
     if (cell == newest) role += role.empty() ? "Newest release tried" : ", newest release tried";
-    const auto conditions = unlike_label(cell->conditions, usual_conditions(record.summary));
+    const auto conditions = differing_conditions_label(cell->conditions, usual_conditions(record.summary));
     view.add("key_cells", View()
                               .set("role", role)
                               .set("point", as_literal(labels.label(cell->point)))

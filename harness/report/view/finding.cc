@@ -84,7 +84,7 @@ void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
       .set("pins", literals_in_words(answer.pins, "or"));
   if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(names_of(answer.culprits), "and"));
   if (answer.excluded_rate) {
-    // As below a sure crash, where a few trials settle the edge.
+    // This happens next to a point that always crashes, where a few trials are enough to place the edge.
     constexpr double loose_bound = 0.25;
     view.set("excluded_rate", bound_label(*answer.excluded_rate))
         .flag("loose_bound", *answer.excluded_rate > loose_bound)
@@ -125,7 +125,7 @@ void add_counts(View& view, const RunRecord& record) {
   for (const auto& cell : record.summary.cells) {
     points.insert(cell.point);
     if (cell.hits > 0) hitting.insert(cell.point);
-    if (!says_something(cell)) continue;
+    if (!has_verdict(cell)) continue;
     telling.insert(cell.point);
     passes += passes_of(cell);
     bound = std::max(bound, cell.rate.high);
@@ -159,7 +159,7 @@ FindingText finding_of(const RunRecord& record) {
       .flag("budget_left", summary.state == RunState::finished && !summary.budget_spent)
       .flag("stand_in", !summary.stand_ins.empty() || !record.plan.recipe.stand_in.empty());
   add_counts(view, record);
-  // Where no trial said anything, a status would only dress that up.
+  // If no trial was a hit or clean, say that instead of the search's status.
   if (summary.answer && !view.texts["learnt"].empty()) {
     const AnswerLabels labels(record, *summary.answer);
     view.flag("answered", true);

@@ -1,4 +1,4 @@
-// What a run found, in sentences. They have literals, see escape.h.
+// What a run found, in sentences. Names and values in them are marked with `as_literal`.
 #pragma once
 
 #include <string>

@@ -53,7 +53,7 @@ PointLabels::PointLabels(const RunRecord& record) {
   }
   if (!record.plan.good.empty()) landmarks_.emplace_back("good end", record.plan.good);
   if (!record.plan.bad.empty()) landmarks_.emplace_back("bad end", record.plan.bad);
-  // Nothing else says what the first point is, so it is a last resort.
+  // The report doesn't describe the first point elsewhere, so compare with it only as a last resort.
   constexpr size_t most_axes_spelled_out = 6;
   if (landmarks_.empty() && varying_.size() > most_axes_spelled_out)
     landmarks_.emplace_back("first point", cells.front().point);
@@ -146,7 +146,7 @@ std::string interval_label(Interval interval) {
 
 std::string hits_label(const Cell& cell) { return fmt::format("{} of {}", cell.hits, cell.trials); }
 
-std::string unlike_label(const Conditions& conditions, const Conditions& usual) {
+std::string differing_conditions_label(const Conditions& conditions, const Conditions& usual) {
   std::vector<std::string> parts;
   if (conditions.traced != usual.traced) parts.emplace_back(conditions.traced ? "traced" : "not traced");
   if (conditions.jobs != usual.jobs) parts.push_back(fmt::format("{} at a time", conditions.jobs));

@@ -53,6 +53,6 @@ std::string hits_label(const Cell& cell);
 // "traced, 2 at a time".
 std::string conditions_label(const Conditions& conditions);
 // Only what differs from `usual`: "not traced". Empty if nothing does.
-std::string unlike_label(const Conditions& conditions, const Conditions& usual);
+std::string differing_conditions_label(const Conditions& conditions, const Conditions& usual);
 
 }  // namespace crashbisect::report

@@ -68,7 +68,7 @@ int passes_of(const Cell& cell) {
   return found == cell.outcomes.end() ? 0 : found->second;
 }
 
-bool says_something(const Cell& cell) { return cell.hits > 0 || passes_of(cell) > 0; }
+bool has_verdict(const Cell& cell) { return cell.hits > 0 || passes_of(cell) > 0; }
 
 Conditions usual_conditions(const Summary& summary) {
   std::map<Conditions, long long> trials;

@@ -22,10 +22,10 @@ Sides sides_of(const RunRecord& record);
 const Lock* lock_of(const Summary& summary, const Cell* cell);
 int passes_of(const Cell& cell);
 // Whether any of its trials was a hit or clean.
-bool says_something(const Cell& cell);
+bool has_verdict(const Cell& cell);
 // "first bad", "last good" and so on, or empty. Of the cells of one point only the first has a role.
 std::string role_of(const Summary& summary, const Cell& cell);
-// Those of most trials. Reports state them once, and mark the cells that differ.
+// The conditions that most trials ran under. Reports state them once, and mark the cells that differ.
 Conditions usual_conditions(const Summary& summary);
 
 // Whether its trials count as hits.

@@ -23,7 +23,7 @@ std::string frame_text(const NativeFrame& frame) {
 }
 
 std::string frame_text(const PythonFrame& frame) {
-  // The way to the environment is long, and the same in every frame.
+  // The path to site-packages is long and the same in every frame, so it is left out.
   constexpr std::string_view packages = "site-packages/";
   const size_t at = frame.file.rfind(packages);
   const auto file = at == std::string::npos ? frame.file : frame.file.substr(at + packages.size());

@@ -34,7 +34,7 @@ bool axes_fit_as_columns(const Summary& summary, const std::vector<AxisId>& axes
 std::vector<bool> cells_to_show(const RunRecord& record, size_t most) {
   const auto& cells = record.summary.cells;
   const auto sides = sides_of(record);
-  const auto look = [&](size_t i) { return std::pair(cells[i].hits > 0, says_something(cells[i])); };
+  const auto look = [&](size_t i) { return std::pair(cells[i].hits > 0, has_verdict(cells[i])); };
   std::vector<std::tuple<bool, bool, bool, bool, int>> weights;
   for (size_t i = 0; i < cells.size(); ++i) {
     const bool is_end = i == 0 || i + 1 == cells.size();
@@ -56,7 +56,7 @@ MatrixRow gap_row(const std::vector<const Cell*>& cells) {
   const auto hitting =
       std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return cell->hits > 0; });
   const auto silent =
-      std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return !says_something(*cell); });
+      std::count_if(cells.begin(), cells.end(), [](const Cell* cell) { return !has_verdict(*cell); });
   MatrixRow row;
   row.remark =
       fmt::format("... {} more, {} with hits", cells.size(), hitting == 0 ? "none" : std::to_string(hitting));
@@ -67,8 +67,8 @@ MatrixRow gap_row(const std::vector<const Cell*>& cells) {
 MatrixRow counts_row(const Summary& summary, const Cell& cell) {
   MatrixRow row;
   row.cell = &cell;
-  row.hits = says_something(cell) ? fmt::format("{}/{}", cell.hits, cell.trials) : "-";
-  row.rate = says_something(cell) ? interval_label(cell.rate) : "";
+  row.hits = has_verdict(cell) ? fmt::format("{}/{}", cell.hits, cell.trials) : "-";
+  row.rate = has_verdict(cell) ? interval_label(cell.rate) : "";
   row.role = role_of(summary, cell);
   row.remark = other_outcomes(summary, cell);
   return row;
@@ -96,7 +96,7 @@ std::string other_outcomes(const Summary& summary, const Cell& cell) {
     const std::string name(outcome_name(outcome));
     if (count <= 0) continue;
     if (outcome == Outcome::unbuildable || outcome == Outcome::unsupported) {
-      parts.push_back(says_something(cell) ? fmt::format("{} {}", count, name) : name);
+      parts.push_back(has_verdict(cell) ? fmt::format("{} {}", count, name) : name);
     } else {
       const bool is_other = hits_known && (outcome == Outcome::crash || hit_kinds.contains(outcome));
       parts.push_back(fmt::format("{} {}{}", count, is_other ? "other " : "", name));
@@ -132,7 +132,8 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
     } else {
       row.point.push_back(labels.label(cell.point));
     }
-    if (const auto unlike = unlike_label(cell.conditions, usual); !unlike.empty() && says_something(cell)) {
+    if (const auto unlike = differing_conditions_label(cell.conditions, usual);
+        !unlike.empty() && has_verdict(cell)) {
       row.remark = unlike + (row.remark.empty() ? "" : "; " + row.remark);
     }
     table.rows.push_back(std::move(row));

@@ -11,7 +11,7 @@ namespace crashbisect::report {
 struct MatrixRow {
   const Cell* cell = nullptr;      // null where the row stands for cells that were left out
   std::vector<std::string> point;  // one text for each heading
-  std::string hits;                // "9/40"; "-" if no trial said anything
+  std::string hits;                // "9/40"; "-" if no trial was a hit or clean
   std::string rate;
   std::string role;
   std::string remark;  // unusual conditions, other outcomes and why, or what was left out
@@ -22,7 +22,7 @@ struct MatrixTable {
   std::vector<MatrixRow> rows;
 };
 
-// Beyond `most_rows` cells, those that say least are folded into rows that count them.
+// Beyond `most_rows` cells, the least informative are folded into rows that count them.
 MatrixTable matrix_table(const RunRecord& record, size_t most_rows);
 
 // "2 error, 1 other crash: REASON": the trials of a cell that were neither hits nor clean.

@@ -28,9 +28,9 @@ class GpuPool {
 
   explicit GpuPool(bool shared) : shared_(shared) {}
 
-  // Why this machine can never run the request, if so.
+  // The reason, if this machine has too few GPUs ever to run the request.
   std::optional<std::string> shortage(const Launch& request);
-  // Makes the least used GPUs the request's visible ones. Nothing while too many are taken.
+  // Makes the least used GPUs the request's visible ones. Returns nothing while too few are free.
   std::optional<Lease> lend(Launch& request);
   void take_back(const Lease& lease);
 

@@ -10,7 +10,7 @@ class LineReader {
  public:
   // Reads once, so it waits unless `fd` is readable. False at the end of the stream.
   bool fill(int fd);
-  // With its newline.
+  // The next complete line, with its newline.
   std::optional<std::string> next();
 
  private:

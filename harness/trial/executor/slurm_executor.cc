@@ -107,7 +107,7 @@ class SlurmExecutor : public Executor {
 
   ~SlurmExecutor() override {
     if (asked_for_jobs_) slurm_.cancel_all(0.8);
-    // A dying job's last write can foil one removal; `session_` makes a second.
+    // A dying job's last write can make this removal fail; the destructor of `session_` tries again.
     remove_tree(spool_.folder());
   }
 

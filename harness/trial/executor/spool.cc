@@ -24,7 +24,8 @@ Descriptor Spool::create() const {
   }
   put("heartbeat", "0");
   Descriptor lock(open(path("engine").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  // Where the file system has no locks, the file stays empty and the heartbeat alone tells.
+  // Where the file system has no locks, the file stays empty and only the heartbeat shows that the engine
+  // lives.
   if (!lock || (flock(lock.get(), LOCK_EX | LOCK_NB) == 0 && !write_all(lock.get(), boot_id()))) {
     throw_errno("cannot write " + path("engine").string());
   }

@@ -21,7 +21,7 @@ class WorkerProcess {
   ~WorkerProcess();
 
   [[nodiscard]] int descriptor() const { return socket_.get(); }
-  // If the worker is gone, `receive` tells.
+  // Doesn't fail if the worker is gone; `receive` reports that.
   void send(std::string_view line);
   // Call when the descriptor is readable. False once the worker, and so its trial, has ended.
   bool receive() { return lines_.fill(socket_.get()); }

@@ -51,7 +51,7 @@ void FaultTracker::exiting(pid_t thread) {
   if (crash_) return;
   const auto status = inspect::task_status(thread);
   const auto registers = inspect::registers_of(thread);
-  // A thread that another one's exit takes along may be in the middle of a routine fault.
+  // A thread that is killed by another thread's exit may just have been handling a harmless fault.
   if (!status || !registers || registers->system_call != SYS_exit_group) return;
   const auto history = histories_.find(status->process);
   if (history == histories_.end()) return;
@@ -136,7 +136,7 @@ void FaultTracker::take_snapshot(Entry& entry, HaltedProcess& process) {
 
 void FaultTracker::record_crash(Entry& entry, HaltedProcess& process) {
   if (!entry.snapshot) take_snapshot(entry, process);
-  // Else `ended` decides.
+  // Otherwise `ended` decides whether it was a crash.
   if (entry.snapshot) crash_ = {entry.fault, *entry.snapshot};
 }
 

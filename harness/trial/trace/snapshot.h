@@ -45,7 +45,7 @@ class HaltedProcess {
   Snapshot describe(std::vector<pid_t> threads, std::vector<inspect::CallChain> chains);
 
   std::vector<pid_t> threads_;
-  std::optional<inspect::Unwinder> unwinder_;  // unless no thread stopped
+  std::optional<inspect::Unwinder> unwinder_;  // empty if no thread stopped
 };
 
 }  // namespace crashbisect::trial

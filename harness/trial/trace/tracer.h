@@ -19,9 +19,9 @@ class Tracer {
  public:
   Tracer(Children& children, pid_t main) : children_(children), main_(main), faults_(children, main) {}
 
-  // Lets the main process run: traced, or else untraced, and then returns why.
+  // Lets the main process run. If it can't be traced, it runs untraced and the reason is returned.
   std::optional<std::string> seize();
-  // Learns from a change, and resumes the thread if it is stopped.
+  // Records a change, and resumes the thread if it is stopped.
   void handle(const TaskChange& change);
   // The stacks of all processes, the main one's first. Signals after this are ours, and so no crash.
   Snapshot snapshot_hang();

@@ -15,7 +15,7 @@ class Capture {
   static constexpr size_t dump_size = size_t{2} << 20;
 
   void append(std::string_view bytes);
-  // Valid UTF-8. Only whole lines are left out, so that no secret is cut where masking can't know it.
+  // Valid UTF-8. Only whole lines are left out, since masking wouldn't recognize half of a secret.
   [[nodiscard]] std::string text() const;
 
  private:

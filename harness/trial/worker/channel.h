@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "model/launch.h"
-#include "trial/worker/signals.h"
+#include "trial/worker/children.h"
 
 namespace crashbisect::trial {
 
@@ -19,7 +19,7 @@ class Channel {
   virtual std::optional<Launch> next_request() = 0;
   virtual void reply(Observation observation) = 0;
 
-  // What is to become of the running trial. Doesn't wait.
+  // Whether the running trial should go on. Doesn't wait.
   virtual Order order() = 0;
   // Readable when there may be a new order; -1 if `order` has to be asked now and then.
   [[nodiscard]] virtual int descriptor() const = 0;

@@ -1,11 +1,14 @@
-// Every process below this one, which must be a child subreaper with one thread and WorkerSignals.
+// A worker's child processes and signals. The worker must be a child subreaper with one thread.
 #pragma once
 
 #include <sys/types.h>
 
 #include <deque>
 #include <optional>
+#include <utility>
 #include <vector>
+
+#include "base/descriptor.h"
 
 namespace crashbisect::trial {
 
@@ -17,7 +20,7 @@ struct TaskChange {
 
 class Children {
  public:
-  // Doesn't wait.
+  // The next change, if there is one. Doesn't wait.
   std::optional<TaskChange> next();
   // Makes `next` give this change later.
   void defer(const TaskChange& change) { deferred_.push_back(change); }
@@ -29,5 +32,30 @@ class Children {
  private:
   std::deque<TaskChange> deferred_;
 };
+
+// Blocks SIGCHLD, SIGCONT and the signals that ask a process to end, for good. For a process of one thread.
+class WorkerSignals {
+ public:
+  WorkerSignals();
+
+  // Readable when a signal is pending.
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+  void take();
+  // Takes signals once one has arrived, `other` is readable or the time is up. Negative seconds are forever.
+  void wait(double seconds, int other = -1);
+
+  // The signal that asked us to end, or 0.
+  [[nodiscard]] int stop_signal() const { return stop_signal_; }
+  // Whether SIGCONT came since the last call.
+  bool was_continued() { return std::exchange(continued_, false); }
+
+ private:
+  Descriptor descriptor_;
+  int stop_signal_ = 0;
+  bool continued_ = false;
+};
+
+// A timeout for poll(2), rounded up. Negative seconds are forever.
+int poll_timeout(double seconds);
 
 }  // namespace crashbisect::trial

@@ -48,7 +48,7 @@ class Confinement {
   // Throws UnsupportedTrial, with the reason, if we lack the right.
   explicit Confinement(const Launch& request);
 
-  // Unless the trial runs as we do.
+  // Empty if the trial runs as our own user.
   [[nodiscard]] const std::optional<Account>& account() const { return account_; }
   [[nodiscard]] bool is_plain() const { return !account_ && limits_.empty(); }
   // For ProcessSpec::in_child. Also forbids core files, and makes the process the first to go when memory

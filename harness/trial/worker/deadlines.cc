@@ -20,11 +20,11 @@ Deadlines::Deadlines(const Launch& request, std::function<double()> cpu_seconds)
     : timeout_(or_never(request.timeout)),
       stall_(or_never(request.stall)),
       survive_(or_never(request.survive)),
-      // A `stall` that has had time to strike is the user's own test of progress.
+      // A `stall` shorter than `survive` already checks for progress, so we don't.
       progress_from_(stall_ < survive_ ? never : std::max(survive_ / 2, survive_ - longest_progress_window)),
       cpu_seconds_(std::move(cpu_seconds)) {}
 
-void Deadlines::heard_output(double now) {
+void Deadlines::saw_output(double now) {
   longest_silence_ = longest_silence(now);
   last_output_ = now;
 }

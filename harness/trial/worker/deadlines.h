@@ -1,4 +1,4 @@
-// When a running trial has had its time. Times are seconds since it started.
+// Decides when a running trial has timed out, stalled or survived. Times are seconds since it started.
 #pragma once
 
 #include <functional>
@@ -13,8 +13,9 @@ class Deadlines {
   // `cpu_seconds` gives what the trial's processes have used so far. It is asked twice at most.
   Deadlines(const Launch& request, std::function<double()> cpu_seconds);
 
-  void heard_output(double now);
-  // The verdict is in, and a pool waits forever for a dead worker: a trial with no time limit gets one.
+  void saw_output(double now);
+  // After a crash, gives a trial without time limits a stall limit, since a pool waits forever for a dead
+  // worker.
   void saw_crash(double now);
 
   // How the trial ends, if it is to end now.
@@ -29,7 +30,7 @@ class Deadlines {
   double timeout_;
   double stall_;
   double survive_;
-  double progress_from_;  // where the stretch begins in which a survivor must show progress
+  double progress_from_;  // to survive, a trial must print or use the CPU after this time
   std::function<double()> cpu_seconds_;
   std::optional<double> cpu_before_;
   double last_output_ = 0;

@@ -1,12 +1,10 @@
-#include "trial/worker/run_trial.h"
-
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "trial/machine.h"
-#include "trial/worker/folder.h"
-#include "trial/worker/port.h"
+#include "trial/worker/resources.h"
+#include "trial/worker/supervisor.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -45,7 +43,7 @@ void move_into(const TrialFolder& folder, Launch& request) {
   request.variables["TMPDIR"] = folder.temporary();
 }
 
-void introduce(const Account& account, Launch& request) {
+void set_user_variables(const Account& account, Launch& request) {
   request.variables["USER"] = request.variables["LOGNAME"] = account.name;
   if (!request.private_home) request.variables["HOME"] = account.home;
 }
@@ -56,7 +54,7 @@ std::string how_it_ended(const Observation& seen) {
   return "was still running after " + format_duration(seen.seconds);
 }
 
-// As ourselves, since it clears away what a trial of any user left. Returns what to report if it didn't pass.
+// Runs as our own user, since it must clean up after trials of any user. Returns an observation if it fails.
 std::optional<Observation> run_reset(const Launch& request, WorkerState& worker) {
   const Launch reset{.argv = request.reset,
                      .variables = request.variables,
@@ -107,7 +105,7 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
   if (!request.reset.empty()) {
     if (auto failure = run_reset(request, worker)) return std::move(*failure);
   }
-  if (account) introduce(*account, request);
+  if (account) set_user_variables(*account, request);
   if (account && folder) folder->give_to(*account);
   return run_workload(request, confinement, worker);
 }

@@ -51,7 +51,7 @@ struct CapturedStream {
     return count > 0;
   }
 
-  // Takes what the pipe holds, but not more than any pipe can: a process outside the tree may have it open.
+  // Drains the pipe, but only up to its capacity: a process outside the trial may keep writing to it.
   std::string take_text() {
     for (int blocks = 0; blocks < 16 && pipe.read && read_some(); ++blocks) continue;
     return std::exchange(capture, {}).text();
@@ -125,7 +125,7 @@ class Supervisor {
   Ending await_ending() {
     orders_due_ = true;  // one may have come along with the request
     for (double wait = 0;; wait = std::max(0.0, deadlines_.next() - elapsed())) {
-      take_turn(wait);
+      poll_once(wait);
       if (const auto ending = ordered_ending()) return *ending;
       if (main_status_ && WIFSIGNALED(*main_status_)) {
         seen_.signal = WTERMSIG(*main_status_);
@@ -149,8 +149,8 @@ class Supervisor {
     return order == Order::cancel ? Ending::cancelled : Ending::lost;
   }
 
-  // Waits for something to happen, and takes it in.
-  void take_turn(double seconds) {
+  // Waits for output, a signal or an order, and handles it.
+  void poll_once(double seconds) {
     const int orders = worker_.channel.descriptor();
     if (orders < 0) seconds = std::min(seconds, order_interval);
     std::array<pollfd, 4> watched{{{worker_.signals.descriptor(), POLLIN, 0},
@@ -159,8 +159,8 @@ class Supervisor {
                                    {errors_.pipe.read.get(), POLLIN, 0}}};
     poll(watched.data(), watched.size(), poll_timeout(more_changes_ ? 0 : seconds));
     if (watched[1].revents != 0 || (orders < 0 && elapsed() >= next_orders_)) orders_due_ = true;
-    if (watched[2].revents != 0 && output_.read_some()) deadlines_.heard_output(elapsed());
-    if (watched[3].revents != 0 && errors_.read_some()) deadlines_.heard_output(elapsed());
+    if (watched[2].revents != 0 && output_.read_some()) deadlines_.saw_output(elapsed());
+    if (watched[3].revents != 0 && errors_.read_some()) deadlines_.saw_output(elapsed());
     if (watched[0].revents != 0) worker_.signals.take();
     if (watched[0].revents != 0 || more_changes_) take_changes();
   }
@@ -183,7 +183,7 @@ class Supervisor {
   void add_python_stacks() {
     more_changes_ = true;
     const auto keep_reading = [this](double seconds) {
-      take_turn(seconds);
+      poll_once(seconds);
       return !ordered_ending();
     };
     const auto take_output = [this] { return output_.take_text() + "\n" + errors_.take_text(); };
@@ -197,7 +197,7 @@ class Supervisor {
   }
 
   void end_tree() {
-    if (!std::exchange(ended_, true) && !worker_.children.kill_all()) worker_.spent = true;
+    if (!std::exchange(ended_, true) && !worker_.children.kill_all()) worker_.has_stuck_process = true;
   }
 
   const Launch& request_;

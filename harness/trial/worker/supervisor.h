@@ -1,4 +1,4 @@
-// Runs one command to its end, and ends all that it started.
+// Runs one trial to its end, and kills every process that it started.
 #pragma once
 
 #include <string>
@@ -8,20 +8,23 @@
 #include "trial/worker/channel.h"
 #include "trial/worker/children.h"
 #include "trial/worker/confinement.h"
-#include "trial/worker/signals.h"
 
 namespace crashbisect::trial {
 
-// What outlasts a trial.
+// What a worker keeps from one trial to the next.
 struct WorkerState {
   WorkerSignals& signals;
   Channel& channel;
   Children children{};
   std::string oom_file{};
-  bool spent = false;  // a process can't be killed, so no further trial would start clean
+  bool has_stuck_process = false;  // a process can't be killed, so no further trial would start clean
 };
 
-// Of the request it heeds argv, variables, cwd, the times and `trace`. Throws Error if it can't be started.
+// Runs one command, using only argv, variables, cwd, the time limits and `trace`. Throws Error if it can't be
+// started.
 Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker);
+
+// Prepares the trial, runs its reset and its command, and cleans up. Never throws.
+Observation run_requested_trial(Launch request, WorkerState& worker);
 
 }  // namespace crashbisect::trial

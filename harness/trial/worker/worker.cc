@@ -10,9 +10,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "trial/executor/executor.h"
-#include "trial/worker/folder.h"
 #include "trial/worker/oom.h"
-#include "trial/worker/run_trial.h"
+#include "trial/worker/resources.h"
+#include "trial/worker/supervisor.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -27,7 +27,7 @@ std::unique_ptr<Channel> open_channel(const std::vector<std::string>& arguments,
 void serve_trials(const std::vector<std::string>& arguments, WorkerSignals& signals) {
   const std::unique_ptr<Channel> channel = open_channel(arguments, signals);
   WorkerState worker{.signals = signals, .channel = *channel, .oom_file = OomCounter::own_file()};
-  while (!worker.spent) {
+  while (!worker.has_stuck_process) {
     std::optional<Launch> request = channel->next_request();
     if (!request) return;
     channel->reply(run_requested_trial(std::move(*request), worker));

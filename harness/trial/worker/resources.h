@@ -1,9 +1,10 @@
-// A trial's own folders, under the node's temporary folder.
+// What each trial gets for itself: folders under the node's temporary folder, and a loopback port.
 #pragma once
 
 #include <optional>
 #include <string>
 
+#include "base/descriptor.h"
 #include "base/files.h"
 #include "model/launch.h"
 #include "trial/worker/confinement.h"
@@ -29,5 +30,17 @@ class TrialFolder {
 
 // Removes the folders of workers on this node that were killed before they could.
 void remove_abandoned_folders();
+
+// Reserves a free port. While the claim lives, no other trial on this machine gets it, even one of another
+// run.
+class PortClaim {
+ public:
+  PortClaim();
+  [[nodiscard]] int port() const { return port_; }
+
+ private:
+  Descriptor claim_;
+  int port_ = 0;
+};
 
 }  // namespace crashbisect::trial

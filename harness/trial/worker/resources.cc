@@ -1,15 +1,21 @@
-#include "trial/worker/folder.h"
+#include "trial/worker/resources.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <ctime>
+#include <random>
 #include <set>
 
+#include "base/error.h"
 #include "base/process.h"
 #include "trial/machine.h"
 
@@ -101,14 +107,44 @@ void remove_if_abandoned(const fs::path& folder) {
   if (!name.starts_with(folder_prefix())) return;
   const pid_t worker = std::atoi(name.c_str() + folder_prefix().size());
   if (worker <= 0 || kill(worker, 0) == 0 || errno != ESRCH) return;
-  // The lock tells of a worker in another container, whose process id means nothing here.
+  // A worker in another container has a process id that means nothing here, but it holds a lock on its
+  // folder.
   const Descriptor opened = open_folder(folder);
   struct stat status {};
   if (!opened || fstat(opened.get(), &status) != 0 || status.st_uid != geteuid()) return;
-  // Or that worker has only just made it: it takes the lock before it puts anything in.
+  // A new, empty folder may not have been locked yet.
   std::error_code error;
   if (fs::is_empty(folder, error) && std::time(nullptr) - status.st_mtime < 60) return;
   if (flock(opened.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) remove_tree(folder);
+}
+
+// Below the ports that Linux hands to outgoing connections, one of which could take ours before the workload.
+constexpr int lowest_port = 15000;
+constexpr int highest_port = 29000;
+
+template <typename Address>
+Descriptor bound_socket(int family, const Address& address) {
+  Descriptor socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!socket) throw_errno("cannot find a free port");
+  if (bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) socket.close();
+  return socket;
+}
+
+// An abstract socket is the lock: it is freed when its owner dies, and like a port it belongs to the network
+// namespace.
+Descriptor claim_port(int port) {
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  std::snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "crashbisect-port-%d", port);
+  return bound_socket(AF_UNIX, address);
+}
+
+bool is_port_free(int port) {
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(static_cast<std::uint16_t>(port));
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  return static_cast<bool>(bound_socket(AF_INET, address));
 }
 
 }  // namespace
@@ -143,6 +179,16 @@ void remove_abandoned_folders() {
       remove_if_abandoned(entry->path());
     }
   }
+}
+
+PortClaim::PortClaim() {
+  std::random_device random;
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    port_ = std::uniform_int_distribution(lowest_port, highest_port)(random);
+    claim_ = claim_port(port_);
+    if (claim_ && is_port_free(port_)) return;
+  }
+  throw Error("cannot find a free port on 127.0.0.1");
 }
 
 }  // namespace crashbisect::trial

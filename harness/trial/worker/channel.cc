@@ -1,17 +1,24 @@
-// A Slurm job's channel.
+// A local worker talks over stdin and stdout; a Slurm job through files in the spool.
+#include "trial/worker/channel.h"
+
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "model/codec.h"
 #include "trial/executor/gpus.h"
+#include "trial/executor/line_reader.h"
 #include "trial/executor/spool.h"
 #include "trial/machine.h"
-#include "trial/worker/channel.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -28,7 +35,7 @@ double quarantine_seconds(const Observation& seen) {
   return seen.ending == Ending::signaled || seen.exit_code != 0 || seen.fault ? 0.2 : 0.03;
 }
 
-// The request has the values of the machine that submitted the job.
+// The request names the submitting machine's devices; replace them with those that Slurm gave this job.
 void use_job_devices(Launch& request) {
   for (const char* name : {visible_gpus_variable, "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}) {
     if (const char* value = std::getenv(name)) request.variables[name] = value;
@@ -113,7 +120,7 @@ class SpoolChannel : public Channel {
   std::optional<Launch> claim() {
     for (const std::string& ticket : spool_.list("queue")) {
       const fs::path taken = spool_.path("taken/" + ticket + "." + job_);
-      // NFS may report failure for a rename that it carried out, so the file has the last word.
+      // NFS may report failure for a rename that it carried out, so check whether the file is there.
       std::rename(spool_.path("queue/" + ticket).c_str(), taken.c_str());
       const std::optional<std::string> text = try_read_file(taken);
       if (!text) continue;
@@ -153,11 +160,72 @@ class SpoolChannel : public Channel {
   GpuPool::Lease lease_;
 };
 
+class StreamChannel : public Channel {
+ public:
+  explicit StreamChannel(WorkerSignals& signals) : signals_(signals) {}
+
+  std::optional<Launch> next_request() override {
+    while (open_ && signals_.stop_signal() == 0) {
+      if (requests_.empty()) {
+        signals_.wait(-1, STDIN_FILENO);
+        receive();
+        continue;
+      }
+      const auto [line, cancelled] = std::move(requests_.front());
+      requests_.pop_front();
+      cancelled_ = cancelled;
+      return decode<Launch>(line);
+    }
+    return std::nullopt;
+  }
+
+  void reply(Observation observation) override {
+    if (!write_all(STDOUT_FILENO, encode(observation) + "\n")) open_ = false;
+  }
+
+  Order order() override {
+    receive();
+    if (!open_) return Order::quit;
+    return cancelled_ ? Order::cancel : Order::go_on;
+  }
+
+  [[nodiscard]] int descriptor() const override { return STDIN_FILENO; }
+
+ private:
+  struct Received {
+    std::string line;
+    bool cancelled;
+  };
+
+  void receive() {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    if (poll(&input, 1, 0) <= 0) return;
+    if (!lines_.fill(STDIN_FILENO)) open_ = false;
+    while (auto line = lines_.next()) {
+      if (*line == cancel_line) {
+        (requests_.empty() ? cancelled_ : requests_.back().cancelled) = true;
+      } else {
+        requests_.push_back({std::move(*line), false});
+      }
+    }
+  }
+
+  WorkerSignals& signals_;
+  LineReader lines_;
+  std::deque<Received> requests_;
+  bool cancelled_ = false;
+  bool open_ = true;
+};
+
 }  // namespace
 
 std::unique_ptr<Channel> make_spool_channel(WorkerSignals& signals, const std::string& folder,
                                             double patience) {
   return std::make_unique<SpoolChannel>(signals, folder, patience);
+}
+
+std::unique_ptr<Channel> make_stream_channel(WorkerSignals& signals) {
+  return std::make_unique<StreamChannel>(signals);
 }
 
 }  // namespace crashbisect::trial
