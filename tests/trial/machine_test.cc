@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "trial/worker/oom.h"
+#include "trial/worker/children.h"
 #include "trials.h"
 
 namespace crashbisect::trial {

@@ -81,7 +81,13 @@ std::string requirements_text(const Lock& lock, const Recipe& recipe) {
 // What loop.py reads.
 std::string trial_text(const RunRecord& record, const Reproduction& side) {
   const auto& work = record.plan.recipe.workload;
-  const Launch& launch = side.launch;
+  Launch launch = side.launch;
+  // The marks have control characters, which a bundle never holds.
+  const auto spell_marks = [](std::string& text) {
+    text = replace_all(replace_all(text, trial_dir_mark, "@TRIAL_DIR@"), port_mark, "@PORT@");
+  };
+  std::ranges::for_each(launch.argv, spell_marks);
+  for (auto& [name, value] : launch.variables) spell_marks(value);
   auto limits = BundleJson::object();
   for (const auto& [name, value] : launch.limits) {
     const auto size = parse_size(value);

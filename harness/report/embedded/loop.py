@@ -94,7 +94,7 @@ class Trial:
         side.fill_folder(folder)
 
         def expand(word: str) -> str:
-            return local(word).replace("\x01trial_dir\x01", str(folder)).replace("\x01port\x01", port)
+            return local(word).replace("@TRIAL_DIR@", str(folder)).replace("@PORT@", port)
 
         variables = side.variables(self.root)
         variables.update({name: expand(value) for name, value in self.spec["variables"].items()})

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/descriptor.h"
-#include "trial/executor/line_reader.h"
+#include "trial/worker/channel.h"
 
 namespace crashbisect::trial {
 

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -16,7 +18,6 @@
 #include "base/process.h"
 #include "model/codec.h"
 #include "trial/executor/gpus.h"
-#include "trial/executor/line_reader.h"
 #include "trial/executor/spool.h"
 #include "trial/machine.h"
 
@@ -226,6 +227,22 @@ std::unique_ptr<Channel> make_spool_channel(WorkerSignals& signals, const std::s
 
 std::unique_ptr<Channel> make_stream_channel(WorkerSignals& signals) {
   return std::make_unique<StreamChannel>(signals);
+}
+
+bool LineReader::fill(int fd) {
+  std::array<char, 65536> block;
+  const ssize_t count = read(fd, block.data(), block.size());
+  if (count > 0) buffer_.append(block.data(), count);
+  return count > 0 || (count < 0 && errno == EINTR);
+}
+
+std::optional<std::string> LineReader::next() {
+  const size_t end = buffer_.find('\n', searched_);
+  searched_ = end == std::string::npos ? buffer_.size() : 0;
+  if (end == std::string::npos) return std::nullopt;
+  std::string line = buffer_.substr(0, end + 1);
+  buffer_.erase(0, end + 1);
+  return line;
 }
 
 }  // namespace crashbisect::trial

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "model/launch.h"
 #include "trial/worker/children.h"
@@ -32,5 +33,18 @@ inline constexpr std::string_view cancel_line = "cancel\n";
 // A Slurm job's end of the spool. It ends when the engine's heartbeat has stood still for `patience` seconds.
 std::unique_ptr<Channel> make_spool_channel(WorkerSignals& signals, const std::string& folder,
                                             double patience);
+
+// Splits what arrives on a pipe or a socket into lines.
+class LineReader {
+ public:
+  // Reads once, so it waits unless `fd` is readable. False at the end of the stream.
+  bool fill(int fd);
+  // The next complete line, with its newline.
+  std::optional<std::string> next();
+
+ private:
+  std::string buffer_;
+  size_t searched_ = 0;
+};
 
 }  // namespace crashbisect::trial

@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "inspect/procfs.h"
 
 namespace crashbisect::trial {
@@ -136,6 +137,28 @@ void WorkerSignals::wait(double seconds, int other) {
 int poll_timeout(double seconds) {
   constexpr double day = 86400;  // keeps the milliseconds within an int
   return seconds < 0 ? -1 : static_cast<int>(std::ceil(std::min(seconds, day) * 1000));
+}
+
+std::string OomCounter::own_file() {
+  for (const std::string& file :
+       {inspect::cgroup_file("", "memory.events"), inspect::cgroup_file("memory", "memory.oom_control")}) {
+    if (!inspect::field_of(inspect::kernel_file(file), "oom_kill").empty()) return file;
+  }
+  return "/proc/vmstat";
+}
+
+OomCounter::OomCounter(std::string file) : file_(std::move(file)), before_(count()) {}
+
+long long OomCounter::count() const {
+  return parse_integer(inspect::field_of(inspect::kernel_file(file_), "oom_kill")).value_or(-1);
+}
+
+std::string OomCounter::evidence() const {
+  const long long now = count();
+  if (before_ < 0 || now <= before_) return "";
+  return "a process of the trial died of SIGKILL, and the kernel's oom_kill count in " +
+         file_.substr(file_.rfind('/') + 1) + " rose from " + std::to_string(before_) + " to " +
+         std::to_string(now) + " meanwhile";
 }
 
 }  // namespace crashbisect::trial

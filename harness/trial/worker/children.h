@@ -1,10 +1,11 @@
-// A worker's child processes and signals. The worker must be a child subreaper with one thread.
+// How a worker learns that its children stopped or died. It must be a child subreaper with one thread.
 #pragma once
 
 #include <sys/types.h>
 
 #include <deque>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -57,5 +58,23 @@ class WorkerSignals {
 
 // A timeout for poll(2), rounded up. Negative seconds are forever.
 int poll_timeout(double seconds);
+
+// Evidence that the kernel's out-of-memory killer struck. SIGKILL alone is none: anyone may send it.
+class OomCounter {
+ public:
+  // Our control group's count of kills, or the machine's where there is no group.
+  static std::string own_file();
+
+  // Remembers the count now.
+  explicit OomCounter(std::string file);
+  // Empty unless the count has risen since.
+  [[nodiscard]] std::string evidence() const;
+
+ private:
+  [[nodiscard]] long long count() const;
+
+  std::string file_;
+  long long before_;
+};
 
 }  // namespace crashbisect::trial

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "trial/executor/executor.h"
-#include "trial/worker/oom.h"
+#include "trial/worker/children.h"
 #include "trial/worker/resources.h"
 #include "trial/worker/supervisor.h"
 
