@@ -14,7 +14,7 @@ list(SORT entries)
 list(LENGTH entries count)
 list(JOIN entries "" entries)
 file(WRITE ${OUTPUT} "#include <array>
-#include \"base/embedded.h\"
+#include \"base/files.h\"
 namespace crashbisect::inline base {
 std::span<const EmbeddedFile> embedded_files() {
   static constexpr std::array<EmbeddedFile, ${count}> files{{

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -102,6 +103,13 @@ FileLock FileLock::acquire(const fs::path& path, Mode mode) {
     if (std::optional<FileLock> lock = try_acquire(path, mode)) return std::move(*lock);
     check_interrupt();
   }
+}
+
+std::string_view embedded_file(std::string_view name) {
+  const auto files = embedded_files();
+  const auto file = std::ranges::find(files, name, &EmbeddedFile::name);
+  invariant(file != files.end(), name);
+  return file->content;
 }
 
 }  // namespace crashbisect::inline base

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -48,5 +49,16 @@ class FileLock {
   explicit FileLock(Descriptor file) : file_(std::move(file)) {}
   Descriptor file_;
 };
+
+// Files compiled into the binary: harness/*/embedded/, recipes/ and envs/.
+struct EmbeddedFile {
+  std::string_view name;  // "report/embedded/page.html", "recipes/two-locks/recipe.yaml", "envs/x.yaml"
+  std::string_view content;
+};
+
+// Sorted by name.
+std::span<const EmbeddedFile> embedded_files();
+// The content of a file that must exist.
+std::string_view embedded_file(std::string_view name);
 
 }  // namespace crashbisect::inline base

@@ -1,12 +1,16 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/core/demangle.hpp>
 #include <charconv>
 #include <cmath>
 #include <numeric>
+
+#include "base/error.h"
 
 namespace crashbisect::inline base {
 namespace {
@@ -171,6 +175,17 @@ std::string shell_join(const std::vector<std::string>& argv) {
   std::vector<std::string> words;
   for (const std::string& word : argv) words.push_back(shell_quote(word));
   return join(words, " ");
+}
+
+std::string sha256(std::string_view bytes) {
+  std::array<unsigned char, 32> digest{};
+  if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) != 1) {
+    throw Error("OpenSSL cannot compute SHA-256");
+  }
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  for (const unsigned char byte : digest) hex += {digits[byte >> 4], digits[byte & 15]};
+  return hex;
 }
 
 }  // namespace crashbisect::inline base

@@ -48,4 +48,7 @@ std::string printable(std::string_view bytes);
 // A text file as people save it (a BOM, UTF-16, CRLF) as UTF-8 with LF.
 std::string decode_text(std::string_view bytes);
 
+// SHA-256 in lower-case hex.
+std::string sha256(std::string_view bytes);
+
 }  // namespace crashbisect::inline base

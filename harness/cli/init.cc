@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "crash/init/draft.h"
-#include "crash/log/file.h"
+#include "crash/log/reader.h"
 
 namespace crashbisect::cli {
 namespace {

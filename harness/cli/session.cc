@@ -9,7 +9,7 @@
 #include "cli/progress_display.h"
 #include "engine/execute_run.h"
 #include "engine/launch.h"
-#include "engine/stages/amplify.h"
+#include "engine/stages/steps.h"
 #include "env/history.h"
 #include "plan/masking.h"
 #include "plan/workload_files.h"

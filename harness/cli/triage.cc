@@ -6,9 +6,8 @@
 
 #include "base/error.h"
 #include "cli/command.h"
-#include "crash/log/file.h"
+#include "crash/log/reader.h"
 #include "crash/triage/advice.h"
-#include "crash/triage/text.h"
 #include "report/formats/formats.h"
 
 namespace crashbisect::cli {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "crash/frames.h"
 #include "crash/pattern.h"

@@ -3,8 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "engine/stages/bisect.h"
-#include "engine/stages/matrix.h"
+#include "engine/stages/stages.h"
 #include "engine/summary.h"
 
 namespace crashbisect::engine {

@@ -44,6 +44,13 @@ void activate_environment(Variables& variables, const env::Environment& environm
   variables["PATH"] = environment.root + "/bin:" + path;
 }
 
+// Passes vary with load and cold file caches, but seldom by a factor of five.
+constexpr double slowest_pass_factor = 5;
+// Below this, a busy machine alone can make a short trial overrun.
+constexpr double shortest_limit = 3;
+// Before any trial has passed, for a recipe without a timeout.
+constexpr double first_limit = 300;
+
 }  // namespace
 
 Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environment* environment,
@@ -68,6 +75,22 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
   if (!work.cwd.empty() && !work.script.empty() && !launch.written_files.contains(script))
     launch.argv[1] = work.script;
   return launch;
+}
+
+TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* entry) {
+  const Workload& workload = recipe.workload;
+  const bool ours_to_choose = !workload.wrapped || recipe.expect.hang || workload.timeout > 0;
+  if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
+
+  const bool has_passed = history.slowest_pass() > 0;
+  if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
+  const double learnt =
+      has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_pass()) : first_limit;
+  const double patient = workload.timeout > 0 ? workload.timeout : generous_timeout(history.slowest_pass());
+  const bool in_doubt = entry != nullptr && entry->overran && !entry->hang_confirmed;
+  // A limit that saves less than half isn't worth a rerun.
+  if (in_doubt || 2 * learnt > patient) return {patient};
+  return {learnt, true};
 }
 
 }  // namespace crashbisect::engine

@@ -46,6 +46,9 @@ void mask_observation(Observation& observation, const SecretMask& secrets) {
   for (std::string* text : {&observation.output, &observation.errors, &observation.reason}) {
     if (!text->empty()) *text = secrets.mask(*text);
   }
+  for (Thread& thread : observation.threads) {
+    for (PythonFrame& frame : thread.python_frames) frame.file = secrets.mask(frame.file);
+  }
 }
 
 void shorten_pass(Observation& observation) {

@@ -8,7 +8,6 @@
 #include "engine/launch.h"
 #include "engine/lookups.h"
 #include "engine/output_markers.h"
-#include "engine/timeouts.h"
 
 namespace crashbisect::engine {
 namespace {

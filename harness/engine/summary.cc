@@ -6,7 +6,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "base/hash.h"
+#include "base/text.h"
 #include "crash/judge.h"
 #include "model/codec.h"
 #include "search/model/rates.h"

@@ -1,7 +1,7 @@
 // From the history and a conclusion to what reports show.
 #pragma once
 
-#include "engine/stages/answer.h"
+#include "engine/stages/edge.h"
 #include "engine/trial_recorder.h"
 
 namespace crashbisect::engine {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/secrets.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "base/embedded.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "env/cache/layout.h"

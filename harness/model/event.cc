@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 namespace crashbisect::inline model {
 namespace {
 
@@ -19,6 +22,9 @@ std::string place_of(const Event& event) {
   return "";
 }
 
+constexpr std::array<std::string_view, 8> outcome_names{"pass", "crash",  "hang",        "error",
+                                                        "oom",  "killed", "unbuildable", "unsupported"};
+
 }  // namespace
 
 std::string headline(const Event& event) {
@@ -26,6 +32,14 @@ std::string headline(const Event& event) {
   if (what.empty()) what = outcome_name(event.kind);
   if (event.message.empty()) return what + place_of(event);
   return fmt::format("{}: {}", what, event.message.substr(0, event.message.find('\n')));
+}
+
+std::string_view outcome_name(Outcome outcome) { return outcome_names.at(static_cast<size_t>(outcome)); }
+
+std::optional<Outcome> parse_outcome(std::string_view name) {
+  const auto* const found = std::ranges::find(outcome_names, name);
+  if (found == outcome_names.end()) return std::nullopt;
+  return static_cast<Outcome>(found - outcome_names.begin());
 }
 
 }  // namespace crashbisect::inline model

@@ -3,13 +3,19 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "model/outcome.h"
 #include "model/stack.h"
 #include "model/trial.h"
 
 namespace crashbisect::inline model {
+
+// How a trial ended.
+enum class Outcome { pass, crash, hang, error, oom, killed, unbuildable, unsupported };
+
+std::string_view outcome_name(Outcome outcome);
+std::optional<Outcome> parse_outcome(std::string_view name);
 
 enum class FaultingThread { unknown, python, native };
 

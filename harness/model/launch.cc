@@ -1,9 +1,11 @@
 #include "model/launch.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
-#include "model/placeholders.h"
 
 namespace crashbisect::inline model {
 namespace {
@@ -39,6 +41,26 @@ std::vector<std::string> argv_of(const Workload& work, const WorkloadEdit& edit,
   if (argv.empty()) argv = {"python", std::string(trial_dir_mark) + "/" + script_name(work)};
   if (edit.command.empty()) append(work.args);
   return argv;
+}
+
+// Rewrites `text`, giving each {name} to `replacement`.
+std::string rewrite_placeholders(std::string_view text,
+                                 const std::function<std::string(const std::string&)>& replacement) {
+  static const RE2 placeholder(R"(\{(\{[A-Za-z_][\w.-]*\})\}|\{([A-Za-z_][\w.-]*)\})");
+  std::string result;
+  for (size_t brace = text.find('{'); brace != std::string_view::npos; brace = text.find('{')) {
+    result.append(text.substr(0, brace));
+    re2::StringPiece rest(text.data() + brace, text.size() - brace);
+    std::string escaped, name;
+    if (RE2::Consume(&rest, placeholder, &escaped, &name)) {
+      result += name.empty() ? escaped : replacement(name);
+    } else {
+      result += '{';
+      rest.remove_prefix(1);
+    }
+    text = {rest.data(), rest.size()};
+  }
+  return result.append(text);
 }
 
 }  // namespace
@@ -94,6 +116,19 @@ Point amplified_point(const TrialSpec& spec) {
 double generous_timeout(double pass_seconds) {
   // Load and cold caches seldom slow a pass fivefold; six times that leaves room for a slow release too.
   return pass_seconds > 0 ? std::max(60.0, 30 * pass_seconds) : 1800;
+}
+
+std::vector<std::string> placeholders_in(std::string_view text) {
+  std::vector<std::string> names;
+  rewrite_placeholders(text, [&](const std::string& name) { return names.emplace_back(name); });
+  return names;
+}
+
+std::string expand_placeholders(std::string_view text, const std::map<std::string, std::string>& values) {
+  return rewrite_placeholders(text, [&](const std::string& name) {
+    const auto value = values.find(name);
+    return value != values.end() ? value->second : '{' + name + '}';
+  });
 }
 
 }  // namespace crashbisect::inline model

@@ -51,4 +51,11 @@ Point amplified_point(const TrialSpec& spec);
 // A timeout that even a slow release stays within, given how long a pass takes (0 if none has passed).
 double generous_timeout(double pass_seconds);
 
+// The names between braces, in order. "{{name}}" is no placeholder, nor are braces around anything but a
+// name.
+std::vector<std::string> placeholders_in(std::string_view text);
+
+// Replaces each {name} that `values` has, in one pass; all else stays. "{{name}}" gives "{name}".
+std::string expand_placeholders(std::string_view text, const std::map<std::string, std::string>& values);
+
 }  // namespace crashbisect::inline model

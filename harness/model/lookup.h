@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/answer.h"
-#include "model/named_enum.h"
+#include "model/codec.h"
 
 namespace crashbisect::inline model {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/named_enum.h"
+#include "model/codec.h"
 
 namespace crashbisect::inline model {
 

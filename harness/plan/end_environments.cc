@@ -1,5 +1,3 @@
-#include "plan/end_environments.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "env/installed.h"
 #include "packaging/lists/package_list.h"
 #include "packaging/version.h"
+#include "plan/endpoints.h"
 
 namespace crashbisect::plan {
 namespace {

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "plan/axis_values.h"
+#include "plan/planner.h"
 
 namespace crashbisect::plan {
 
 // Fills in the plan's axes, `good` and `bad`. Throws UserError if they leave nothing to search.
 void plan_ends(Plan& plan, AxisValues& values);
+
+// Makes each package that differs between the two environments an axis of the recipe's ends, and the bad
+// one's other packages its environment. Does nothing if `ends` names neither.
+void adopt_end_environments(Plan& plan, const EndSources& ends, env::Installer& installer);
 
 }  // namespace crashbisect::plan

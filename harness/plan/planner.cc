@@ -7,9 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "env/installed.h"
-#include "model/placeholders.h"
+#include "model/launch.h"
 #include "plan/axis_values.h"
-#include "plan/end_environments.h"
 #include "plan/endpoints.h"
 #include "trial/machine.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/hash.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace crashbisect::plan {

@@ -1,5 +1,3 @@
-#include "recipe/flags.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 #include "packaging/version.h"
 #include "recipe/axes.h"
 #include "recipe/keys.h"
+#include "recipe/sections.h"
 
 namespace crashbisect::recipe {
 namespace {

@@ -9,9 +9,9 @@
 #include "base/input/values.h"
 #include "base/input/yaml.h"
 #include "base/text.h"
-#include "model/placeholders.h"
+#include "model/launch.h"
 #include "recipe/axes.h"
-#include "recipe/flags.h"
+#include "recipe/sections.h"
 #include "recipe/shipped.h"
 
 namespace crashbisect::recipe {

@@ -6,6 +6,7 @@
 
 #include "base/input/field.h"
 #include "model/recipe.h"
+#include "recipe/load.h"
 
 namespace crashbisect::recipe {
 
@@ -27,5 +28,10 @@ void add_expectation(Expectation& expect, const Field& entry);
 // Adds that `follower` follows `leader`.
 void add_follower(Recipe& recipe, const Field& follower, const Field& leader);
 std::string read_repository_location(const Field& field);
+
+// --set, --python, --good and --bad.
+void apply_axis_flags(const RecipeFlags& flags, RecipeDraft& draft);
+// All of them.
+void apply_recipe_flags(const RecipeFlags& flags, RecipeDraft& draft);
 
 }  // namespace crashbisect::recipe

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "base/embedded.h"
 #include "base/files.h"
-#include "base/hash.h"
+#include "base/text.h"
 #include "recipe/load.h"
 
 namespace crashbisect::recipe {

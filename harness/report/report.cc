@@ -3,7 +3,7 @@
 #include "report/formats/formats.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
-#include "report/view/finding.h"
+#include "report/view/overview.h"
 
 namespace crashbisect::report {
 

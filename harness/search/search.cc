@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "search/policy/strategy.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "model/lookup.h"
 #include "model/summary.h"
-#include "model/trial_record.h"
+#include "model/trial.h"
 
 namespace SQLite {
 class Database;

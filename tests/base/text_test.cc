@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "base/encoding.h"
-#include "base/hash.h"
 #include "base/units.h"
 
 namespace crashbisect::inline base {

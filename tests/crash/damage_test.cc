@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include "crash/triage/text.h"
+#include "crash/triage/advice.h"
 #include "samples.h"
 
 namespace crashbisect::crash {

@@ -7,7 +7,7 @@
 #include "crash/init/draft.h"
 #include "crash/judge.h"
 #include "crash/log/reader.h"
-#include "crash/triage/text.h"
+#include "crash/triage/advice.h"
 
 namespace crashbisect::crash {
 namespace {

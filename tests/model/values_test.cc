@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "model/codec.h"
-#include "model/placeholders.h"
+#include "model/launch.h"
 #include "model/summary.h"
 
 namespace crashbisect::inline model {

@@ -1,6 +1,6 @@
-#include "report/bundle/recipe_text.h"
-
 #include <gmock/gmock.h>
+
+#include "report/bundle/replay.h"
 
 namespace crashbisect::report {
 namespace {

@@ -1,10 +1,9 @@
-#include "engine/stages/matrix.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <vector>
 
+#include "engine/stages/stages.h"
 #include "play.h"
 
 namespace crashbisect::engine {

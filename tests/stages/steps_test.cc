@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "engine/stages/bisect.h"
+#include "engine/stages/stages.h"
 #include "play.h"
 
 namespace crashbisect::engine {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/input/yaml.h"
@@ -14,7 +13,7 @@
 #include "crash/init/script.h"
 #include "crash/pattern.h"
 #include "crash/triage/advice.h"
-#include "model/placeholders.h"
+#include "model/launch.h"
 #include "packaging/version.h"
 
 namespace crashbisect::crash {

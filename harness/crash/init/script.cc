@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/input/toml.h"

@@ -1,5 +1,3 @@
-#include "crash/log/file.h"
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
@@ -12,6 +10,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/secrets.h"
+#include "crash/log/reader.h"
 
 namespace crashbisect::crash {
 namespace {

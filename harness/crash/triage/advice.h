@@ -24,4 +24,7 @@ std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_n
 // The installed package in whose code the faulting thread was, or empty. Never a bystander's.
 std::string suspect_package(const Event& event);
 
+// Plain text that can't drive a terminal. `log_name` is "-" for standard input.
+std::string triage_text(const LogReading& log, const std::string& log_name);
+
 }  // namespace crashbisect::crash

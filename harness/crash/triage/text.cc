@@ -1,10 +1,10 @@
-#include "crash/triage/text.h"
+
+#include "base/text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "crash/frames.h"
 #include "crash/triage/advice.h"
 

@@ -9,7 +9,7 @@
 
 #include "model/lookup.h"
 #include "model/summary.h"
-#include "model/trial_record.h"
+#include "model/trial.h"
 
 namespace crashbisect::engine {
 

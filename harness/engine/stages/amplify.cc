@@ -1,11 +1,10 @@
-#include "engine/stages/amplify.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
 #include "engine/stages/check.h"
+#include "engine/stages/steps.h"
 #include "search/model/rates.h"
 #include "search/policy/amplifier_selection.h"
 

@@ -1,6 +1,6 @@
-#include "engine/stages/answer.h"
-
 #include <algorithm>
+
+#include "engine/stages/edge.h"
 
 namespace crashbisect::engine {
 namespace {

@@ -1,14 +1,10 @@
-#include "engine/stages/bisect.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "engine/stages/amplify.h"
 #include "engine/stages/check.h"
-#include "engine/stages/commits.h"
-#include "engine/stages/dependency_check.h"
-#include "engine/stages/pins.h"
+#include "engine/stages/stages.h"
+#include "engine/stages/steps.h"
 
 namespace crashbisect::engine {
 namespace {

@@ -1,8 +1,8 @@
-#include "engine/stages/commits.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "engine/stages/steps.h"
 
 namespace crashbisect::engine {
 namespace {

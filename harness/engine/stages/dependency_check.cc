@@ -1,11 +1,10 @@
-#include "engine/stages/dependency_check.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "engine/stages/check.h"
+#include "engine/stages/steps.h"
 #include "packaging/version.h"
 
 namespace crashbisect::engine {

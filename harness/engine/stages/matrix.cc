@@ -1,10 +1,9 @@
-#include "engine/stages/matrix.h"
-
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "engine/stages/edge.h"
+#include "engine/stages/stages.h"
 
 namespace crashbisect::engine {
 

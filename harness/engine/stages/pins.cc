@@ -1,10 +1,9 @@
-#include "engine/stages/pins.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "engine/stages/check.h"
+#include "engine/stages/steps.h"
 #include "packaging/version.h"
 
 namespace crashbisect::engine {

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "env/cache/tree.h"
 #include "env/installer.h"
 

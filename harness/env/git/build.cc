@@ -10,19 +10,17 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/interrupt.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "env/cache/layout.h"
-#include "env/git/mirror.h"
 #include "env/git/source.h"
 #include "env/git/tags.h"
 #include "env/history.h"
 #include "env/installer.h"
 #include "env/toolbox.h"
-#include "model/placeholders.h"
+#include "model/launch.h"
 
 namespace crashbisect::env {
 namespace {

@@ -1,5 +1,3 @@
-#include "env/git/mirror.h"
-
 #include <fmt/core.h>
 #include <re2/re2.h>
 
@@ -15,6 +13,7 @@
 #include "base/secrets.h"
 #include "env/cache/layout.h"
 #include "env/git/handles.h"
+#include "env/git/source.h"
 
 namespace crashbisect::env {
 namespace {

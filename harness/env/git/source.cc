@@ -8,7 +8,6 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
-#include "env/git/mirror.h"
 
 namespace crashbisect::env {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/files.h"
@@ -46,5 +47,13 @@ class GitSource {
   GitHandle<git_repository> repository_;
   bool refreshed_ = false;
 };
+
+// A URL, or git@host:path.
+bool is_remote_repository(std::string_view location);
+
+// The folder of the URL's copy. It is an empty repository until the first fetch.
+fs::path mirror_folder(const std::string& url, const fs::path& cache);
+// Brings its branches and tags up to date. Safe for several runs at once, and after one that was killed.
+void fetch_into_mirror(const std::string& url, const fs::path& cache);
 
 }  // namespace crashbisect::env

@@ -7,21 +7,19 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/zip.h"
 #include "model/codec.h"
-#include "report/bundle/recipe_text.h"
 #include "report/bundle/replay.h"
 #include "report/bundle/reproduction.h"
 #include "report/formats/formats.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
-#include "report/view/finding.h"
 #include "report/view/labels.h"
+#include "report/view/overview.h"
 #include "report/view/sides.h"
 #include "report/view/view.h"
 

@@ -1,11 +1,10 @@
-#include "report/bundle/recipe_text.h"
-
 #include <fmt/core.h>
 #include <yaml-cpp/emitter.h>
 
 #include <variant>
 
 #include "base/text.h"
+#include "report/bundle/replay.h"
 
 namespace crashbisect::report {
 namespace {

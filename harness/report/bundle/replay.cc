@@ -15,8 +15,8 @@
 #include "report/bundle/reproduction.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
-#include "report/view/finding.h"
 #include "report/view/labels.h"
+#include "report/view/overview.h"
 #include "report/view/sides.h"
 #include "report/view/view.h"
 

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "model/recipe.h"
 #include "model/summary.h"
 
 namespace crashbisect::report {
@@ -31,5 +32,8 @@ enum class ReplayResult {
   different,  // hits, but nothing like the report's
 };
 ReplayResult replay_result(const RunRecord& bundle, const RunRecord& replay);
+
+// What `replay_recipe` made, as a recipe file that `crashbisect run` takes.
+std::string recipe_text(const Recipe& recipe);
 
 }  // namespace crashbisect::report

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "report/formats/formats.h"
-#include "report/view/charts.h"
 #include "report/view/escape.h"
 #include "report/view/facts.h"
 #include "report/view/labels.h"

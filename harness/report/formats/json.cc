@@ -4,7 +4,6 @@
 
 #include "report/formats/formats.h"
 #include "report/view/escape.h"
-#include "report/view/finding.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
 #include "report/view/sides.h"

@@ -1,5 +1,3 @@
-#include "report/view/charts.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/view/escape.h"
+#include "report/view/facts.h"
 #include "report/view/labels.h"
 #include "report/view/sides.h"
 #include "report/view/table.h"

@@ -12,4 +12,11 @@ namespace crashbisect::report {
 // environments, suspect commits, the matrix and the machine. No list has many more than `most_rows` items.
 View facts_of(const RunRecord& record, size_t most_rows);
 
+// `heat`: the main axis across, and a row for each combination of the others.
+void add_heat_map(View& view, const RunRecord& record);
+// `rate_chart`: rates and their intervals along the main axis, through the bad side.
+void add_rate_chart(View& view, const RunRecord& record);
+// `posterior_chart`: the chance that the edge is at each point.
+void add_posterior_chart(View& view, const RunRecord& record);
+
 }  // namespace crashbisect::report

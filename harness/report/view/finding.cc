@@ -1,5 +1,3 @@
-#include "report/view/finding.h"
-
 #include <algorithm>
 #include <set>
 
@@ -8,6 +6,7 @@
 #include "base/units.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
+#include "report/view/overview.h"
 #include "report/view/sides.h"
 #include "report/view/view.h"
 

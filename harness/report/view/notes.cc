@@ -5,7 +5,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "base/embedded.h"
+#include "base/files.h"
 
 namespace crashbisect::report {
 

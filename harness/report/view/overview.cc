@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/view/escape.h"
-#include "report/view/finding.h"
 #include "report/view/labels.h"
 #include "report/view/notes.h"
 #include "report/view/sides.h"

@@ -19,4 +19,13 @@ std::vector<std::string> notes_of(const RunRecord& record);
 // "tensorstore 0.1.15 (8), tensorstore 0.1.18 (3)".
 std::string sightings_label(const RunRecord& record, const SignatureSummary& signature, size_t most);
 
+// What a run found, in sentences. Names and values in them are marked with `as_literal`.
+struct FindingText {
+  std::string title;
+  std::string verdict;               // the answer itself
+  std::vector<std::string> details;  // what qualifies it, and what to do
+};
+
+FindingText finding_of(const RunRecord& record);
+
 }  // namespace crashbisect::report

@@ -4,8 +4,8 @@
 
 #include <kainjow/mustache.hpp>
 
-#include "base/embedded.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "report/view/escape.h"
 

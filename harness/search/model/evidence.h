@@ -1,7 +1,7 @@
 // The tallies as every strategy reads them: what counts, what is set aside, what a trial costs.
 #pragma once
 
-#include "search/model/rate_belief.h"
+#include "search/model/rates.h"
 #include "search/search.h"
 
 namespace crashbisect::search {

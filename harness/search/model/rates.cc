@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/binomial.h"
 
@@ -24,6 +25,69 @@ int trials_to_exclude(double rate, double confidence) {
   // The slack keeps a rounding error from adding a trial where the quotient is whole.
   return static_cast<int>(
       std::clamp(std::ceil(std::log1p(-confidence) / std::log1p(-rate) - 1e-9), 1.0, most));
+}
+
+namespace {
+
+// Many crashes are deterministic. Much more weight than this makes a lucky run at rate 0.5 look like one.
+constexpr double sure_share = 0.15;
+// Not 1, so that one disturbed trial among hundreds doesn't rule it out.
+constexpr double sure_rate = 0.999;
+constexpr double highest_flaky_rate = 0.93;
+// A bad stretch holds a handful of tried points, so about one stretch in ten changes its rate.
+constexpr double change_chance = 0.02;
+
+double log_odds(double rate) { return std::log(rate / (1 - rate)); }
+
+}  // namespace
+
+RateGrid::RateGrid(double min_rate) {
+  // Crashes rarer than the user cares for still happen, so the grid goes on below, with fading weight.
+  const double rare = std::min(min_rate, 0.5);
+  const double lowest = log_odds(rare / 8);
+  const double step = (log_odds(highest_flaky_rate) - lowest) / (size - 2);
+  for (int i = 0; i < size - 1; ++i) {
+    rate[i] = 1 / (1 + std::exp(-lowest - step * i));
+    // Even in the logarithm of the rate.
+    prior[i] = (1 - rate[i]) * std::min(1.0, std::pow(rate[i] / rare, 2));
+  }
+  const double total = std::accumulate(prior.begin(), prior.end(), 0.0);
+  for (double& weight : prior) weight *= (1 - sure_share) / total;
+  rate.back() = sure_rate;
+  prior.back() = sure_share;
+  for (int i = 0; i < size; ++i) {
+    log_hit[i] = std::log(rate[i]);
+    log_miss[i] = std::log1p(-rate[i]);
+  }
+}
+
+double RateBelief::observe(HitCount count) {
+  if (count.trials() == 0) return 0;
+  RateGrid::Values logs;
+  for (int i = 0; i < RateGrid::size; ++i) {
+    logs[i] = count.hits * grid_->log_hit[i] + count.misses * grid_->log_miss[i];
+  }
+  const double top = *std::max_element(logs.begin(), logs.end());
+  double total = 0;
+  for (int i = 0; i < RateGrid::size; ++i) {
+    // The bounds keep every weight a normal number, whatever the counts.
+    weights_[i] = std::max(weights_[i], 1e-100) * std::exp(std::max(logs[i] - top, -400.0));
+    total += weights_[i];
+  }
+  for (double& weight : weights_) weight /= total;
+  return top + std::log(total);
+}
+
+void RateBelief::allow_change() {
+  for (int i = 0; i < RateGrid::size; ++i) weights_[i] += change_chance * (grid_->prior[i] - weights_[i]);
+}
+
+double RateBelief::mean() const {
+  return std::inner_product(weights_.begin(), weights_.end(), grid_->rate.begin(), 0.0);
+}
+
+double RateBelief::chance_of_no_hit(int trials) const {
+  return std::exp(RateBelief(*this).observe({0, trials}));
 }
 
 }  // namespace crashbisect::search

@@ -1,9 +1,7 @@
-#include "search/policy/axis_search.h"
 
 #include <algorithm>
 
-#include "search/policy/rise.h"
-#include "search/policy/start.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

@@ -1,12 +1,10 @@
-#include "search/policy/combination.h"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "search/policy/culprits.h"
-#include "search/policy/rise.h"
-#include "search/policy/start.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

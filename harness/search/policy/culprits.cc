@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "search/policy/refusals.h"
-#include "search/policy/start.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

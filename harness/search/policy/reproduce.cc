@@ -1,10 +1,9 @@
-#include "search/policy/reproduce.h"
-
 #include <algorithm>
 #include <deque>
 #include <utility>
 
 #include "search/model/rates.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

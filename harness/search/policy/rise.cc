@@ -1,11 +1,10 @@
-#include "search/policy/rise.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <span>
 
-#include "search/policy/start.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

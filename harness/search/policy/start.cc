@@ -1,10 +1,9 @@
-#include "search/policy/start.h"
-
 #include <algorithm>
 #include <cmath>
 #include <span>
 
 #include "search/model/rates.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

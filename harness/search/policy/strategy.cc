@@ -1,13 +1,9 @@
-#include "search/policy/strategy.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "search/model/rates.h"
-#include "search/policy/axis_search.h"
-#include "search/policy/combination.h"
-#include "search/policy/reproduce.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {

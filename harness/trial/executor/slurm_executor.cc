@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "model/codec.h"
 #include "trial/executor/executor.h"

@@ -1,0 +1,15 @@
+// The stages that commands run.
+#pragma once
+
+#include "engine/stages/edge.h"
+#include "engine/stages/stage.h"
+
+namespace crashbisect::engine {
+
+// The stage of `bisect`: finds the edge, and then takes the steps that qualify and deepen the answer.
+Conclusion bisect(const StageInput& input);
+
+// The stage of `run`: the same number of trials at every point.
+Conclusion run_matrix(const StageInput& input);
+
+}  // namespace crashbisect::engine
