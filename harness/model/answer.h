@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/axis.h"
 #include "packaging/lock.h"
 
@@ -19,6 +20,7 @@ std::string_view status_name(Status status);
 struct Interval {
   double low = 0;
   double high = 1;
+  STORED(low, high)
 };
 
 // A rate that wasn't zero went up.
@@ -26,24 +28,28 @@ struct Rise {
   Point at{};
   double from = 0;
   double to = 0;
+  STORED(at, from, to)
 };
 
 // The chance that the edge is at this point.
 struct Belief {
   Point point{};
   double probability = 0;
+  STORED(point, probability)
 };
 
 struct Commit {
   std::string id{};
   std::string subject{};
   std::string date{};
+  STORED(id, subject, date)
 };
 
 // The answer if provisional signatures were the target too. Kept only where it differs.
 struct Alternative {
   Point edge{};
   std::vector<std::string> signatures{};
+  STORED(edge, signatures)
 };
 
 struct Answer {
@@ -66,6 +72,9 @@ struct Answer {
   std::vector<Commit> commits{};    // between the two releases of the edge, oldest first
   std::optional<Commit> guilty_commit{};
   std::optional<Alternative> alternative{};
+  STORED(status, confidence, culprits, last_good, first_bad, last_bad, first_fixed, still_in_latest,
+         candidates, moved, rises, excluded_rate, never_tried, posterior, pins, commits, guilty_commit,
+         alternative)
 };
 
 }  // namespace crashbisect::inline model

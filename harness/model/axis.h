@@ -3,13 +3,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/stored.h"
 #include "packaging/lock.h"
-#include <algorithm>
 
 namespace crashbisect::inline model {
 
@@ -47,6 +48,7 @@ inline constexpr std::string_view latest_value = "latest";
 struct Axis {
   AxisId id{};
   std::vector<std::string> values{};  // releases oldest first, all else as the user listed them
+  STORED(id, values)
 };
 
 // A value for each axis.

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "model/lookup.h"
 #include "model/launch.h"
+#include "model/lookup.h"
 #include "model/summary.h"
 
 namespace crashbisect::inline model {
@@ -14,13 +14,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-// The stored names of each struct's fields and each enum's values. They are a format: never rename one.
-#define STORED_FIELD(name) visit(#name, value.name);
-#define STORED_FIELDS(Type, ...)                                         \
-  template <typename Value, typename Visit>                              \
-  void each_field(const Type*, Value& value, const Visit& visit) {       \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(STORED_FIELD, __VA_ARGS__)) \
-  }
+// The stored names of each enum's values. They are a format: never rename one.
 #define STORED_NAMES(Type, ...) \
   std::vector<std::string_view> stored_names(Type) { return {__VA_ARGS__}; }
 
@@ -35,57 +29,18 @@ STORED_NAMES(ExecutorKind, "local", "slurm")
 STORED_NAMES(Status, "found", "range", "not-reproduced", "no-boundary", "inconclusive")
 STORED_NAMES(RunState, "unfinished", "finished")
 
-STORED_FIELDS(PythonFrame, file, line, function)
-STORED_FIELDS(NativeFrame, module, function, offset, build_id)
-STORED_FIELDS(Thread, id, name, faulting, python_frames, native_frames)
-STORED_FIELDS(Launch, id, argv, variables, cwd, private_home, files, written_files, inputs, reset, timeout, stall, survive, trace, limits, user, gpus)
-STORED_FIELDS(Fault, signal, code, address, sender, process, in_child, stack_overflow)
-STORED_FIELDS(PythonStart, argv, cwd, python_path, is_command)
-STORED_FIELDS(Observation, id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason, fault, threads, libraries, oom_evidence, node, python_exit_code, pythons)
-STORED_FIELDS(Event, kind, signature, family, signal, message, exception, faulting_thread, python_frames, native_frames, threads, fault, module, owner)
-STORED_FIELDS(Expectation, signals, messages, frames, exceptions, hang)
-STORED_FIELDS(LockEntry, kind, name, version, hashes, build, source, editable)
-STORED_FIELDS(Lock, python, entries)
-STORED_FIELDS(Move, package, from, to)
-
-STORED_FIELDS(Workload, script, code, module, command, args, files, inputs, cwd, setup, reset, timeout, stall, survive, wrapped)
-STORED_FIELDS(Sources, index, extra_indexes, find_links, no_index, package_indexes, channels)
-STORED_FIELDS(EnvironmentSpec, python, as_of, pip, conda, locked, locals, build_from_source, copy_of, sources)
-
-STORED_FIELDS(Repository, location, tag, build)
-STORED_FIELDS(Recipe, name, about, source, stand_in, workload, environment, matrix, extras, include, expect, good, bad, follow, repos, required_gpus, pass_env)
-STORED_FIELDS(SlurmSettings, partition, account, time, gpus, options)
-STORED_FIELDS(Settings, mode, trials, until_hit, confidence, min_rate, exclude_rate, budget_trials, budget_seconds, window, commits, amplify, trace, share_gpus, jobs, executor, slurm, cache)
-STORED_FIELDS(Machine, os, kernel, libc, cpu, cores, memory, gpus, gpu_driver, limits, host, user, home)
-STORED_FIELDS(Checkout, commit, dirty)
-STORED_FIELDS(Plan, id, created, tool_version, command_line, recipe, settings, axes, points, good, bad, workload_hashes, machine, checkout, notes)
-STORED_FIELDS(Interval, low, high)
-STORED_FIELDS(Rise, at, from, to)
-STORED_FIELDS(Belief, point, probability)
-STORED_FIELDS(Commit, id, subject, date)
-STORED_FIELDS(Alternative, edge, signatures)
-STORED_FIELDS(Answer, status, confidence, culprits, last_good, first_bad, last_bad, first_fixed, still_in_latest, candidates, moved, rises, excluded_rate, never_tried, posterior, pins, commits, guilty_commit, alternative)
-STORED_FIELDS(Conditions, traced, jobs, amplifier)
-STORED_FIELDS(Cell, point, conditions, trials, hits, outcomes, rate, mean_seconds, reason, lock)
-STORED_FIELDS(WorkloadEdit, command, files)
-STORED_FIELDS(Note, kind, values)
-STORED_FIELDS(Lookup, kind, package, ends, point)
-STORED_FIELDS(LookupResult, versions, commits, merge, failure)
-STORED_FIELDS(Sighting, point, count)
-STORED_FIELDS(SignatureSummary, event, match, count, sightings, output, errors, libraries, nodes)
-STORED_FIELDS(Summary, state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
 // clang-format on
 
-// An axis's id is stored under "name".
 template <typename Value, typename Visit>
-void each_field(const Axis*, Value& value, const Visit& visit) {
-  visit("name", value.id);
-  STORED_FIELD(values)
-}
-template <typename Value, typename Visit>
-void each_field(const AxisSpec*, Value& value, const Visit& visit) {
-  visit("name", value.id);
-  STORED_FIELD(values) STORED_FIELD(from) STORED_FIELD(to) STORED_FIELD(origin)
+void each_field(Value& value, const Visit& visit) {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all = listed_names(Value::stored_fields);
+    // An axis's id is stored under "name".
+    if constexpr (requires(Value one) { one.id.kind(); }) all[0] = "name";
+    return all;
+  }();
+  size_t index = 0;
+  std::apply([&](auto&... field) { (visit(names[index++].c_str(), field), ...); }, value.fields());
 }
 
 template <typename T>
@@ -120,7 +75,7 @@ Json to_stored(const T& value) {
     for (const auto& item : value) json.push_back(to_stored(item));
   } else {
     json = Json::object();
-    each_field(&value, value, [&](const char* name, const auto& field) {
+    each_field(value, [&](const char* name, const auto& field) {
       // Every list, map and text is empty by default, so an empty one needn't be written.
       if constexpr (requires { field.size(); }) {
         if (field.empty()) return;
@@ -157,7 +112,7 @@ void from_stored(const Json& json, T& value) {
     for (const Json& item : json.get_ref<const Json::array_t&>()) from_stored(item, value.emplace_back());
   } else {
     const auto& object = json.get_ref<const Json::object_t&>();
-    each_field(&value, value, [&](const char* name, auto& field) {
+    each_field(value, [&](const char* name, auto& field) {
       const auto stored = object.find(name);
       if (stored != object.end() && !stored->second.is_null()) from_stored(stored->second, field);
     });

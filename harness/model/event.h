@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/stack.h"
 #include "model/trial.h"
 
@@ -33,6 +34,8 @@ struct Event {
   std::optional<Fault> fault{};
   std::string module{};  // the library of the innermost frame that isn't a handler, libc or the interpreter
   std::string owner{};   // the installed package that has `module`
+  STORED(kind, signature, family, signal, message, exception, faulting_thread, python_frames, native_frames,
+         threads, fault, module, owner)
 };
 
 // How an event relates to the bug being hunted.
@@ -53,6 +56,7 @@ struct Expectation {
   [[nodiscard]] bool empty() const {
     return signals.empty() && messages.empty() && frames.empty() && exceptions.empty() && !hang;
   }
+  STORED(signals, messages, frames, exceptions, hang)
 };
 
 // One line for a person: "SIGABRT: double free or corruption", "SIGSEGV in foo (libbar.so)".

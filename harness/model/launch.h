@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/plan.h"
 #include "model/trial.h"
 
@@ -40,6 +41,8 @@ struct Launch {
   std::map<std::string, std::string> limits{};  // memlock, stack, nofile, nproc, as -> "64K", "unlimited"
   std::string user{};
   int gpus = -1;  // how many the trial gets to itself; -1 leaves the devices as they are
+  STORED(id, argv, variables, cwd, private_home, files, written_files, inputs, reset, timeout, stall, survive,
+         trace, limits, user, gpus)
 };
 
 // Pure, and the same on any machine: the interpreter is "python", and the script is in the trial's folder.

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/answer.h"
-#include "model/codec.h"
 
 namespace crashbisect::inline model {
 
@@ -22,6 +22,7 @@ struct Lookup {
   Point point{};
 
   auto operator<=>(const Lookup&) const = default;
+  STORED(kind, package, ends, point)
 };
 
 struct LookupResult {
@@ -29,6 +30,7 @@ struct LookupResult {
   std::vector<Commit> commits{};
   std::optional<Commit> merge{};
   std::string failure{};  // why there is no answer, or why the resolver refuses
+  STORED(versions, commits, merge, failure)
 };
 
 }  // namespace crashbisect::inline model

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/codec.h"
+#include "base/stored.h"
 
 namespace crashbisect::inline model {
 
@@ -28,6 +28,7 @@ struct Note {
   std::vector<std::string> values{};  // {0}, {1} and so on in the sentence
 
   auto operator<=>(const Note&) const = default;
+  STORED(kind, values)
 };
 
 template <typename... Values>

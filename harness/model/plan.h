@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/axis.h"
 #include "model/note.h"
 #include "model/recipe.h"
@@ -21,6 +22,7 @@ struct SlurmSettings {
   std::string time{};
   std::string gpus{};                  // as sbatch's --gpus takes it
   std::vector<std::string> options{};  // more sbatch options
+  STORED(partition, account, time, gpus, options)
 };
 
 struct Settings {
@@ -41,6 +43,8 @@ struct Settings {
   ExecutorKind executor = ExecutorKind::local;
   SlurmSettings slurm{};
   std::string cache{};
+  STORED(mode, trials, until_hit, confidence, min_rate, exclude_rate, budget_trials, budget_seconds, window,
+         commits, amplify, trace, share_gpus, jobs, executor, slurm, cache)
 };
 
 struct Machine {
@@ -57,12 +61,14 @@ struct Machine {
   std::string host{};
   std::string user{};
   std::string home{};
+  STORED(os, kernel, libc, cpu, cores, memory, gpus, gpu_driver, limits, host, user, home)
 };
 
 // The git checkout that a wrapped job ran in.
 struct Checkout {
   std::string commit{};
   bool dirty = false;
+  STORED(commit, dirty)
 };
 
 struct Plan {
@@ -80,6 +86,8 @@ struct Plan {
   Machine machine{};
   Checkout checkout{};
   std::vector<Note> notes{};  // what the user should know about how the plan was made
+  STORED(id, created, tool_version, command_line, recipe, settings, axes, points, good, bad, workload_hashes,
+         machine, checkout, notes)
 };
 
 // Whether points need an environment built, as all do but a wrapped command that runs as it is.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/axis.h"
 #include "model/event.h"
 #include "packaging/environment_spec.h"
@@ -29,6 +30,8 @@ struct Workload {
   double stall = 0;
   double survive = 0;
   bool wrapped = false;  // `-- COMMAND`: it keeps its folder (`cwd`) and the user's variables
+  STORED(script, code, module, command, args, files, inputs, cwd, setup, reset, timeout, stall, survive,
+         wrapped)
 };
 
 // An axis as the user wrote it: a list of values, or the releases `from`..`to`.
@@ -38,12 +41,14 @@ struct AxisSpec {
   std::string from{};
   std::string to{};
   std::string origin{};  // "recipe.yaml:12:3" or "--set", to begin a message about it
+  STORED(id, values, from, to, origin)
 };
 
 struct Repository {
   std::string location{};            // a path or a URL
   std::string tag{};                 // "v{version}"; empty tries the usual patterns
   std::vector<std::string> build{};  // argv, run in the exported tree; leaves a wheel in {out}
+  STORED(location, tag, build)
 };
 
 struct Recipe {
@@ -63,6 +68,8 @@ struct Recipe {
   std::map<std::string, Repository> repos{};
   int required_gpus = 0;
   std::vector<std::string> pass_env{};
+  STORED(name, about, source, stand_in, workload, environment, matrix, extras, include, expect, good, bad,
+         follow, repos, required_gpus, pass_env)
 };
 
 }  // namespace crashbisect::inline model

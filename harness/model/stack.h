@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
+
 namespace crashbisect::inline model {
 
 struct PythonFrame {
@@ -13,6 +15,7 @@ struct PythonFrame {
   std::string function{};
 
   bool operator==(const PythonFrame&) const = default;
+  STORED(file, line, function)
 };
 
 struct NativeFrame {
@@ -22,6 +25,7 @@ struct NativeFrame {
   std::string build_id{};
 
   bool operator==(const NativeFrame&) const = default;
+  STORED(module, function, offset, build_id)
 };
 
 struct Thread {
@@ -32,6 +36,7 @@ struct Thread {
   std::vector<NativeFrame> native_frames{};
 
   bool operator==(const Thread&) const = default;
+  STORED(id, name, faulting, python_frames, native_frames)
 };
 
 }  // namespace crashbisect::inline model

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/answer.h"
 #include "model/event.h"
 #include "model/note.h"
@@ -24,11 +25,13 @@ struct Cell {
   double mean_seconds = 0;
   std::string reason{};  // why it is unbuildable or unsupported, or its commonest error
   std::string lock{};    // a key of Summary::locks; empty if nothing was built
+  STORED(point, conditions, trials, hits, outcomes, rate, mean_seconds, reason, lock)
 };
 
 struct Sighting {
   Point point{};
   int count = 0;
+  STORED(point, count)
 };
 
 // All trials that ended with one signature, and one of them in full.
@@ -41,6 +44,7 @@ struct SignatureSummary {
   std::string errors{};
   std::vector<std::string> libraries{};
   std::map<std::string, int> nodes{};
+  STORED(event, match, count, sightings, output, errors, libraries, nodes)
 };
 
 enum class RunState { unfinished, finished };
@@ -57,6 +61,7 @@ struct Summary {
   std::map<std::string, Lock> locks{};
   std::vector<std::string> stand_ins{};  // what stood in for other hardware
   std::vector<Note> notes{};             // what qualifies the result
+  STORED(state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
 };
 
 // All that a report may use.

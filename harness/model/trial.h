@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
 #include "model/axis.h"
 #include "model/stack.h"
 
@@ -19,6 +20,7 @@ struct Conditions {
   std::string amplifier{};  // "env.MALLOC_PERTURB_=165": a setting beyond the point's own, or empty
 
   auto operator<=>(const Conditions&) const = default;
+  STORED(traced, jobs, amplifier)
 };
 
 // What replaces parts of the recipe's workload in a trial. Empty is the workload as the user gave it.
@@ -27,6 +29,7 @@ struct WorkloadEdit {
   std::map<std::string, std::string> files{};  // name in the trial's folder -> content
 
   auto operator<=>(const WorkloadEdit&) const = default;
+  STORED(command, files)
 };
 
 // The whole identity of a trial. Only trials with equal specs are pooled.
@@ -59,6 +62,7 @@ struct Fault {
   std::string process{};  // its command name
   bool in_child = false;
   bool stack_overflow = false;
+  STORED(signal, code, address, sender, process, in_child, stack_overflow)
 };
 
 // A Python that the tracer saw start, with what decides where its packages come from.
@@ -67,6 +71,7 @@ struct PythonStart {
   std::string cwd{};
   std::string python_path{};
   bool is_command = false;  // the trial's own command, rather than something that it started
+  STORED(argv, cwd, python_path, is_command)
 };
 
 struct Observation {
@@ -95,6 +100,8 @@ struct Observation {
   [[nodiscard]] bool hides_failure() const {
     return ending == Ending::exited && exit_code == 0 && python_exit_code != 0;
   }
+  STORED(id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason,
+         fault, threads, libraries, oom_evidence, node, python_exit_code, pythons)
 };
 
 // One finished trial, as it is stored.

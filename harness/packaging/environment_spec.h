@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stored.h"
 #include "packaging/lock.h"
 
 namespace crashbisect::inline packaging {
@@ -17,6 +18,7 @@ struct Sources {
   bool no_index = false;
   std::map<std::string, std::string> package_indexes{};
   std::vector<std::string> channels{};  // conda; empty is conda-forge
+  STORED(index, extra_indexes, find_links, no_index, package_indexes, channels)
 };
 
 struct EnvironmentSpec {
@@ -29,6 +31,7 @@ struct EnvironmentSpec {
   std::vector<std::string> build_from_source{};
   std::string copy_of{};  // the user's virtual or conda environment, of which each point is a copy
   Sources sources{};
+  STORED(python, as_of, pip, conda, locked, locals, build_from_source, copy_of, sources)
 };
 
 }  // namespace crashbisect::inline packaging

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/stored.h"
+
 namespace crashbisect::inline packaging {
 
 inline constexpr std::string_view absent_value = "absent";  // the version of a package that isn't installed
@@ -26,6 +28,7 @@ struct LockEntry {
   bool editable = false;
 
   bool operator==(const LockEntry&) const = default;
+  STORED(kind, name, version, hashes, build, source, editable)
 };
 
 struct Lock {
@@ -34,6 +37,7 @@ struct Lock {
 
   [[nodiscard]] const LockEntry* find(std::string_view name) const;
   bool operator==(const Lock&) const = default;
+  STORED(python, entries)
 };
 
 // A package that differs between two locks. `from` or `to` is "absent" where it isn't installed.
@@ -41,6 +45,7 @@ struct Move {
   std::string package{};
   std::string from{};
   std::string to{};
+  STORED(package, from, to)
 };
 
 // Python first, if it differs, then packages by name.

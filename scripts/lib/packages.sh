@@ -12,7 +12,7 @@ test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-dev git
 )
 
-lint_packages=(clang-format-16 clang-tidy-16 shellcheck)
+lint_packages=(clang-16 clang-format-16 clang-tidy-16 shellcheck)
 
 browser_packages=(chromium fonts-dejavu-core)
 
