@@ -36,6 +36,9 @@ struct Command {
 // Each is defined in the file of its name.
 Command run_command();
 Command bisect_command();
+Command explain_command();
+Command reduce_command();
+Command verify_command();
 Command resume_command();
 Command report_command();
 Command replay_command();

@@ -35,7 +35,7 @@ ListedRun look_at_run(const fs::path& results, const std::string& id) {
     const std::optional<Summary> summary = store.summary();
     const bool finished = summary && summary->state == RunState::finished;
     return {.id = id,
-            .command = plan.settings.mode == Mode::run ? "run" : "bisect",
+            .command = name_of_value(plan.settings.mode),
             .recipe = plan.recipe.name,
             .state = finished                    ? "finished"
                      : store.claimed_elsewhere() ? "running"

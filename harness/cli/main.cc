@@ -16,8 +16,9 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {run_command(),    bisect_command(), resume_command(), report_command(), replay_command(),
-          triage_command(), init_command(),   list_command(),   clean_command(),  doctor_command()};
+  return {run_command(),    bisect_command(), explain_command(), reduce_command(), verify_command(),
+          resume_command(), report_command(), replay_command(),  triage_command(), init_command(),
+          list_command(),   clean_command(),  doctor_command()};
 }
 
 void print_failure(std::string_view message, const std::vector<std::string>& arguments) {

@@ -1,9 +1,13 @@
 // Progress on standard error: redrawn in place on a terminal, plain lines anywhere else.
 #pragma once
 
+#include <functional>
+
 #include "engine/progress.h"
 
 namespace crashbisect::cli {
+
+using FindingsHandler = std::function<void(const Findings&)>;
 
 class ProgressDisplay : public engine::ProgressListener {
  public:
@@ -14,9 +18,14 @@ class ProgressDisplay : public engine::ProgressListener {
 
   void update(const engine::Progress& progress) override;
   void notice(const Note& note) override;
+  void found(const Findings& findings) override {
+    if (on_findings) on_findings(findings);
+  }
   void say(const std::string& text);
   // Takes the live lines off the terminal.
   void erase();
+
+  FindingsHandler on_findings;
 
  private:
   void redraw(const engine::Progress& progress);

@@ -34,6 +34,10 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
         fmt::format("\nReports: {0}/report.md\n         {0}/report.html\n", run_folder.string()).c_str(),
         stderr);
   }
+  const Mode mode = record.plan.settings.mode;
+  if (mode == Mode::explain) return explain_exit_code(record.summary);
+  if (mode == Mode::reduce) return reduce_exit_code(record.summary);
+  if (mode == Mode::verify) return verify_exit_code(record.summary);
   return exit_code_for(record.summary);
 }
 

@@ -15,6 +15,11 @@ int exit_code_for(const Summary& summary);
 // Prints the result on standard output and where its reports are on standard error. Returns the exit code.
 int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder);
 
+// The exit codes of the later steps, each defined in its command's file.
+int explain_exit_code(const Summary& summary);
+int reduce_exit_code(const Summary& summary);
+int verify_exit_code(const Summary& summary);
+
 // Runs the recipe and prints the result, or with --dry-run prints the plan. Returns the exit code.
 int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
                   const plan::EndSources& ends = {});

@@ -11,6 +11,7 @@
 #include "engine/launch.h"
 #include "engine/stages/steps.h"
 #include "env/history.h"
+#include "model/codec.h"
 #include "plan/masking.h"
 #include "plan/workload_files.h"
 #include "report/report.h"
@@ -20,13 +21,6 @@
 
 namespace crashbisect::cli {
 namespace {
-
-std::vector<std::string> own_command_line() {
-  std::vector<std::string> words = split(read_file("/proc/self/cmdline"), '\0');
-  words.pop_back();
-  words.front() = "crashbisect";
-  return words;
-}
 
 bool reruns_in_place(const Workload& workload) {
   return workload.wrapped && workload.reset.empty() &&
@@ -52,12 +46,30 @@ std::unique_ptr<trial::Executor> executor_for(const Plan& plan, const store::Run
                                                   : trial::make_local_executor(options);
 }
 
+void merge_findings(Findings& all, const Findings& more) {
+  if (more.explanation) all.explanation = more.explanation;
+  if (more.suspects) all.suspects = more.suspects;
+  if (more.reduction) all.reduction = more.reduction;
+  if (more.verdict) all.verdict = more.verdict;
+}
+
+RunRecord with_later_findings(RunRecord record, const store::RunStore& store) {
+  merge_findings(record.summary.findings, decode<Findings>(store.value("findings").value_or("{}")));
+  return record;
+}
+
+void write_reports(const fs::path& folder, const RunRecord& record) {
+  write_file(folder / "report.md", report::render_report(record, report::ReportFormat::markdown));
+  write_file(folder / "report.html", report::render_report(record, report::ReportFormat::html));
+}
+
 RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::WorkloadFiles& files,
                          const SecretMask& secrets) {
   // Trials copy the script from here, so that an edit during the run changes nothing.
   const fs::path snapshot = store.folder() / engine::snapshot_folder;
   const std::string script = script_name(plan.recipe.workload);
   ProgressDisplay display;
+  display.on_findings = findings_handler(plan);
   RunRecord record;
   try {
     if (!script.empty()) write_file(snapshot / script, files.contents.at(script));
@@ -74,12 +86,20 @@ RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::W
   remove_tree(snapshot);
   record.plan = store.plan();
   record.files = store.files();
-  write_file(store.folder() / "report.md", report::render_report(record, report::ReportFormat::markdown));
-  write_file(store.folder() / "report.html", report::render_report(record, report::ReportFormat::html));
+  write_reports(store.folder(), with_later_findings(record, store));
+  if (!plan.earlier.run.empty())
+    add_findings(store.folder().parent_path() / plan.earlier.run, record.summary.findings);
   return record;
 }
 
 }  // namespace
+
+std::vector<std::string> own_command_line() {
+  std::vector<std::string> words = split(read_file("/proc/self/cmdline"), '\0');
+  words.pop_back();
+  words.front() = "crashbisect";
+  return words;
+}
 
 fs::path results_folder(const std::string& flag) {
   return flag.empty() ? store::default_results_folder() : fs::path(flag);
@@ -108,6 +128,10 @@ RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path
                   const plan::EndSources& ends) {
   SecretMask secrets;
   Plan plan = make_plan(recipe, settings, ends, secrets);
+  return execute(std::move(plan), results, secrets);
+}
+
+RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets) {
   const plan::WorkloadFiles files = plan::read_workload_files(plan.recipe.workload);
   plan.workload_hashes = files.hashes;
   std::map<std::string, std::string> shareable = files.contents;
@@ -115,6 +139,11 @@ RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path
 
   store::RunStore store = store::RunStore::create(results, plan::masked_plan(plan, secrets), shareable);
   if (!store.claim()) throw Error(fmt::format("another process has taken run {}", plan.id));
+  if (!plan.earlier.run.empty()) {
+    for (const auto& [axes, lock] : store::RunStore::open(results / plan.earlier.run).locks())
+      store.save_lock(axes, lock);
+  }
+
   ProgressDisplay display;
   display.say(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
                           count_of(plan.settings.jobs, "trial")));
@@ -138,9 +167,11 @@ RunRecord resume_run(store::RunStore& store) {
 RunRecord load_record(const fs::path& results, const std::string& run) {
   store::RunStore store = store::RunStore::open(store::find_run(results, run));
   RunRecord record{.plan = store.plan(), .files = store.files()};
+  if (!record.plan.earlier.run.empty())
+    return load_record(store.folder().parent_path(), record.plan.earlier.run);
   if (std::optional<Summary> summary = store.summary()) {
     record.summary = std::move(*summary);
-    return record;
+    return with_later_findings(record, store);
   }
   const std::unique_ptr<env::Installer> installer =
       env::make_installer(engine::installer_options(record.plan));
@@ -149,7 +180,15 @@ RunRecord load_record(const fs::path& results, const std::string& run) {
   const Clock clock;
   engine::ProgressListener silent;
   record.summary = engine::summarize_stored_run(store, {*installer, *executor, clock, silent, SecretMask()});
-  return record;
+  return with_later_findings(record, store);
+}
+
+void add_findings(const fs::path& run_folder, const Findings& findings) {
+  store::RunStore store = store::RunStore::open(run_folder);
+  auto all = decode<Findings>(store.value("findings").value_or("{}"));
+  merge_findings(all, findings);
+  store.set_value("findings", encode(all));
+  write_reports(run_folder, load_record(run_folder.parent_path(), run_folder.filename()));
 }
 
 }  // namespace crashbisect::cli

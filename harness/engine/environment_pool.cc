@@ -119,6 +119,15 @@ void EnvironmentPool::collect(double seconds,
   }
 }
 
+std::string EnvironmentPool::python_of(const Point& point) {
+  if (!needed_) return find_program("python").value_or("python3");
+  if (state(point) == EnvironmentState::ready) return environment(point)->python;
+  const Built built = builder_.build(point);
+  if (const auto* refusal = std::get_if<env::Unbuildable>(&built.result))
+    throw Error(fmt::format("{} can't be built: {}", describe(point), refusal->reason));
+  return std::get<env::Environment>(built.result).python;
+}
+
 std::string EnvironmentPool::owner_of(const Point& point, const std::string& library) const {
   if (state(point) != EnvironmentState::ready) return "";
   const std::optional<std::string> root = needed_ ? environment(point)->root : env::active_environment();

@@ -32,6 +32,9 @@ class EnvironmentPool {
   double seconds_to_ready(const Point& point);
   bool resolvable(const Point& point) { return builder_.resolvable(point); }
 
+  // Builds the environment if need be.
+  std::string python_of(const Point& point);
+
   void start(const Point& point);
   // Takes in the builds that ended, waiting up to `seconds` for the oldest, and passes on their locks.
   // Rethrows what a build threw.

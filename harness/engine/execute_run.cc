@@ -9,7 +9,14 @@
 namespace crashbisect::engine {
 namespace {
 
-Stage stage_for(const Plan& plan) { return plan.settings.mode == Mode::bisect ? bisect : run_matrix; }
+Stage stage_for(const Plan& plan) {
+  const std::map<Mode, Stage> stages{{Mode::run, run_matrix},
+                                     {Mode::bisect, bisect},
+                                     {Mode::explain, explain},
+                                     {Mode::reduce, reduce},
+                                     {Mode::verify, verify}};
+  return stages.at(plan.settings.mode);
+}
 
 Summary summary_so_far(const Plan& plan, const TrialRecorder& recorder, Scheduler& scheduler) {
   const Conclusion conclusion = scheduler.stop(stage_for(plan));

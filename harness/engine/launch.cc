@@ -64,6 +64,7 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
   std::erase_if(variables, [&](const auto& entry) { return !inherits(launch, entry.first); });
   if (environment != nullptr) activate_environment(variables, *environment);
   for (const std::string& name : launch.unset) variables.erase(name);
+  launch.shared_folder = plan.settings.cache + "/injected";
   launch.variables.merge(variables);  // keeps the launch's own values
 
   const Workload& work = plan.recipe.workload;

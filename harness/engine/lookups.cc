@@ -2,7 +2,9 @@
 
 #include <string>
 
+#include "base/error.h"
 #include "env/history.h"
+#include "model/codec.h"
 #include "plan/releases.h"
 
 namespace crashbisect::engine {
@@ -11,6 +13,14 @@ LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installe
                            EnvironmentPool& environments) {
   if (lookup.kind == LookupKind::resolvable)
     return {.failure = environments.resolvable(lookup.point) ? "" : "refused"};
+  if (lookup.kind == LookupKind::script) {
+    const ToolResult result = run_tool({.argv = {environments.python_of(lookup.point), "-I", "-c",
+                                                 std::string(embedded_file(lookup.package))},
+                                        .cwd = plan.recipe.workload.cwd,
+                                        .input = encode(lookup.ends)});
+    if (!result.ok()) throw Error(fmt::format("{} failed: {}", lookup.package, last_lines(result.errors, 3)));
+    return {.output = result.output};
+  }
   const std::string& from = lookup.ends.at(0);
   const std::string& to = lookup.ends.at(1);
   if (lookup.kind == LookupKind::releases) {

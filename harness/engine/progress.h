@@ -7,6 +7,7 @@
 
 #include "model/answer.h"
 #include "model/plan.h"
+#include "model/summary.h"
 
 namespace crashbisect::engine {
 
@@ -30,6 +31,8 @@ class ProgressListener {
   virtual ~ProgressListener() = default;
   // Called several times a second.
   virtual void update(const Progress& /*progress*/) {}
+  // Called whenever a stage has been asked, with what it has found so far.
+  virtual void found(const Findings& /*findings*/) {}
   virtual void notice(const Note& /*note*/) {}
 };
 

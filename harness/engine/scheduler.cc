@@ -57,6 +57,10 @@ Conclusion Scheduler::run(const Stage& stage) {
     const StageInput input{plan_, history_, capacity()};
     Conclusion conclusion = stage(input);
     if (conclusion.chosen_amplifier) recorder_.record_amplifier(*conclusion.chosen_amplifier);
+    services_.listener.found(conclusion.findings);
+    for (const Note& note : conclusion.announcements) {
+      if (announced_.insert(note).second) services_.listener.notice(note);
+    }
     const bool wants_trials = conclusion.batch && !conclusion.lookup && !input.capacity.stopped;
     if (!wants_trials || conclusion.batch->activity != activity) {
       if (finish_running_work()) continue;

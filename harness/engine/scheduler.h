@@ -71,6 +71,7 @@ class Scheduler {
   plan::EditWatch edits_;
   std::map<std::int64_t, Running> running_;
   std::set<TrialSpec> awaiting_build_;
+  std::set<Note> announced_;
   std::optional<TrialSpec> latest_;
   const double started_;
   const double earlier_seconds_;

@@ -191,7 +191,8 @@ Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclus
                   .axes = all_axes(plan, conclusion),
                   .answer = conclusion.answer,
                   .stand_ins = recorder.store().stand_ins(),
-                  .notes = recorder.store().notes()};
+                  .notes = recorder.store().notes(),
+                  .findings = conclusion.findings};
   const std::vector<const PointHistory*> entries =
       entries_in_axis_order(history, summary.axes, conclusion.conditions);
   const std::map<Point, Lock>& locks = history.locks;
@@ -200,6 +201,11 @@ Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclus
       summary.notes.push_back(make_note(NoteKind::slow_trial, describe(entry->spec.point)));
     }
     Cell cell = cell_of(history, *entry, matching);
+    if (entry->spec.workload != WorkloadEdit{}) {
+      // Cells describe the user's own workload.
+      summary.trials += cell.trials;
+      continue;
+    }
     if (cell.trials == 0) continue;
     if (const auto lock = locks.find(environment_axes(cell.point)); lock != locks.end()) {
       cell.lock = sha256(encode(lock->second)).substr(0, 12);

@@ -59,6 +59,8 @@ class Installer {
   virtual bool intact(const Environment& environment) = 0;
   // Sentences for the user that came up since the last call: "this index has no dates, so ...".
   virtual std::vector<std::string> take_notes() = 0;
+  // The time spent so far on fetching Pythons and uv, which no budget is charged for.
+  virtual double tool_seconds() { return 0; }
 };
 
 enum class Audience {

@@ -48,7 +48,8 @@ inline constexpr std::string_view latest_value = "latest";
 struct Axis {
   AxisId id{};
   std::vector<std::string> values{};  // releases oldest first, all else as the user listed them
-  STORED(id, values)
+  std::vector<std::string> yanked{};  // those of the values that were yanked
+  STORED(id, values, yanked)
 };
 
 // A value for each axis.

@@ -24,7 +24,7 @@ STORED_NAMES(Ending, "exited", "signaled", "timed_out", "stalled", "survived", "
 STORED_NAMES(FaultingThread, "unknown", "python", "native")
 STORED_NAMES(Match, "target", "provisional", "other")
 STORED_NAMES(EntryKind, "wheel", "conda", "commit", "local")
-STORED_NAMES(Mode, "run", "bisect")
+
 STORED_NAMES(ExecutorKind, "local", "slurm")
 STORED_NAMES(Status, "found", "range", "not-reproduced", "no-boundary", "inconclusive")
 STORED_NAMES(RunState, "unfinished", "finished")
@@ -149,6 +149,9 @@ STORED_VALUE(WorkloadEdit)
 STORED_VALUE(Note)
 STORED_VALUE(Lookup)
 STORED_VALUE(LookupResult)
+STORED_VALUE(Findings)
+using TextList = std::vector<std::string>;
+STORED_VALUE(TextList)
 STORED_VALUE(Lock)
 STORED_VALUE(Recipe)
 STORED_VALUE(Plan)

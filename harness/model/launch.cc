@@ -88,7 +88,11 @@ Launch launch_for(const Plan& plan, const TrialSpec& spec) {
                 .stall = work.stall,
                 .survive = work.survive,
                 .trace = spec.conditions.traced,
-                .gpus = gpus_for(plan, spec.conditions)};
+                .gpus = gpus_for(plan, spec.conditions),
+                .delays = spec.conditions.delays,
+                .heap_guarded = spec.conditions.heap_guarded,
+                .isolated = spec.conditions.isolated};
+  if (spec.conditions.preloaded) launch.preload = work.preload;
   if (!work.wrapped) launch.variables["PYTHONNOUSERSITE"] = "1";
   for (const auto& [axis, value] : settings) {
     const AxisKind kind = axis.kind();

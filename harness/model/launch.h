@@ -40,9 +40,16 @@ struct Launch {
   bool trace = true;
   std::map<std::string, std::string> limits{};  // memlock, stack, nofile, nproc, as -> "64K", "unlimited"
   std::string user{};
-  int gpus = -1;  // how many the trial gets to itself; -1 leaves the devices as they are
+  int gpus = -1;         // how many the trial gets to itself; -1 leaves the devices as they are
+  double idle = 0;       // it is stopped after this long with no output and next to no use of the CPU
+  std::string delays{};  // this and the next two are as in Conditions
+  bool heap_guarded = false;
+  bool isolated = false;
+  std::vector<std::string> preload{};
+  std::string
+      shared_folder{};  // under the cache, for files that trials share: the libraries loaded into a job
   STORED(id, argv, variables, cwd, private_home, files, written_files, inputs, reset, timeout, stall, survive,
-         trace, limits, user, gpus)
+         trace, limits, user, gpus, idle, delays, heap_guarded, isolated, preload, shared_folder)
 };
 
 // Pure, and the same on any machine: the interpreter is "python", and the script is in the trial's folder.

@@ -10,10 +10,13 @@
 
 namespace crashbisect::inline model {
 
-// `releases`, `edge_commits` and `commit_line` ask what lies between the two `ends` of `package`.
+// `releases`, `edge_commits` and `commit_line` ask what lies between the two `ends` of `package`;
+// for `releases`, the second may be "latest", and yanked ones are left out.
 // `resolvable` asks whether the resolver accepts `point`. `merged_line` asks for the commit `ends[1]` and
 // the branch that it merged into `ends[0]`.
-NAMED_ENUM(LookupKind, releases, resolvable, edge_commits, commit_line, merged_line)
+// `script` runs the embedded Python file `package` with the interpreter of `point`, and `ends` as a JSON list
+// on its standard input.
+NAMED_ENUM(LookupKind, releases, resolvable, edge_commits, commit_line, merged_line, script)
 
 struct Lookup {
   LookupKind kind = LookupKind::releases;
@@ -30,7 +33,8 @@ struct LookupResult {
   std::vector<Commit> commits{};
   std::optional<Commit> merge{};
   std::string failure{};  // why there is no answer, or why the resolver refuses
-  STORED(versions, commits, merge, failure)
+  std::string output{};   // of a script
+  STORED(versions, commits, merge, failure, output)
 };
 
 }  // namespace crashbisect::inline model

@@ -10,10 +10,12 @@
 #include "model/axis.h"
 #include "model/note.h"
 #include "model/recipe.h"
+#include "model/reduction.h"
+#include "model/verdict.h"
 
 namespace crashbisect::inline model {
 
-enum class Mode { run, bisect };
+NAMED_ENUM(Mode, run, bisect, explain, reduce, verify)
 enum class ExecutorKind { local, slurm };
 
 struct SlurmSettings {
@@ -43,8 +45,14 @@ struct Settings {
   ExecutorKind executor = ExecutorKind::local;
   SlurmSettings slurm{};
   std::string cache{};
+  bool quick = false;         // stop at the edge, without confirming its safe side
+  bool auto_amplify = false;  // amplify once the crash proves rare
+  bool pre_releases = false;
+  ReduceSettings reduce{};
+  VerifySettings verify{};
   STORED(mode, trials, until_hit, confidence, min_rate, exclude_rate, budget_trials, budget_seconds, window,
-         commits, amplify, trace, share_gpus, jobs, executor, slurm, cache)
+         commits, amplify, trace, share_gpus, jobs, executor, slurm, cache, quick, auto_amplify, pre_releases,
+         reduce, verify)
 };
 
 struct Machine {
@@ -71,6 +79,16 @@ struct Checkout {
   STORED(commit, dirty)
 };
 
+// What a later step takes over from the run that it started from.
+struct EarlierRun {
+  std::string run{};            // its id; empty if there is none
+  std::vector<Event> target{};  // how its hits ended
+  Conditions conditions{};      // those under which the bad point hit most
+  int hits = 0;                 // at the bad point, under those conditions
+  int trials = 0;
+  STORED(run, target, conditions, hits, trials)
+};
+
 struct Plan {
   std::string id{};
   std::string created{};
@@ -86,8 +104,10 @@ struct Plan {
   Machine machine{};
   Checkout checkout{};
   std::vector<Note> notes{};  // what the user should know about how the plan was made
+  EarlierRun earlier{};
+  Point fixed{};  // with --window: a newer release that the user named as good
   STORED(id, created, tool_version, command_line, recipe, settings, axes, points, good, bad, workload_hashes,
-         machine, checkout, notes)
+         machine, checkout, notes, earlier, fixed)
 };
 
 // Whether points need an environment built, as all do but a wrapped command that runs as it is.

@@ -29,9 +29,10 @@ struct Workload {
   double timeout = 0;  // seconds; 0 if the user gave none
   double stall = 0;
   double survive = 0;
-  bool wrapped = false;  // `-- COMMAND`: it keeps its folder (`cwd`) and the user's variables
+  bool wrapped = false;                // `-- COMMAND`: it keeps its folder (`cwd`) and the user's variables
+  std::vector<std::string> preload{};  // modules to import once for each point; trials are forked from there
   STORED(script, code, module, command, args, files, inputs, cwd, setup, reset, timeout, stall, survive,
-         wrapped)
+         wrapped, preload)
 };
 
 // An axis as the user wrote it: a list of values, or the releases `from`..`to`.

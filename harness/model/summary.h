@@ -11,6 +11,7 @@
 #include "model/event.h"
 #include "model/note.h"
 #include "model/plan.h"
+#include "model/suspects.h"
 #include "packaging/lock.h"
 
 namespace crashbisect::inline model {
@@ -47,6 +48,15 @@ struct SignatureSummary {
   STORED(event, match, count, sightings, output, errors, libraries, nodes)
 };
 
+// What the steps after a bisect have found.
+struct Findings {
+  std::optional<Explanation> explanation{};
+  std::optional<Suspects> suspects{};
+  std::optional<Reduction> reduction{};
+  std::optional<Verdict> verdict{};
+  STORED(explanation, suspects, reduction, verdict)
+};
+
 enum class RunState { unfinished, finished };
 
 struct Summary {
@@ -61,7 +71,9 @@ struct Summary {
   std::map<std::string, Lock> locks{};
   std::vector<std::string> stand_ins{};  // what stood in for other hardware
   std::vector<Note> notes{};             // what qualifies the result
-  STORED(state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes)
+  Findings findings{};
+  STORED(state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes,
+         findings)
 };
 
 // All that a report may use.

@@ -9,6 +9,7 @@
 
 #include "base/stored.h"
 #include "model/axis.h"
+#include "model/explanation.h"
 #include "model/stack.h"
 
 namespace crashbisect::inline model {
@@ -17,10 +18,14 @@ namespace crashbisect::inline model {
 struct Conditions {
   bool traced = true;
   int jobs = 1;
-  std::string amplifier{};  // "env.MALLOC_PERTURB_=165": a setting beyond the point's own, or empty
+  std::string amplifier{};    // "env.MALLOC_PERTURB_=165": a setting beyond the point's own, or empty
+  std::string delays{};       // a mode of the delay library, or empty
+  bool preloaded = false;     // forked from a process that has imported `workload.preload`
+  bool heap_guarded = false;  // freed memory is quarantined and checked, and locks are recorded
+  bool isolated = false;      // no network but loopback, and no writing outside its scratch copy
 
   auto operator<=>(const Conditions&) const = default;
-  STORED(traced, jobs, amplifier)
+  STORED(traced, jobs, amplifier, delays, preloaded, heap_guarded, isolated)
 };
 
 // What replaces parts of the recipe's workload in a trial. Empty is the workload as the user gave it.
@@ -96,12 +101,19 @@ struct Observation {
   // The exit code of the last top-level Python, which a pipeline such as `python train.py | tee log` hides.
   int python_exit_code = 0;
   std::vector<PythonStart> pythons{};  // the first few that differ; checked, and never stored
+  // It was stopped while printing nothing and using next to no CPU, so it was blocked rather than slow.
+  bool idle = false;
+  std::vector<Fault> earlier_faults{};  // of child processes that died before `fault`
+  // What pytest skipped: "test_a.py::test_b", "test_a.py::" for a whole file, or "::" if no test ran at all.
+  std::vector<std::string> skipped_tests{};
+  std::optional<Explanation> explanation{};  // what the heap guard saw
 
   [[nodiscard]] bool hides_failure() const {
     return ending == Ending::exited && exit_code == 0 && python_exit_code != 0;
   }
   STORED(id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason,
-         fault, threads, libraries, oom_evidence, node, python_exit_code, pythons)
+         fault, threads, libraries, oom_evidence, node, python_exit_code, pythons, idle, earlier_faults,
+         skipped_tests, explanation)
 };
 
 // One finished trial, as it is stored.

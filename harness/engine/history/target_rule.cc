@@ -93,7 +93,12 @@ bool is_fatal(const Event& event) { return event.kind == Outcome::crash || event
 
 Matching match_classes(const TrialHistory& history, const TargetRule& rule) {
   Matching matching;
-  if (rule.kind == TargetRule::Kind::learnt) {
+  if (!rule.known.empty()) {
+    std::vector<const Event*> targets;
+    for (const Event& event : rule.known) targets.push_back(&event);
+    for (const OutcomeClass& outcome_class : history.classes())
+      matching.matches.push_back(match_by_likeness(outcome_class.event, targets));
+  } else if (rule.kind == TargetRule::Kind::learnt) {
     matching.matches = learnt_matches(history, rule);
   } else {
     for (const OutcomeClass& outcome_class : history.classes()) {

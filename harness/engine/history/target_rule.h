@@ -20,6 +20,7 @@ struct TargetRule {
   std::optional<Point> good{};
   std::optional<Conditions> conditions{};  // those to learn under; unset is all
   bool window = false;                     // the crash may show only between the ends
+  std::vector<Event> known{};              // if not empty, the target is these and their kin
 };
 
 struct Matching {

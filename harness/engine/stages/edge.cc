@@ -230,4 +230,10 @@ Edge find_edge(const StageInput& input, const Space& space, const Conditions& co
   return edge;
 }
 
+TargetRule follow_up_rule(const Plan& plan) {
+  TargetRule rule = target_rule_for(plan, plan.bad, std::nullopt, std::nullopt);
+  if (rule.kind == TargetRule::Kind::learnt) rule.known = plan.earlier.target;
+  return rule;
+}
+
 }  // namespace crashbisect::engine

@@ -35,4 +35,7 @@ bool has_edge(const Answer& answer);
 const std::optional<Point>& bad_side(const Answer& answer);
 const std::optional<Point>& clean_side(const Answer& answer);
 
+// How a later step knows the target: as the earlier run saw it, else as `expect` or the bad point shows.
+TargetRule follow_up_rule(const Plan& plan);
+
 }  // namespace crashbisect::engine

@@ -52,7 +52,8 @@ struct StageInput {
 
 // What progress calls a batch. When it changes, the trials of the earlier activity are ended.
 NAMED_ENUM(Activity, running, searching, searching_untraced, racing_settings, checking_the_original_settings,
-           checking_untraced, holding_back_what_moved, checking_a_pin)
+           checking_untraced, holding_back_what_moved, checking_a_pin, confirming, explaining, reducing,
+           measuring, verifying)
 
 struct TrialBatch {
   Activity activity = Activity::running;
@@ -71,8 +72,10 @@ struct Conclusion {
   std::optional<Conditions> chosen_amplifier{};  // to be recorded, so that later trials can't undo the choice
 
   std::optional<Answer> answer{};
-  std::vector<TargetRule> rules{};  // an outcome is a hit if it is one under any of these
-  std::set<std::string> strays{};   // signatures that turned out to be other bugs
+  Findings findings{};
+  std::vector<Note> announcements{};  // shown as soon as they are known, and not kept
+  std::vector<TargetRule> rules{};    // an outcome is a hit if it is one under any of these
+  std::set<std::string> strays{};     // signatures that turned out to be other bugs
   std::vector<Axis> added_axes{};
   std::vector<Note> notes{};
   Conditions conditions{};    // those of the answer

@@ -12,4 +12,9 @@ Conclusion bisect(const StageInput& input);
 // The stage of `run`: the same number of trials at every point.
 Conclusion run_matrix(const StageInput& input);
 
+// The later steps. Each works at the plan's `bad` point, and fills in its part of the findings.
+Conclusion explain(const StageInput& input);
+Conclusion reduce(const StageInput& input);
+Conclusion verify(const StageInput& input);
+
 }  // namespace crashbisect::engine

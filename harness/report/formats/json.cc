@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "report/formats/formats.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
+#include "report/view/sections.h"
 #include "report/view/sides.h"
 
 namespace crashbisect::report {
@@ -26,6 +28,9 @@ template <typename Item, typename Convert>
 ResultJson json_or_null(const std::optional<Item>& item, Convert convert) {
   return item ? ResultJson(convert(*item)) : ResultJson();
 }
+
+// Later digits depend on the release that worked the rate out.
+double rounded(double rate) { return std::round(rate * 1e9) / 1e9; }
 
 std::string hex_text(std::uint64_t number) { return fmt::format("{:#x}", number); }
 
@@ -71,7 +76,7 @@ ResultJson cell_json(const Cell& cell, const PointLabels& labels) {
           {"trials", cell.trials},
           {"hits", cell.hits},
           {"outcomes", outcomes},
-          {"rate", {{"low", cell.rate.low}, {"high", cell.rate.high}}},
+          {"rate", {{"low", rounded(cell.rate.low)}, {"high", rounded(cell.rate.high)}}},
           {"conditions", conditions},
           {"mean_seconds", cell.mean_seconds},
           {"reason", cell.reason}};
@@ -170,6 +175,8 @@ std::string json_report(const RunRecord& record) {
       {"signatures",
        json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};
   if (summary.answer) result["answer"] = answer_json(*summary.answer, labels);
+  for (const auto add : {add_explanation_json, add_suspects_json, add_reduction_json, add_verdict_json})
+    add(result, record);
   result["stand_ins"] = stand_ins_of(record);
   result["notes"] = notes_of(record);
   result["machine"] = machine_json(plan.machine);

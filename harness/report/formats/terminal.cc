@@ -98,6 +98,10 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
       item.set("text", wrap_words(escape_plain(label + item.texts["text"]), terminal_columns, "  "));
     }
   }
+  for (View& section : view.lists["sections"]) {
+    for (View& paragraph : section.lists["paragraphs"])
+      paragraph.set("text", wrap_words(escape_plain(paragraph.texts["text"]), terminal_columns, ""));
+  }
   view.set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
       .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 7, "  "))
       .flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());

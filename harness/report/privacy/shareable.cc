@@ -53,25 +53,20 @@ class RecordCleaner {
   static void keep(std::string& text) { text = printable(text); }
   static void keep(AxisId& axis) { axis = AxisId(printable(axis.name())); }
 
-  void clean(PythonFrame& frame) const { all(frame.file, frame.function); }
-  void clean(NativeFrame& frame) const { all(frame.module, frame.function, frame.build_id); }
-  void clean(Thread& thread) const {
-    all(thread.id, thread.name, thread.python_frames, thread.native_frames);
+  // Any other stored struct has all of its texts cleaned.
+  template <typename T>
+  void clean(T& value) const {
+    if constexpr (std::is_class_v<T>)
+      std::apply([this](auto&... field) { this->all(field...); }, value.fields());
   }
-  void clean(Fault& fault) const { all(fault.code, fault.sender, fault.process); }
-  void clean(Sighting& sighting) const { all(sighting.point); }
+  void clean(AxisId& axis) const { keep(axis); }
+
   void clean(Cell& cell) const { all(cell.point, cell.conditions.amplifier, cell.reason); }
   // As a sentence, since a bundle must open in releases that lack its kind.
   void clean(Note& note) const {
     note = make_note(NoteKind::quoted, sentence_of(note));
     all(note.values);
   }
-  void clean(Rise& rise) const { all(rise.at); }
-  void clean(Belief& belief) const { all(belief.point); }
-  void clean(Commit& commit) const { all(commit.id, commit.subject, commit.date); }
-  void clean(Alternative& alternative) const { all(alternative.edge, alternative.signatures); }
-  void clean(Move& move) const { all(move.package, move.from, move.to); }
-  void clean(Repository& repository) const { all(repository.location, repository.tag, repository.build); }
   void clean(Lock& lock) const { all(lock.python, lock.entries); }
 
   void clean(Axis& axis) const {
@@ -108,7 +103,7 @@ class RecordCleaner {
 
   void clean(Summary& summary) const {
     all(summary.axes, summary.cells, summary.signatures, summary.answer, summary.locks, summary.stand_ins,
-        summary.notes);
+        summary.notes, summary.findings);
   }
 
   void clean(Recipe& recipe) const {
@@ -118,7 +113,7 @@ class RecordCleaner {
     auto& work = recipe.workload;
     work.code = scrubber_.scrub(work.code);
     all(work.script, work.module, work.command, work.args, work.files, work.inputs, work.cwd, work.setup,
-        work.reset);
+        work.reset, work.preload);
     auto& spec = recipe.environment;
     all(spec.python, spec.as_of, spec.pip, spec.conda, spec.locked, spec.locals, spec.build_from_source,
         spec.copy_of);
@@ -128,7 +123,7 @@ class RecordCleaner {
 
   void clean(Plan& plan) const {
     all(plan.command_line, plan.recipe, plan.axes, plan.points, plan.good, plan.bad, plan.notes,
-        plan.checkout.commit);
+        plan.checkout.commit, plan.earlier, plan.settings.reduce, plan.settings.verify);
     auto& machine = plan.machine;
     all(machine.os, machine.kernel, machine.libc, machine.cpu, machine.gpus, machine.gpu_driver,
         machine.limits);

@@ -7,6 +7,7 @@
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/notes.h"
+#include "report/view/sections.h"
 #include "report/view/sides.h"
 
 namespace crashbisect::report {
@@ -67,6 +68,16 @@ View overview_of(const RunRecord& record) {
   // Without a target any crash is a hit, and nothing says that two of them are one bug.
   view.flag("one_bug", plan.settings.mode == Mode::bisect || !plan.recipe.expect.empty())
       .set("endings", endings > 1 ? std::to_string(endings) : "");
+  for (const auto make : {verdict_section, explanation_section, suspects_section, reduction_section}) {
+    const Section section = make(record);
+    View item;
+    for (const Paragraph& paragraph : section.paragraphs)
+      item.add("paragraphs", View().set("text", paragraph.text).set("block", paragraph.block));
+    if (!section.paragraphs.empty()) view.add("sections", item.set("heading", section.title));
+  }
+  // A later step's own run has no answer but its section.
+  const Mode mode = plan.settings.mode;
+  view.flag("step", mode != Mode::run && mode != Mode::bisect);
   return view;
 }
 

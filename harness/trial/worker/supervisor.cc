@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "inspect/python_stacks.h"
+#include "trial/injected/injection.h"
 #include "trial/machine.h"
 #include "trial/trace/tracer.h"
 #include "trial/worker/capture.h"
@@ -319,7 +320,10 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
   }
   if (account) set_user_variables(*account, request);
   if (account && folder) folder->give_to(*account);
-  return run_workload(request, confinement, worker);
+  const Injection injection(request);
+  Observation seen = run_workload(request, confinement, worker);
+  injection.collect(seen);
+  return seen;
 }
 
 }  // namespace

@@ -1,0 +1,10 @@
+#include "engine/stages/edge.h"
+#include "engine/stages/stages.h"
+
+namespace crashbisect::engine {
+
+Conclusion verify(const StageInput& input) {
+  return {.rules = {follow_up_rule(input.plan)}, .conditions = input.conditions()};
+}
+
+}  // namespace crashbisect::engine
