@@ -59,6 +59,7 @@ void TrialHistory::record(const TrialRecord& trial, Event event) {
   PointHistory& entry = entry_for(trial.spec);
   last_id_ = std::max(last_id_, seen.id);
   ++finished_;
+  if (seen.explanation) explanations.emplace_back(trial.spec, *seen.explanation);
   if (seen.seconds > 0) ++timed_;
   seconds_ += seen.seconds;
   if (event.kind == Outcome::pass) slowest_pass_ = std::max(slowest_pass_, seen.seconds);

@@ -69,6 +69,7 @@ class TrialHistory {
   std::map<Point, Lock> locks;  // by the axes that shape an environment
   std::map<Lookup, LookupResult> lookups;
   std::optional<Conditions> amplifier;
+  std::vector<std::pair<TrialSpec, Explanation>> explanations;  // of the trials that brought one
 
  private:
   PointHistory& entry_for(const TrialSpec& spec);
