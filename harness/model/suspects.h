@@ -1,6 +1,7 @@
 // The commits most likely to have brought or fixed a crash, guessed without building any.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,15 +12,29 @@ namespace crashbisect::inline model {
 struct SuspectCommit {
   std::string id{};
   std::string subject{};
-  double score = 0;
+  double score = 0;  // its share of the weight of all commits in its range; no probability
   std::string why{};
   STORED(id, subject, score, why)
+};
+
+// The commits between the two releases of an edge.
+struct CommitRange {
+  std::string from{};
+  std::string to{};
+  int commits = 0;
+  std::string failure{};  // why they couldn't be read
+  STORED(from, to, commits, failure)
 };
 
 struct Suspects {
   std::vector<SuspectCommit> introduced{};  // both lists have the likeliest first
   std::vector<SuspectCommit> fixed{};
-  STORED(introduced, fixed)
+  std::string package{};
+  std::string repository{};  // the URL in the package's metadata, if it has one
+  // Neither is there if no repository was given.
+  std::optional<CommitRange> introduced_range{};
+  std::optional<CommitRange> fixed_range{};
+  STORED(introduced, fixed, package, repository, introduced_range, fixed_range)
 };
 
 }  // namespace crashbisect::inline model
