@@ -1,13 +1,17 @@
-# Run as a script: writes OUTPUT, a source file that holds each file listed in LIST (one path a line,
-# relative to ROOT).
-file(STRINGS ${LIST} paths)
+# Run as a script: writes OUTPUT, a source file that holds each file listed in LIST (one path a line).
+# A file is named by its path below BUILD or else ROOT, without a leading harness/.
+file(STRINGS ${LIST} paths ENCODING UTF-8)
 set(entries "")
 foreach(path IN LISTS paths)
-  file(READ ${ROOT}/${path} hex HEX)
+  file(READ ${path} hex HEX)
   string(LENGTH "${hex}" digits)
   math(EXPR size "${digits} / 2")
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
-  string(REGEX REPLACE "^harness/" "" name ${path})
+  file(RELATIVE_PATH name ${BUILD} ${path})
+  if(name MATCHES "^\\.\\./")
+    file(RELATIVE_PATH name ${ROOT} ${path})
+  endif()
+  string(REGEX REPLACE "^harness/" "" name ${name})
   list(APPEND entries "    EmbeddedFile{\"${name}\", {\"${escaped}\", ${size}}},\n")
 endforeach()
 list(SORT entries)

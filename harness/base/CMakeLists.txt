@@ -14,14 +14,21 @@ file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      ${PROJECT_SOURCE_DIR}/harness/* ${PROJECT_SOURCE_DIR}/recipes/* ${PROJECT_SOURCE_DIR}/envs/*)
 list(FILTER embedded INCLUDE REGEX "^(recipes|envs|harness/[^/]+/embedded)/")
 list(FILTER embedded EXCLUDE REGEX "__pycache__|/\\.")
+# A bundle carries the source of the delay library.
+list(APPEND embedded harness/trial/injected/delays.c)
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/)
+# harness/trial/CMakeLists.txt builds these.
+set(injected crashbisect-delays)
+foreach(library IN LISTS injected)
+  list(APPEND embedded ${PROJECT_BINARY_DIR}/harness/trial/injected/lib${library}.so)
+endforeach()
 list(JOIN embedded "\n" listing)
 file(CONFIGURE OUTPUT embedded.txt CONTENT "${listing}\n")
-list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/)
 add_custom_command(
   OUTPUT embedded_files.cc
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLIST=embedded.txt -DOUTPUT=embedded_files.cc
-          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
-  DEPENDS ${embedded} ${CMAKE_CURRENT_BINARY_DIR}/embedded.txt ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DLIST=embedded.txt
+          -DOUTPUT=embedded_files.cc -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${embedded} ${injected} ${CMAKE_CURRENT_BINARY_DIR}/embedded.txt ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
   VERBATIM)
 target_sources(base PRIVATE embedded_files.cc)
 # The header-only libraries are slow to compile, so each is compiled in one file, apart from the rest.

@@ -14,3 +14,10 @@ add_dependencies(trial_test trial_worker trial_crasher)
 target_compile_definitions(
   trial_test PRIVATE TRIAL_WORKER="$<TARGET_FILE:trial_worker>" TRIAL_CRASHER="$<TARGET_FILE:trial_crasher>"
                      TRIAL_PYTHON="${TRIAL_PYTHON}")
+
+add_executable(trial_allocating ${CMAKE_CURRENT_LIST_DIR}/programs/allocating.c)
+target_compile_options(trial_allocating PRIVATE -O0 -fno-builtin -fno-sanitize=all)
+target_link_options(trial_allocating PRIVATE -fno-sanitize=all)
+target_link_libraries(trial_allocating PRIVATE Threads::Threads)
+add_dependencies(trial_test trial_allocating)
+target_compile_definitions(trial_test PRIVATE TRIAL_ALLOCATING="$<TARGET_FILE:trial_allocating>")

@@ -1,6 +1,11 @@
 // Loads our own libraries into a job: the one that delays threads, and the heap guard.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
 #include "model/launch.h"
 #include "model/trial.h"
 
@@ -10,9 +15,17 @@ namespace crashbisect::trial {
 class Injection {
  public:
   // Adds to the launch's variables what its `delays` and `heap_guarded` need.
-  explicit Injection(Launch&) {}
-  // Adds what the libraries recorded.
-  void collect(Observation&) const {}
+  explicit Injection(Launch& launch);
+  // Adds what the libraries recorded, and takes their frames out of the stacks, so that a crash has the same
+  // signature with them and without.
+  void collect(Observation& seen) const;
+
+ private:
+  void preload(const std::string& name, Launch& launch);
+  const fs::path& own_folder();
+
+  std::optional<TempDir> own_folder_;  // every user can read it
+  std::vector<std::string> libraries_;
 };
 
 }  // namespace crashbisect::trial
