@@ -36,12 +36,14 @@ std::vector<Option> with_shared_options(SharedFlags& flags, std::vector<Option> 
       {"--stall", "TIME", "A trial that prints nothing for this long is a hang", &recipe.stall},
       {"--survive", "TIME", "A trial that is still going after this long passes", &recipe.survive},
       {"--reset", "COMMAND", "Run this before each trial", &recipe.reset},
+      {"--preload", "MODULE", "Import this once for each point, and fork trials from there", &recipe.preload},
       {"--pass-env", "NAME", "Let a recipe's trials inherit this variable", &recipe.pass_env},
       {"--python", "VERSION", "The Python to use", &recipe.python},
       {"--with", "REQUIREMENT", "Install this too", &recipe.with},
       {"-r,--requirements", "FILE", "Install what this package list names", &recipe.requirement_files},
       {"--env", "PATH", "Copy this environment instead of the active one", &recipe.env},
       {"--as-of", "DAY", "Resolve what isn't pinned as on that day", &recipe.as_of},
+      {"--pre", "", "Take pre-releases and nightlies too", &flags.pre_releases},
       {"--follow", "A=B", "Package A takes the release that goes with B's", &recipe.follow},
       {"--repo", "PACKAGE=WHERE", "A package's git repository: a path or a URL", &recipe.repos},
       {"--index", "URL", "Use this package index", &recipe.index},
@@ -84,7 +86,8 @@ Settings shared_settings(const SharedFlags& flags, Mode mode) {
           .jobs = flags.jobs.empty() ? 0 : read_count("--jobs", flags.jobs, most_jobs),
           .executor = on_slurm ? ExecutorKind::slurm : ExecutorKind::local,
           .slurm = slurm,
-          .cache = fs::absolute(flags.cache.empty() ? env::default_cache_folder() : flags.cache)};
+          .cache = fs::absolute(flags.cache.empty() ? env::default_cache_folder() : flags.cache),
+          .pre_releases = flags.pre_releases};
 }
 
 int read_count(const std::string& flag, const std::string& typed, int most) {

@@ -18,6 +18,7 @@ struct SharedFlags {
   bool no_trace = false;
   bool share_gpus = false;
   bool dry_run = false;
+  bool pre_releases = false;
 };
 
 // The recipe argument, then `own`, then the shared options.

@@ -72,7 +72,7 @@ std::optional<Lock> EnvironmentBuilder::preferred_lock() {
   return lock;
 }
 
-std::variant<Lock, env::Unbuildable> EnvironmentBuilder::resolve(const Point& point) {
+std::variant<Lock, env::Unbuildable> EnvironmentBuilder::resolve(const Point& point) try {
   const Point axes = environment_axes(point);
   env::ResolveRequest request = request_for(axes);
   // Also for a known lock, whose wheel may have left the cache.
@@ -88,6 +88,9 @@ std::variant<Lock, env::Unbuildable> EnvironmentBuilder::resolve(const Point& po
   if (const auto known = locks_.find(axes); known != locks_.end()) return known->second;
   if (axes != reference_) request.preferred = preferred_lock();
   return installer_.resolve(request);
+} catch (const env::MissingPython& missing) {
+  if (!point.contains("python")) throw;
+  return env::Unbuildable{missing.what()};
 }
 
 bool EnvironmentBuilder::resolvable(const Point& point) {

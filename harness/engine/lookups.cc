@@ -23,10 +23,8 @@ LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installe
   }
   const std::string& from = lookup.ends.at(0);
   const std::string& to = lookup.ends.at(1);
-  if (lookup.kind == LookupKind::releases) {
-    const plan::Releases releases(installer, lookup.package, plan.recipe.environment, lookup.point);
-    return {.versions = releases.between(from, to)};
-  }
+  if (lookup.kind == LookupKind::releases)
+    return {.versions = plan::releases_between(installer, plan, lookup.package, from, to, lookup.point)};
   const Repository& repository = plan.recipe.repos.at(lookup.package);
   const std::string& cache = plan.settings.cache;
   if (lookup.kind == LookupKind::merged_line) {

@@ -164,7 +164,9 @@ EnvironmentSpec InstallContext::feasible(const EnvironmentSpec& spec) {
   EnvironmentSpec anew = spec;
   anew.copy_of.clear();
   const Interpreter own = toolbox.find_python(spec).value();
-  if ((own.version + ".").starts_with(spec.python + ".")) return spec;
+  const bool free_threaded = spec.python.ends_with('t');
+  const std::string number = spec.python.substr(0, spec.python.size() - free_threaded);
+  if ((own.version + ".").starts_with(number + ".") && own.abi.ends_with('t') == free_threaded) return spec;
   if (contains(spec.python, "/") && toolbox.find_python(anew).value().identity == own.identity) return spec;
   for (const auto& distribution : original(spec.copy_of).inventory.distributions) {
     LockEntry entry = entry_of(distribution);

@@ -10,6 +10,7 @@
 #include "env/cache/layout.h"
 #include "env/cache/tree.h"
 #include "env/install_context.h"
+#include "env/python_releases.h"
 #include "model/codec.h"
 
 namespace crashbisect::env {
@@ -49,11 +50,20 @@ class CachingInstaller : public Installer {
 
   std::vector<Release> releases(const std::string& package, const EnvironmentSpec& given) override {
     return with_our_errors([&] {
+      if (package == "python") return python_releases(given, context_.toolbox, context_.conda);
       const EnvironmentSpec spec = context_.feasible(given);
       if (is_conda_made(spec)) return releases_beside_conda(normalize_name(package), spec);
       auto releases = context_.index.releases(normalize_name(package), spec);
       if (!spec.copy_of.empty()) add_installed(releases, normalize_name(package), spec.copy_of);
       return releases;
+    });
+  }
+
+  std::string installed_python(const EnvironmentSpec& given) override {
+    return with_our_errors([&] {
+      const EnvironmentSpec spec = context_.feasible(given);
+      const auto python = is_conda_made(spec) ? std::nullopt : context_.toolbox.find_python(spec);
+      return python ? python->version + (python->abi.ends_with('t') ? "t" : "") : std::string();
     });
   }
 
@@ -118,6 +128,8 @@ class CachingInstaller : public Installer {
     const std::lock_guard guard(notes_mutex_);
     return std::exchange(notes_, {});
   }
+
+  double tool_seconds() override { return context_.toolbox.fetching_seconds(); }
 
  private:
   [[nodiscard]] EnvironmentCache environment_cache() const {

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
 #include "model/recipe.h"
 #include "packaging/lock.h"
 
@@ -35,6 +36,12 @@ struct Unbuildable {
   std::string reason{};
 };
 
+// No source has this Python. That ends a run, unless the Python is one value of an axis.
+class MissingPython : public Error {
+ public:
+  using Error::Error;
+};
+
 struct Environment {
   std::string key{};  // of its lock and interpreter
   std::string root{};
@@ -50,7 +57,11 @@ class Installer {
 
   // Every release, oldest first, pre-releases too; from conda if `spec.conda` names the package.
   // Installs nothing, not even the Python of `spec`. Empty if no source knows the package.
+  // The package "python" has CPython's patch releases: "3.13.1", or "3.13.1t" if `spec.python` is
+  // free-threaded.
   virtual std::vector<Release> releases(const std::string& package, const EnvironmentSpec& spec) = 0;
+  // The release of the Python on this machine that `spec` would use, or "" if one would have to be fetched.
+  virtual std::string installed_python(const EnvironmentSpec& /*spec*/) { return ""; }
   virtual std::variant<Lock, Unbuildable> resolve(const ResolveRequest& request) = 0;
   virtual std::variant<Environment, Unbuildable> install(const Lock& lock, const EnvironmentSpec& spec) = 0;
   // Whether this request was resolved before and its environment is there. Cheap; starts no download.

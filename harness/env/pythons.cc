@@ -32,6 +32,12 @@ std::string python_number(std::string wanted) {
   return wanted.empty() ? "3" : wanted;
 }
 
+// Patch releases that were fetched by name are kept apart, or "3.12" would come to mean an old one that a
+// search left behind.
+std::string provided_folder(const std::string& version, const std::string& tools) {
+  return tools + (split(version, '.').size() > 2 ? "/python/patches" : "/python");
+}
+
 // The interpreters in a folder of installations that are named by their version, the newest first.
 std::vector<std::string> installed_under(const fs::path& folder, const std::string& version) {
   static const RE2 named(R"((?:[a-z]+-)?(3[\d.]*\d).*)");
@@ -54,7 +60,7 @@ std::optional<std::string> provide_through_uv(const std::string& version, Toolbo
   const IndexSettings settings{.network = index_settings({}).network};
   if (value_in(settings.network, "UV_PYTHON_DOWNLOADS") == "never") return "UV_PYTHON_DOWNLOADS is never";
   ToolCall call = toolbox.uv_call_with({"python", "install", "--no-bin", "--no-cache", "--install-dir",
-                                        toolbox.options().tools + "/python", version},
+                                        provided_folder(version, toolbox.options().tools), version},
                                        settings);
   call.variables["UV_PYTHON_DOWNLOADS"] = "manual";
   const ToolResult result = run_tool(call);
@@ -66,13 +72,11 @@ std::optional<std::string> provide_through_conda(const std::string& version,
                                                  const InstallerOptions& options) {
   if (!find_conda()) return "there is no micromamba, mamba or conda";
   Conda conda(options.cache);
-  std::vector<std::string> specs{"python=" + python_number(version)};
-  if (version.ends_with('t')) specs.emplace_back("python-freethreading");
-  const auto solved = conda.solve(specs, {});
+  const auto solved = conda.solve({python_match_spec(version)}, {});
   if (std::holds_alternative<Unbuildable>(solved)) return "it has no such version";
   const Lock lock = lock_of_records(std::get<0>(solved));
-  const fs::path prefix =
-      fmt::format("{}/python/conda-{}{}", options.tools, lock.python, version.ends_with('t') ? "t" : "");
+  const fs::path prefix = fmt::format("{}/conda-{}{}", provided_folder(version, options.tools), lock.python,
+                                      version.ends_with('t') ? "t" : "");
   if (fs::exists(prefix / ready_mark)) return std::nullopt;
   remove_tree(prefix);
   if (const auto refusal = conda.create(prefix, lock.entries, {}, Conda::Use::run)) return refusal->reason;
@@ -121,8 +125,10 @@ std::vector<std::string> python_candidates(const std::string& version, const std
   const std::string data = value_in(variables, "XDG_DATA_HOME", home + "/.local/share");
   std::vector<fs::path> install_folders{value_in(variables, "PYENV_ROOT", home + "/.pyenv") + "/versions",
                                         value_in(variables, "UV_PYTHON_INSTALL_DIR", data + "/uv/python"),
-                                        home + "/.asdf/installs/python", data + "/mise/installs/python",
-                                        tools + "/python"};
+                                        home + "/.asdf/installs/python",
+                                        data + "/mise/installs/python",
+                                        tools + "/python",
+                                        provided_folder(version, tools)};
   const auto numbers = split(version, '.');
   const std::string minor = numbers.size() > 1 ? numbers[0] + "." + numbers[1] : version;
   std::vector<std::string> programs, shims;
@@ -180,19 +186,22 @@ void provide_interpreter(const std::string& version, Toolbox& toolbox) {
   make_folders(options.tools);
   const auto alone = FileLock::acquire(options.tools + "/python.lock", FileLock::Mode::exclusive);
   if (find_interpreter(version, options)) return;
-  const auto from_uv = provide_through_uv(number + (version.ends_with('t') ? "t" : ""), toolbox);
+  const std::string wanted = number + (version.ends_with('t') ? "t" : "");
+  const auto from_uv = provide_through_uv(wanted, toolbox);
   if (!from_uv) return;
+  const auto complaint = [&](const std::string& from_conda) {
+    return fmt::format(
+        "Python {} isn't on this machine, and couldn't be provided.\n  uv: {}\n  conda-forge: {}\n"
+        "Install it (with pyenv, for instance), or give an interpreter's path as the python.",
+        wanted, *from_uv, from_conda);
+  };
   std::optional<std::string> from_conda;
   try {
-    from_conda = provide_through_conda(version, options);
+    from_conda = provide_through_conda(wanted, options);
   } catch (const Error& error) {
-    from_conda = error.what();
+    throw Error(complaint(error.what()));
   }
-  if (!from_conda) return;
-  throw Error(
-      fmt::format("Python {} isn't on this machine, and couldn't be provided.\n  uv: {}\n  conda-forge: {}\n"
-                  "Install it (with pyenv, for instance), or give an interpreter's path as the python.",
-                  number, *from_uv, *from_conda));
+  if (from_conda) throw MissingPython(complaint(*from_conda));
 }
 
 Interpreter share_interpreter(const Interpreter& python, const std::string& cache) {

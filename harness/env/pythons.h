@@ -15,7 +15,8 @@ std::vector<std::string> python_candidates(const std::string& version, const std
 
 // `wanted` is EnvironmentSpec::python. Throws UserError for a path that is no Python.
 std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options);
-// Installs it into the tools folder: through uv, else from conda-forge. Throws Error if neither can.
+// Installs it into the tools folder: through uv, else from conda-forge. Throws MissingPython if neither has
+// it, and Error if the channel fails.
 void provide_interpreter(const std::string& version, Toolbox& toolbox);
 // The interpreter itself if every user can run it, else a copy that they can.
 Interpreter share_interpreter(const Interpreter& python, const std::string& cache);

@@ -12,18 +12,15 @@
 namespace crashbisect::plan {
 namespace {
 
-// The ends and each minor version between them. Ends that are paths have nothing between them.
-std::vector<std::string> pythons_between(const std::string& a, const std::string& b) {
+// The ends and each minor version between them.
+std::vector<std::string> minor_pythons_between(const std::string& a, const std::string& b) {
   Axis axis{"python", {a, b}};
-  const std::optional<Version> first = Version::parse(a);
-  const std::optional<Version> second = Version::parse(b);
-  if (!first || !second || first->release().size() < 2 || second->release().size() < 2) return axis.values;
-  const std::vector<std::uint64_t> low = std::min(first->release(), second->release());
-  const std::vector<std::uint64_t> high = std::max(first->release(), second->release());
+  const std::vector<std::uint64_t> low = std::min(release_version(a), release_version(b))->release();
+  const std::vector<std::uint64_t> high = std::max(release_version(a), release_version(b))->release();
   constexpr std::uint64_t most_minors = 50;
   for (std::uint64_t minor = low[1] + 1; low[0] == high[0] && minor < std::min(high[1], most_minors);
        ++minor) {
-    axis.values.push_back(fmt::format("{}.{}", low[0], minor));
+    axis.values.push_back(fmt::format("{}.{}{}", low[0], minor, a.ends_with('t') ? "t" : ""));
   }
   sort_versions(axis);
   return axis.values;
@@ -43,12 +40,15 @@ void sort_versions(Axis& axis) {
   const AxisKind kind = axis.id.kind();
   if (kind != AxisKind::package && kind != AxisKind::python) return;
   std::ranges::stable_sort(axis.values, std::less(),
-                           [](const std::string& value) { return Version::parse(value); });
+                           [](const std::string& value) { return release_version(value); });
+}
+
+bool are_like_pythons(const std::string& a, const std::string& b) {
+  return release_version(a) && release_version(b) && a.ends_with('t') == b.ends_with('t');
 }
 
 const Releases& AxisValues::releases(const std::string& package) {
-  const Recipe& recipe = plan_.recipe;
-  return releases_.try_emplace(package, installer_, package, recipe.environment, deciding_python(recipe))
+  return releases_.try_emplace(package, installer_, package, plan_, deciding_python(plan_.recipe))
       .first->second;
 }
 
@@ -83,9 +83,13 @@ std::vector<std::string> AxisValues::commits_from(const AxisId& axis, const std:
 std::vector<std::string> AxisValues::between(const AxisId& axis, const std::string& a, const std::string& b) {
   const AxisKind kind = axis.kind();
   if (a == b) return {a};
-  if (kind == AxisKind::python) return pythons_between(a, b);
+  if (kind == AxisKind::python && are_like_pythons(a, b)) {
+    return is_minor_python(a) || is_minor_python(b) ? minor_pythons_between(a, b)
+                                                    : releases("python").between(a, b);
+  }
   if (kind == AxisKind::commit) return commits_from(axis, a, b);
   if (kind != AxisKind::package) return {a, b};
+  if (plan_.settings.mode == Mode::bisect) return releases(axis.name()).between(a, b, Yanked::kept);
   if (const std::vector<std::string> yanked = releases(axis.name()).yanked_between(a, b); !yanked.empty()) {
     plan_.notes.push_back(make_note(NoteKind::yanked_left_out, axis, join(yanked, ", ")));
   }

@@ -11,6 +11,9 @@ namespace crashbisect::plan {
 // Sorts a package's or Python's versions, oldest first. Other axes keep the user's order.
 void sort_versions(Axis& axis);
 
+// Whether there are releases between two Pythons: neither is a path, and both or neither are free-threaded.
+bool are_like_pythons(const std::string& a, const std::string& b);
+
 // What it leaves out goes into the plan's notes.
 class AxisValues {
  public:
@@ -18,7 +21,8 @@ class AxisValues {
 
   // The exact value: a release as its index spells it, a commit's id. `origin` begins any error.
   std::string find(const AxisId& axis, const std::string& typed, const std::string& origin);
-  // Two exact values and all that lies between them, in the axis's order.
+  // Two exact values and all that lies between them, in the axis's order. Only a bisect keeps yanked
+  // releases.
   std::vector<std::string> between(const AxisId& axis, const std::string& a, const std::string& b);
   // The values that a `run` tries.
   std::vector<std::string> expand(const AxisSpec& spec);

@@ -10,9 +10,6 @@
 namespace crashbisect::plan {
 namespace {
 
-// Pythons before this one can't be given an environment.
-constexpr const char* oldest_python = "3.6";
-
 const AxisSpec* spec_named(const Recipe& recipe, const AxisId& axis) {
   const auto spec = std::ranges::find(recipe.matrix, axis, &AxisSpec::id);
   return spec == recipe.matrix.end() ? nullptr : &*spec;
@@ -70,32 +67,95 @@ bool steps_back(const Recipe& recipe, const AxisId& axis) {
   };
   if (!recipe.good.empty()) return false;
   if (axis == "python")
-    return Version::parse(recipe.bad.at(axis)) && std::ranges::none_of(recipe.bad, is_package);
+    return release_version(recipe.bad.at(axis)) && std::ranges::none_of(recipe.bad, is_package);
   return is_package(*recipe.bad.find(axis));
 }
 
-std::vector<std::string> values_between_ends(Plan& plan, const AxisId& axis, AxisValues& values) {
-  const std::string& bad = plan.bad.at(axis);
-  const bool is_release = axis.kind() == AxisKind::package && bad != absent_value;
-  if (!is_release) {
-    const std::string good = plan.good.contains(axis) ? plan.good.at(axis) : oldest_python;
-    const AxisSpec* spec = spec_named(plan.recipe, axis);
-    const bool listed = spec != nullptr && std::ranges::count(spec->values, good) > 0 &&
-                        std::ranges::count(spec->values, bad) > 0;
-    return listed ? values.expand(*spec) : values.between(axis, good, bad);
-  }
+// Whether the search may go beyond the ends of this axis, to find the whole window. Python does only if no
+// package varies.
+bool opens_window(const Plan& plan, const AxisId& axis) {
+  const auto varies = [&](const AxisId& one) {
+    return !plan.good.contains(one) || plan.good.at(one) != plan.bad.at(one);
+  };
+  const auto package_varies = [&](const auto& entry) {
+    return entry.first.kind() == AxisKind::package && varies(entry.first);
+  };
+  return plan.settings.window && varies(axis) &&
+         (axis != "python" || std::ranges::none_of(plan.bad, package_varies));
+}
+
+// A window whose good end is the newer one knows where it closes, and has yet to find where it opens.
+void take_newer_good_end_as_fixed(Plan& plan, const AxisId& axis) {
+  if (!opens_window(plan, axis) || !plan.good.contains(axis)) return;
+  if (release_version(plan.good.at(axis)) > release_version(plan.bad.at(axis)))
+    plan.fixed.insert(plan.good.extract(axis));
+}
+
+std::vector<std::string> releases_around_ends(const Plan& plan, const AxisId& axis, AxisValues& values) {
   const Releases& releases = values.releases(axis.name());
-  const bool window = plan.settings.window && (!plan.good.contains(axis) || plan.good.at(axis) != bad);
-  // A window whose good end is the newer one knows where it closes, and has yet to find where it opens.
-  if (window && plan.good.contains(axis) && Version::parse(plan.good.at(axis)) > Version::parse(bad))
-    plan.good.erase(axis);
-  const std::string from = plan.good.contains(axis) ? plan.good.at(axis) : releases.oldest(bad);
-  std::vector<std::string> line = values.between(axis, from, bad);
-  if (window) {
-    const std::vector<std::string> beyond = values.between(axis, bad, releases.newest(bad));
+  const std::string& bad = plan.bad.at(axis);
+  std::vector<std::string> line =
+      values.between(axis, plan.good.contains(axis) ? plan.good.at(axis) : releases.oldest(bad), bad);
+  const auto extend_to = [&](const std::string& end) {
+    const std::vector<std::string> beyond = values.between(axis, line.back(), end);
     line.insert(line.end(), beyond.begin() + 1, beyond.end());
-  }
+  };
+  if (plan.fixed.contains(axis)) extend_to(plan.fixed.at(axis));
+  if (opens_window(plan, axis)) extend_to(releases.newest(line.back()));
   return line;
+}
+
+// The matrix's own list, if it holds both ends; else what lies between them.
+std::vector<std::string> listed_between_ends(const Plan& plan, const AxisId& axis, AxisValues& values) {
+  const std::string& good = plan.good.at(axis);
+  const std::string& bad = plan.bad.at(axis);
+  const AxisSpec* spec = spec_named(plan.recipe, axis);
+  const bool listed = spec != nullptr && std::ranges::count(spec->values, good) > 0 &&
+                      std::ranges::count(spec->values, bad) > 0;
+  return listed ? values.expand(*spec) : values.between(axis, good, bad);
+}
+
+std::vector<std::string> pythons_around_ends(Plan& plan, AxisValues& values) {
+  const AxisId axis = "python";
+  if (plan.good.contains(axis)) {
+    const std::string& good = plan.good.at(axis);
+    const std::string& bad = plan.bad.at(axis);
+    if (good == bad || !are_like_pythons(good, bad)) return listed_between_ends(plan, axis, values);
+    if (is_minor_python(good) && is_minor_python(bad) && !opens_window(plan, axis)) {
+      plan.notes.push_back(
+          make_note(NoteKind::quoted,
+                    "Each minor version of Python stands for the one patch release that is tried. To search "
+                    "the patch releases too, name two of them as the ends."));
+      return listed_between_ends(plan, axis, values);
+    }
+  }
+  for (Point* end : {&plan.good, &plan.bad}) {
+    if (!end->contains(axis)) continue;
+    std::string& python = end->at(axis);
+    const std::string patch = values.releases("python").patch_of(python);
+    if (is_minor_python(patch))
+      throw UserError(
+          fmt::format("Python {} isn't on this machine, and neither uv nor conda-forge can provide it; "
+                      "install it, or name another",
+                      python));
+    if (patch != python)
+      plan.notes.push_back(
+          make_note(NoteKind::quoted, fmt::format("Python {} stands for {}.", python, patch)));
+    python = patch;
+  }
+  take_newer_good_end_as_fixed(plan, axis);
+  return releases_around_ends(plan, axis, values);
+}
+
+Axis axis_between_ends(Plan& plan, const AxisId& id, AxisValues& values) {
+  if (id.kind() == AxisKind::python) return {id, pythons_around_ends(plan, values)};
+  if (id.kind() != AxisKind::package || plan.bad.at(id) == absent_value)
+    return {id, listed_between_ends(plan, id, values)};
+  take_newer_good_end_as_fixed(plan, id);
+  Axis axis{id, releases_around_ends(plan, id, values)};
+  std::ranges::copy_if(axis.values, std::back_inserter(axis.yanked),
+                       [&](const std::string& value) { return values.releases(id.name()).yanked(value); });
+  return axis;
 }
 
 void find_end_values(Plan& plan, AxisValues& values) {
@@ -127,7 +187,7 @@ void plan_ends(Plan& plan, AxisValues& values) {
   }
   for (const AxisId& name : names) {
     if (plan.bad.contains(name)) {
-      plan.axes.push_back({name, values_between_ends(plan, name, values)});
+      plan.axes.push_back(axis_between_ends(plan, name, values));
       continue;
     }
     // Held at its first value. A setting keeps its other values, for --amplify to try.

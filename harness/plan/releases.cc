@@ -11,18 +11,31 @@ namespace crashbisect::plan {
 namespace {
 
 Version known_version(const std::string& text) {
-  const std::optional<Version> version = Version::parse(text);
+  const std::optional<Version> version = release_version(text);
   if (!version) throw UserError(fmt::format("'{}' is not a version", text));
   return *version;
 }
 
 }  // namespace
 
-Releases::Releases(env::Installer& installer, std::string package, EnvironmentSpec spec, const Point& point)
-    : package_(std::move(package)) {
-  if (point.contains("python")) spec.python = point.at("python");
-  for (env::Release& release : installer.releases(package_, spec)) {
-    if (const auto version = Version::parse(release.version))
+std::optional<Version> release_version(const std::string& value) {
+  const std::optional<Version> version = Version::parse(value);
+  return version || !value.ends_with('t') ? version : Version::parse(value.substr(0, value.size() - 1));
+}
+
+bool is_minor_python(const std::string& value) {
+  const std::optional<Version> version = release_version(value);
+  return version && version->release().size() == 2;
+}
+
+Releases::Releases(env::Installer& installer, std::string package, const Plan& plan, const Point& point)
+    : installer_(installer),
+      package_(std::move(package)),
+      spec_(plan.recipe.environment),
+      pre_releases_(plan.settings.pre_releases) {
+  if (point.contains("python")) spec_.python = point.at("python");
+  for (env::Release& release : installer.releases(package_, spec_)) {
+    if (const auto version = release_version(release.version))
       known_.push_back({*version, std::move(release)});
   }
 }
@@ -30,7 +43,8 @@ Releases::Releases(env::Installer& installer, std::string package, EnvironmentSp
 std::vector<std::string> Releases::usable(const std::string& local) const {
   std::vector<std::string> versions;
   for (const auto& [version, release] : known_) {
-    if (release.installable && !release.yanked && !version.is_prerelease() && version.local() == local) {
+    if (release.installable && !release.yanked && (pre_releases_ || !version.is_prerelease()) &&
+        version.local() == local) {
       versions.push_back(release.version);
     }
   }
@@ -66,7 +80,7 @@ std::vector<const Releases::Known*> Releases::inside(const std::string& a, const
   const Version low = std::min(known_version(a), known_version(b));
   const Version high = std::max(known_version(a), known_version(b));
   // A range between two nightlies is one of nightlies.
-  const bool with_prereleases = low.is_prerelease() && high.is_prerelease();
+  const bool with_prereleases = pre_releases_ || (low.is_prerelease() && high.is_prerelease());
   std::vector<const Known*> found;
   for (const Known& known : known_) {
     const Version& version = known.version;
@@ -78,13 +92,13 @@ std::vector<const Releases::Known*> Releases::inside(const std::string& a, const
   return found;
 }
 
-std::vector<std::string> Releases::between(const std::string& a, const std::string& b) const {
+std::vector<std::string> Releases::between(const std::string& a, const std::string& b, Yanked yanked) const {
   if (a == b) return {a};
   if (a == absent_value || b == absent_value) return {a, b};
   const bool in_order = known_version(a) < known_version(b);
   std::vector<std::string> versions{in_order ? a : b};
   for (const Known* known : inside(a, b)) {
-    if (!known->release.yanked) versions.push_back(known->release.version);
+    if (yanked == Yanked::kept || !known->release.yanked) versions.push_back(known->release.version);
   }
   versions.push_back(in_order ? b : a);
   return versions;
@@ -115,6 +129,39 @@ bool Releases::installable(const std::string& version) const {
   return std::ranges::none_of(known_, [&](const Known& known) {
     return known.release.version == version && !known.release.installable;
   });
+}
+
+bool Releases::yanked(const std::string& version) const {
+  return std::ranges::any_of(
+      known_, [&](const Known& known) { return known.release.version == version && known.release.yanked; });
+}
+
+std::string Releases::patch_of(const std::string& python) const {
+  if (!is_minor_python(python)) return python;
+  EnvironmentSpec spec = spec_;
+  spec.python = python;
+  std::string patch = installer_.installed_python(spec);
+  if (release_version(patch)) return patch;
+  patch = python;
+  const std::vector<std::uint64_t> minor = known_version(python).release();
+  for (const auto& [version, release] : known_) {
+    const bool in_series = std::ranges::mismatch(minor, version.release()).in1 == minor.end();
+    if (in_series && release.installable) patch = release.version;
+  }
+  return patch;
+}
+
+std::vector<std::string> releases_between(env::Installer& installer, const Plan& plan,
+                                          const std::string& package, const std::string& from,
+                                          const std::string& to, Point point) {
+  if (to == latest_value && !release_version(from)) return {from};
+  if (package == "python") point["python"] = from;
+  const Releases releases(installer, package, plan, point);
+  if (to != latest_value) return releases.between(from, to);
+  const std::string first = package == "python" ? releases.patch_of(from) : from;
+  std::vector<std::string> line = releases.between(first, releases.newest(first));
+  line.front() = from;
+  return line;
 }
 
 }  // namespace crashbisect::plan

@@ -71,6 +71,10 @@ void apply_workload_flags(const RecipeFlags& flags, Workload& workload) {
   if (!flags.stall.empty()) workload.stall = read_seconds(Field::of_flag("--stall", flags.stall));
   if (!flags.survive.empty()) workload.survive = read_seconds(Field::of_flag("--survive", flags.survive));
   if (!flags.reset.empty()) workload.reset = read_argv(Field::of_flag("--reset", flags.reset));
+  for (const Field& field : flag_fields("--preload", flags.preload)) {
+    const std::string module = read_module_name(field);
+    if (std::ranges::count(workload.preload, module) == 0) workload.preload.push_back(module);
+  }
 }
 
 Expectation read_expect_flags(const std::vector<std::string>& typed) {

@@ -30,7 +30,7 @@ const std::map<std::string, std::vector<std::string>>& recipe_keys() {
         "expect", "bisect", "follow", "repos", "requires", "pass_env"}},
       {"workload",
        {"script", "code", "module", "command", "args", "files", "inputs", "cwd", "setup", "reset", "timeout",
-        "stall", "survive"}},
+        "stall", "survive", "preload"}},
       {"environment",
        {"python", "as_of", "pip", "conda", "channels", "requirements", "lock", "index", "extra_indexes",
         "find_links", "no_index", "build_from_source"}},

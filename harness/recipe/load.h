@@ -33,6 +33,7 @@ struct RecipeFlags {
   std::vector<std::string> follow{};  // A=B
   std::vector<std::string> repos{};   // PACKAGE=PATH|URL
   std::vector<std::string> pass_env{};
+  std::vector<std::string> preload{};
 };
 
 // The recipe that the flags name, or the one that wraps their command, with the other flags applied.

@@ -37,8 +37,7 @@ void read_program(const Field& map, Workload& workload) {
   } else if (chosen->key == "code") {
     workload.code = chosen->scalar;
   } else if (chosen->key == "module") {
-    for (const std::string& part : split(chosen->scalar, '.')) read_variable_name(chosen->with_text(part));
-    workload.module = chosen->scalar;
+    workload.module = read_module_name(*chosen);
   } else {
     workload.script = chosen->existing_path();
     if (fs::is_directory(workload.script, ignored))
@@ -140,6 +139,13 @@ std::string read_search_pattern(const Field& field) {
 
 }  // namespace
 
+std::string read_module_name(const Field& field) {
+  static const RE2 dotted(R"([\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*)");
+  if (RE2::FullMatch(field.text(), dotted)) return field.scalar;
+  field.fail(fmt::format("{} isn't a module; write its name as in an import, such as jax.numpy",
+                         cited(field.scalar)));
+}
+
 Workload read_workload(const Field& map) {
   check_recipe_keys(map, "workload");
   Workload workload;
@@ -157,6 +163,7 @@ Workload read_workload(const Field& map) {
   if (const Field* timeout = map.find("timeout")) workload.timeout = read_seconds(*timeout);
   if (const Field* stall = map.find("stall")) workload.stall = read_seconds(*stall);
   if (const Field* survive = map.find("survive")) workload.survive = read_seconds(*survive);
+  for (const Field& module : map.items_at("preload")) workload.preload.push_back(read_module_name(module));
   return workload;
 }
 

@@ -20,6 +20,7 @@ struct RecipeDraft {
 // Shipped environments are unpacked under `cache`.
 RecipeDraft read_recipe_document(const Field& root, const std::string& cache);
 
+std::string read_module_name(const Field& field);
 Workload read_workload(const Field& map);
 // A map, or the path or name of a file that has one.
 EnvironmentSpec read_environment(const Field& field, const std::string& cache);

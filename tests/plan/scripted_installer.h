@@ -18,8 +18,18 @@ namespace crashbisect::plan {
 // Every package has the releases 1.0 to 1.15, and an environment's variable LIB is its release of `lib`.
 class ScriptedInstaller : public env::Installer {
  public:
-  std::vector<env::Release> releases(const std::string&, const EnvironmentSpec&) override { return listed; }
+  std::vector<env::Release> releases(const std::string& package, const EnvironmentSpec& spec) override {
+    if (package != "python") return listed;
+    std::vector<env::Release> pythons{{"3.12.0"}, {"3.12.1"},   {"3.13.0"}, {"3.13.1", false, false},
+                                      {"3.13.2"}, {"3.14.0rc1"}};
+    for (env::Release& python : pythons) python.version += spec.python.ends_with('t') ? "t" : "";
+    return pythons;
+  }
+  std::string installed_python(const EnvironmentSpec& spec) override {
+    return spec.python == "3.12" ? "3.12.0" : "";
+  }
   std::variant<Lock, env::Unbuildable> resolve(const env::ResolveRequest& request) override {
+    if (refused.contains(request.spec.python)) throw env::MissingPython("no such Python");
     Lock lock{.python = "3.11.0"};
     for (const auto& [name, version] : request.pins) {
       if (refused.contains(version)) return env::Unbuildable{"no wheel"};

@@ -115,6 +115,12 @@ TEST_F(Flags, WrapACommandInItsFolder) {
   EXPECT_EQ(load_recipe({.command = {"./my job"}}, "").name, "my-job");
 }
 
+TEST_F(Flags, AddModulesToThoseThatTheRecipePreloads) {
+  const Recipe recipe = load("format: 1\nname: a\nworkload: {code: pass, preload: numpy}\n",
+                             {.preload = {"jax.numpy", "numpy"}});
+  EXPECT_EQ(recipe.workload.preload, (Texts{"numpy", "jax.numpy"}));
+}
+
 TEST_F(Flags, AreNamedInTheirMistakes) {
   const std::vector<std::pair<RecipeFlags, std::string>> mistakes{
       {{.set = {"numpy"}}, "--set: 'numpy' isn't of the form AXIS=V1,V2"},
@@ -127,6 +133,7 @@ TEST_F(Flags, AreNamedInTheirMistakes) {
       {{.env = "."}, "--env: '" + folder.string() + "' isn't a virtual or conda environment"},
       {{.index = ".", .no_index = true}, "--index: --no-index rules out"},
       {{.find_links = {"nowhere"}}, "--find-links: '" + at("nowhere") + "' doesn't exist"},
+      {{.preload = {"scikit-learn"}}, "--preload: 'scikit-learn' isn't a module"},
       {{.stall = "0"}, "--stall: '0' isn't a duration above zero"},
       {{.reset = "rm out/*"}, "--reset: '*' would need a shell"},
       {{.expect = {"singal=11"}}, "--expect: unknown key 'singal' (did you mean 'signal'?)"},

@@ -73,6 +73,12 @@ std::string conda_spec_name(std::string_view match_spec) {
   return lower(match_spec.substr(0, match_spec.find_first_of(" =<>!~[")));
 }
 
+std::string python_match_spec(const std::string& python) {
+  if (!python.ends_with('t')) return "python=" + python;
+  const std::string number = python.substr(0, python.size() - 1);
+  return "python=" + number + (split(number, '.').size() < 3 ? ".*" : "") + "=*_cp3*t";
+}
+
 std::string conda_name_of(const std::string& package, const EnvironmentSpec& spec) {
   for (const auto& match_spec : spec.conda) {
     if (normalize_name(conda_spec_name(match_spec)) == normalize_name(package))

@@ -20,6 +20,8 @@ CondaRecord conda_record(const JsonView& json);
 
 // The package of a match spec, as conda spells it: "ml_dtypes" of "conda-forge::ml_dtypes>=0.2".
 std::string conda_spec_name(std::string_view match_spec);
+// The match spec for a Python such as "3.9" or "3.13.1t".
+std::string python_match_spec(const std::string& python);
 // The name under which `spec.conda` lists a package, or "".
 std::string conda_name_of(const std::string& package, const EnvironmentSpec& spec);
 

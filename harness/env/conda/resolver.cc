@@ -57,7 +57,7 @@ class CondaResolver {
       const std::string name = conda_spec_name(match_spec);
       if (name != "python" || spec.python.empty()) asked_.push_back(match_spec);
     }
-    asked_.push_back(spec.python.empty() ? "python" : "python=" + spec.python);
+    asked_.push_back(spec.python.empty() ? "python" : python_match_spec(spec.python));
     for (const auto& [package, value] : request_.pins) {
       const std::string name = conda_name_of(package, spec);
       if (name.empty()) continue;
