@@ -44,14 +44,19 @@ void add_python_stacks(std::vector<Thread>& threads, const std::vector<Thread>& 
   }
 }
 
-// What the log says of a death by `signal`, which is known to have happened.
-Event logged_crash(LogReading log, const std::string& signal) {
+// What the log says of a death by `signal`, which is known to have happened. `came_last` says that other
+// processes may have died of that signal before.
+Event logged_crash(LogReading log, const std::string& signal, bool came_last) {
   log.deaths.insert(log.deaths.end(), log.later_aborts.begin(), log.later_aborts.end());
   const auto matches = [&](const Death& death) {
     return death.event.kind == Outcome::crash &&
            (death.event.signal == signal || (signal == "SIGABRT" && death.dialects.contains("sanitizer")));
   };
   const Death* death = first_death(log, matches);
+  for (const Death& later : log.deaths) {
+    if (came_last && matches(later) && death->dumped && later.dumped && later.line > death->line)
+      death = &later;
+  }
   Event event = death != nullptr ? death->event : Event{.kind = Outcome::crash, .signal = signal};
   // When two threads fail at once, the one dump follows the second message.
   const Death* dump = first_death(log, [&](const Death& other) { return matches(other) && other.dumped; });
@@ -67,7 +72,10 @@ Event signalled_crash(const Observation& observation, int signal) {
   // signal.
   Observation told{.output = observation.output, .errors = observation.errors};
   told.errors += "\nCommand terminated by signal " + std::to_string(signal) + "\n";
-  Event event = logged_crash(read_trial_log(told), signal_name(signal));
+  const bool came_last = !observation.fault ||
+                         std::ranges::any_of(observation.earlier_faults,
+                                             [&](const Fault& earlier) { return earlier.signal == signal; });
+  Event event = logged_crash(read_trial_log(told), signal_name(signal), came_last);
   if (observation.fault) event.fault = observation.fault;
   if (event.fault && event.fault->stack_overflow && event.message.empty()) event.message = "stack overflow";
   // The signal is only how a sanitizer exits; its report has the stack that matters.
@@ -88,11 +96,15 @@ Event signalled_crash(const Observation& observation, int signal) {
   return event;
 }
 
-// A crash that only the log shows: a child's, or one behind a shell or a launcher.
+// A crash that only the log shows: a child's, or one behind a shell or a launcher. As with the tracer, the
+// job's own comes first, and a child's SIGILL, which may be a probe of the CPU, last.
 const Death* unseen_crash(const Observation& observation, const LogReading& log) {
   const bool hung = observation.ending == Ending::timed_out || observation.ending == Ending::stalled;
   const bool failed = observation.ending == Ending::exited && observation.exit_code != 0;
-  return first_death(log, [&](const Death& death) {
+  const auto ended_the_job = [&](const Death& death) {
+    return failed && signal_number(death.event.signal) == observation.exit_code - shell_status_base;
+  };
+  const auto happened = [&](const Death& death) {
     const Event& event = death.event;
     if (event.kind != Outcome::crash) return false;
     if (death.dialects.contains("sanitizer")) return true;
@@ -101,11 +113,35 @@ const Death* unseen_crash(const Observation& observation, const LogReading& log)
         event.exception.empty()) {
       return false;
     }
-    if (failed && signal_number(event.signal) == observation.exit_code - shell_status_base) return true;
+    if (ended_the_job(death)) return true;
     if (death.proof != Proof::firm) return false;
     // The tracer saw no process die, so the log only quotes a crash, unless the job failed where the tracer
     // couldn't see.
     return !observation.traced || (failed && death.signal_stated);
+  };
+  if (const Death* own =
+          first_death(log, [&](const Death& death) { return happened(death) && ended_the_job(death); }))
+    return own;
+  const Death* other =
+      first_death(log, [&](const Death& death) { return happened(death) && death.event.signal != "SIGILL"; });
+  return other != nullptr || hung ? other : first_death(log, happened);
+}
+
+// The main process didn't die of a signal, so another did. A sanitizer's report may be of any process.
+Event child_crash(const Death& death) {
+  Event event = death.event;
+  if (death.dialects.contains("sanitizer")) return event;
+  if (!event.fault) event.fault = Fault{.signal = signal_number(event.signal).value_or(0)};
+  event.fault->in_child = true;
+  return event;
+}
+
+bool is_of_cpu_probe(const Thread& thread, const LogReading& log) {
+  return std::ranges::any_of(log.deaths, [&](const Death& death) {
+    return death.event.signal == "SIGILL" &&
+           std::ranges::any_of(death.event.threads, [&](const Thread& dead) {
+             return dead.python_frames == thread.python_frames;
+           });
   });
 }
 
@@ -118,7 +154,7 @@ Event hang_event(const Observation& observation, const LogReading& log) {
   // the Python stacks that the worker took, so they go first, and both kinds of trial get the same signature.
   auto place = std::ranges::find_if(event.threads, has_python_stack);
   for (const Thread& thread : log.last_dumps) {
-    if (has_python_stack(thread))
+    if (has_python_stack(thread) && !is_of_cpu_probe(thread, log))
       place = event.threads.insert(place, {thread.id, thread.name, false, thread.python_frames}) + 1;
   }
   return event;
@@ -167,7 +203,7 @@ Event unsigned_event(const Observation& observation) {
   if (looks_well && !may_hold_crash(observation.errors) && !may_hold_crash(observation.output)) return {};
 
   const LogReading log = read_trial_log(observation);
-  if (const Death* crash = unseen_crash(observation, log)) return crash->event;
+  if (const Death* crash = unseen_crash(observation, log)) return child_crash(*crash);
   if (looks_well) return {};
   // A pool whose worker ran out of memory waits for it for ever.
   const bool hung = ending == Ending::timed_out || ending == Ending::stalled;

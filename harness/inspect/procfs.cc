@@ -65,11 +65,19 @@ std::optional<TaskStatus> task_status(pid_t task) {
                     .process = static_cast<pid_t>(number("Tgid", 10)),
                     .parent = static_cast<pid_t>(number("PPid", 10)),
                     .dead = state.starts_with('Z') || state.starts_with('X'),
+                    .stopped = state.starts_with('T'),
                     .caught = number("SigCgt", 16),
                     .ignored = number("SigIgn", 16)};
 }
 
 std::vector<pid_t> threads_of(pid_t process) { return numbered_entries(proc_path(process, "task")); }
+
+bool descends_from(pid_t process, pid_t ancestor) {
+  for (auto status = task_status(process); status; status = task_status(status->parent)) {
+    if (status->parent == ancestor) return true;
+  }
+  return false;
+}
 
 std::vector<pid_t> descendants_of(pid_t ancestor) {
   std::map<pid_t, std::vector<pid_t>> children;

@@ -16,6 +16,7 @@ struct TaskStatus {
   pid_t process = 0;
   pid_t parent = 0;
   bool dead = false;
+  bool stopped = false;      // by a signal, not by a tracer
   std::uint64_t caught = 0;  // signal N is bit N-1
   std::uint64_t ignored = 0;
 
@@ -26,6 +27,8 @@ struct TaskStatus {
 // Of a process or a thread.
 std::optional<TaskStatus> task_status(pid_t task);
 std::vector<pid_t> threads_of(pid_t process);
+// False too if the process is gone.
+bool descends_from(pid_t process, pid_t ancestor);
 // Parents before their children. Reads all of /proc, so it is kept off the path of a trial that ends well.
 std::vector<pid_t> descendants_of(pid_t ancestor);
 

@@ -166,6 +166,24 @@ TEST(Judge, UntracedAPoolThatWaitsForItsDeadWorkerCrashed) {
   EXPECT_EQ(headline(judge({.ending = Ending::timed_out, .errors = errors})), "SIGSEGV in work");
 }
 
+TEST(Judge, UntracedAProbeOfTheCpuHidesNeitherACrashNorAHang) {
+  const std::string probe = dump_in("Fatal Python error: Illegal instruction", "probe");
+  const std::string crash = dump_in("Fatal Python error: Segmentation fault", "work");
+  for (const int code : {0, 1, 139})
+    EXPECT_EQ(headline(judge(exit_with(code, probe + crash))), "SIGSEGV in work");
+  EXPECT_TRUE(judge(exit_with(0, probe)).fault.value().in_child);
+  const Event hang = judge({.ending = Ending::timed_out, .errors = probe});
+  EXPECT_EQ(hang.kind, Outcome::hang);
+  EXPECT_TRUE(hang.threads.empty());
+}
+
+TEST(Judge, TheMainProcessGetsItsOwnDumpAfterAChildDiedOfTheSameSignal) {
+  const std::string heading = "Fatal Python error: Segmentation fault";
+  const std::string errors = dump_in(heading, "child") + dump_in(heading, "job");
+  EXPECT_EQ(headline(judge({.ending = Ending::signaled, .signal = SIGSEGV, .errors = errors})),
+            "SIGSEGV in job");
+}
+
 TEST(Signatures, HoldAcrossMachinesAndBuilds) {
   EXPECT_EQ(signature_at({{libc_path, "__strlen_evex", 0x10},
                           {"/a/_core.cpython-39-x86_64-linux-gnu.so",

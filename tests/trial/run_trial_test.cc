@@ -226,5 +226,47 @@ TEST(TrialUser, GetsFoldersThatItCanReachOrElseTheReason) {
   EXPECT_THAT(out_of_reach.reason, HasSubstr("as user 'nobody'"));
 }
 
+TEST(TrialEnd, ADeadlockBesideAHeartbeatThreadDoesNotSurvive) {
+  Launch request = python_trial(R"(
+import _thread, time
+def beat():
+    while True: print("at step 7"); time.sleep(0.05)
+_thread.start_new_thread(beat, ())
+lock = _thread.allocate_lock(); lock.acquire(); lock.acquire())");
+  // On a busy machine, Python may still be starting in the second half of a short limit.
+  for (request.survive = 1; observe(request).ending != Ending::stalled; request.survive *= 3)
+    ASSERT_LT(request.survive, 9);
+}
+
+TEST(TrialEnd, ABlockedJobIsStoppedAsIdle) {
+  Launch request = command_trial({"sleep", "600"});
+  request.idle = 0.3;
+  const Observation seen = observe(request);
+  EXPECT_EQ(seen.ending, Ending::stalled);
+  EXPECT_TRUE(seen.idle);
+}
+
+TEST(TrialEnd, TimeDuringWhichTheJobOrItsWorkerIsStoppedDoesNotCount) {
+  const TempDir folder;
+  const auto executor = local_executor(3);
+  std::vector<pid_t> stopped;
+  for (const auto& [who, trace] : {std::pair("$$", true), {"$$", false}, {"$PPID", true}}) {
+    const auto id = std::ssize(stopped);
+    Launch request = shell_trial("echo " + std::string(who) + " > " + std::to_string(id) +
+                                 "; until test -e go; do sleep 0.1; done");
+    request.cwd = folder.path();
+    request.timeout = 4;
+    request.trace = trace;
+    executor->submit(numbered(id, request));
+    executor->poll(0);
+    stopped.push_back(std::stoi(await_line(folder.path() / std::to_string(id))));
+    kill(stopped.back(), SIGSTOP);
+  }
+  sleep(5);
+  write_file(folder.path() / "go", "");
+  for (const pid_t process : stopped) kill(process, SIGCONT);
+  for (const auto& [id, seen] : await_trials(*executor, 3)) EXPECT_EQ(seen.ending, Ending::exited) << id;
+}
+
 }  // namespace
 }  // namespace crashbisect::trial

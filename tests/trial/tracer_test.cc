@@ -259,5 +259,34 @@ TEST(Untraced, IsTheFallbackWherePtraceIsDenied) {
   EXPECT_THAT(seen.reason, HasSubstr("ptrace is denied"));
 }
 
+TEST(LaterCrash, ReplacesAProbeOrTheCrashOfAnEarlierProcess) {
+  const std::string job = shell_quote(TRIAL_CRASHER) + " wild_write";
+  for (const auto& [script, earlier] :
+       std::map<std::string, int>{{"sh -c 'kill -ILL $$'; exec " + job, SIGILL},
+                                  {"sh -c 'kill -BUS $$'; " + job + "; exit 0", SIGBUS}}) {
+    const Observation seen = observe(shell_trial(script));
+    ASSERT_NO_FATAL_FAILURE(expect_wild_write(seen));
+    ASSERT_EQ(seen.earlier_faults.size(), 1U);
+    EXPECT_EQ(seen.earlier_faults[0].signal, earlier);
+  }
+}
+
+TEST(LaterCrash, OfASiblingOrOfAWrapperThatPassesTheSignalOnIsAConsequence) {
+  const std::string job = shell_quote(TRIAL_CRASHER) + " wild_write";
+  for (const std::string& script : {job + "; kill -SEGV $$", "sleep 600 & " + job + "; kill -BUS $!; wait"}) {
+    const Observation seen = observe(shell_trial(script));
+    ASSERT_NO_FATAL_FAILURE(expect_wild_write(seen));
+    EXPECT_THAT(seen.earlier_faults, IsEmpty());
+  }
+}
+
+TEST(Hang, AfterAProbeOfTheCpuIsAHang) {
+  const Observation seen =
+      observe_hang(shell_trial("exec 3>&2 2>&-; sh -c 'kill -ILL $$'; echo ready >&3; exec sleep 600"));
+  EXPECT_FALSE(seen.fault);
+  EXPECT_EQ(seen.earlier_faults.size(), 1U);
+  EXPECT_THAT(seen.threads, Not(IsEmpty()));
+}
+
 }  // namespace
 }  // namespace crashbisect::trial

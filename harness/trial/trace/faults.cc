@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -17,14 +18,23 @@ constexpr size_t early_snapshots_per_trial = 16;
 constexpr size_t remembered_faults = 64;
 // How far below the stack pointer a push, a call or a stack probe reaches.
 constexpr std::uint64_t stack_reach = 65536;
+constexpr size_t most_earlier_faults = 16;
+
+// Wrappers such as timeout(1) end by sending themselves the signal that their child died of.
+bool passes_on(const TracedCrash& crash, const Fault& earlier) {
+  if (crash.fault.signal != earlier.signal || crash.fault.sender != "self") return false;
+  return crash.snapshot.threads.empty() ||
+         std::ranges::none_of(crash.snapshot.threads.front().native_frames,
+                              [](const NativeFrame& frame) { return frame.function.ends_with("abort"); });
+}
 
 }  // namespace
 
 void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
-  if (crash_) return;
   const auto status = inspect::task_status(thread);
   const auto registers = inspect::registers_of(thread);
-  if (!status || !registers || status->ignores(info.si_signo)) return;
+  if (!status || !registers || status->ignores(info.si_signo) || !could_replace_crash(status->process))
+    return;
 
   History& history = histories_[status->process];
   if (history.entries.size() == remembered_faults) history.entries.pop_front();
@@ -37,7 +47,7 @@ void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
 
   if (!status->catches(info.si_signo)) {
     HaltedProcess process(children_, status->process, thread);
-    record_crash(origin_of_latest(history, process), process);
+    record_crash(status->process, origin_of_latest(history, process), process);
   } else if (history.count <= early_snapshots_per_process && early_snapshots_ < early_snapshots_per_trial) {
     HaltedProcess process(children_, status->process, thread);
     // A handler that passes its fault on to the next handler needs no second look.
@@ -48,24 +58,24 @@ void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
 }
 
 void FaultTracker::exiting(pid_t thread) {
-  if (crash_) return;
   const auto status = inspect::task_status(thread);
   const auto registers = inspect::registers_of(thread);
   // A thread that is killed by another thread's exit may just have been handling a harmless fault.
   if (!status || !registers || registers->system_call != SYS_exit_group) return;
   const auto history = histories_.find(status->process);
-  if (history == histories_.end()) return;
+  if (history == histories_.end() || !could_replace_crash(status->process)) return;
   HaltedProcess process(children_, status->process, thread);
-  if (Entry* entry = being_handled(history->second, thread, process)) record_crash(*entry, process);
+  if (Entry* entry = being_handled(history->second, thread, process))
+    record_crash(status->process, *entry, process);
 }
 
 void FaultTracker::ended(const TaskChange& change) {
   const auto history = histories_.extract(change.task);
-  if (crash_ || !history || !WIFSIGNALED(change.status)) return;
+  if (!history || !WIFSIGNALED(change.status) || !could_replace_crash(change.task)) return;
   // One thread's handler uninstalled itself just as another thread's fault was let through to it.
   for (const Entry& entry : history.mapped().entries) {
     if (entry.fault.signal != WTERMSIG(change.status)) continue;
-    crash_ = {entry.fault, entry.snapshot.value_or(Snapshot{})};
+    keep_crash(change.task, {entry.fault, entry.snapshot.value_or(Snapshot{})});
     return;
   }
 }
@@ -134,10 +144,26 @@ void FaultTracker::take_snapshot(Entry& entry, HaltedProcess& process) {
   entry.fault.stack_overflow = address <= sp ? sp - address <= stack_reach : !process.is_writable(sp);
 }
 
-void FaultTracker::record_crash(Entry& entry, HaltedProcess& process) {
+void FaultTracker::record_crash(pid_t id, Entry& entry, HaltedProcess& process) {
   if (!entry.snapshot) take_snapshot(entry, process);
   // Otherwise `ended` decides whether it was a crash.
-  if (entry.snapshot) crash_ = {entry.fault, *entry.snapshot};
+  if (entry.snapshot) keep_crash(id, {entry.fault, *entry.snapshot});
+}
+
+bool FaultTracker::could_replace_crash(pid_t process) const {
+  if (!crash_) return true;
+  if (process == crashed_ || !crash_->fault.in_child) return false;
+  return process == main_ || may_be_cpu_probe(crash_->fault) || !alive_at_crash_.contains(process);
+}
+
+void FaultTracker::keep_crash(pid_t process, TracedCrash crash) {
+  if (crash_ && passes_on(crash, crash_->fault)) return;
+  if (crash_ && earlier_faults_.size() < most_earlier_faults) earlier_faults_.push_back(crash_->fault);
+  crash_ = std::move(crash);
+  crashed_ = process;
+  if (process == main_) return;
+  const std::vector<pid_t> alive = inspect::descendants_of(getpid());
+  alive_at_crash_ = {alive.begin(), alive.end()};
 }
 
 namespace {

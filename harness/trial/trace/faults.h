@@ -11,6 +11,8 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "inspect/procfs.h"
 #include "model/trial.h"
@@ -35,8 +37,11 @@ class FaultTracker {
   // The process has become another program.
   void forget(pid_t process) { histories_.erase(process); }
 
-  // The first crash in the tree.
+  // The first crash in the tree, unless a later one replaced it: the main process's, one in a process that
+  // started after it, or any after a child's SIGILL. The others are likely to be its consequences.
   [[nodiscard]] const std::optional<TracedCrash>& crash() const { return crash_; }
+  // The first few that were replaced.
+  [[nodiscard]] const std::vector<Fault>& earlier_faults() const { return earlier_faults_; }
 
  private:
   struct Entry {
@@ -55,17 +60,24 @@ class FaultTracker {
   static Entry& before_deferral(History& history, Entry& echo, HaltedProcess& process);
   static Entry& origin_of_latest(History& history, HaltedProcess& process);
   static void take_snapshot(Entry& entry, HaltedProcess& process);
-  void record_crash(Entry& entry, HaltedProcess& process);
+  [[nodiscard]] bool could_replace_crash(pid_t process) const;
+  void record_crash(pid_t id, Entry& entry, HaltedProcess& process);
+  void keep_crash(pid_t process, TracedCrash crash);
 
   Children& children_;
   pid_t main_;
   std::map<pid_t, History> histories_;
   size_t early_snapshots_ = 0;
   std::optional<TracedCrash> crash_;
+  pid_t crashed_ = 0;  // the process of `crash_`
+  std::set<pid_t> alive_at_crash_;
+  std::vector<Fault> earlier_faults_;
 };
 
 // The signals with which a program dies of a bug, as opposed to being told to end.
 bool is_crash_signal(int signal);
+// Libraries find out what the CPU can do by trying an instruction in a child.
+inline bool may_be_cpu_probe(const Fault& fault) { return fault.in_child && fault.signal == SIGILL; }
 // Fills in all but `in_child` and `stack_overflow`.
 Fault describe_signal(const siginfo_t& info, const inspect::TaskStatus& receiver);
 

@@ -91,6 +91,8 @@ std::optional<std::string> Tracer::seize() {
 }
 
 void Tracer::handle(const TaskChange& change) {
+  suspended_.erase(change.task);
+  const bool was_told_to_stop = told_to_stop_.erase(change.task) > 0;
   if (!WIFSTOPPED(change.status)) {
     if (!hung_) faults_.ended(change);
     pythons_.ended(change.task, change.status);
@@ -100,10 +102,12 @@ void Tracer::handle(const TaskChange& change) {
   const int signal = WSTOPSIG(change.status);
   if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
     // Job control stopped it, and it stays so until SIGCONT.
+    if (was_told_to_stop) suspended_.insert(change.task);
     ptrace(PTRACE_LISTEN, change.task, nullptr, nullptr);
     return;
   }
   if (event == 0 && !hung_ && is_crash_signal(signal)) signal_arriving(change.task, signal);
+  if (event == 0 && (signal == SIGSTOP || signal == SIGTSTP)) stop_arriving(change.task);
   if (event == PTRACE_EVENT_EXIT && !hung_) faults_.exiting(change.task);
   if (event == PTRACE_EVENT_EXEC) {
     faults_.forget(change.task);
@@ -118,6 +122,12 @@ void Tracer::signal_arriving(pid_t thread, int signal) {
   faults_.arriving(thread, info);
   // Its handler may end the process with _exit. Other threads are spared this stop.
   ptrace(PTRACE_SETOPTIONS, thread, nullptr, trace_options | PTRACE_O_TRACEEXIT);
+}
+
+void Tracer::stop_arriving(pid_t thread) {
+  siginfo_t info{};
+  if (ptrace(PTRACE_GETSIGINFO, thread, nullptr, &info) != 0 || info.si_pid == getpid()) return;
+  if (!inspect::descends_from(info.si_pid, getpid())) told_to_stop_.insert(thread);
 }
 
 Snapshot Tracer::snapshot_hang() {

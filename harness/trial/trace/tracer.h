@@ -4,7 +4,9 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "trial/trace/faults.h"
 #include "trial/trace/python_watch.h"
@@ -27,15 +29,21 @@ class Tracer {
   Snapshot snapshot_hang();
 
   [[nodiscard]] const std::optional<TracedCrash>& crash() const { return faults_.crash(); }
+  [[nodiscard]] const std::vector<Fault>& earlier_faults() const { return faults_.earlier_faults(); }
+  // Whether someone outside the tree has stopped one of its processes.
+  [[nodiscard]] bool is_suspended() const { return !suspended_.empty(); }
   [[nodiscard]] const PythonWatch& pythons() const { return pythons_; }
 
  private:
   void signal_arriving(pid_t thread, int signal);
+  void stop_arriving(pid_t thread);
 
   Children& children_;
   pid_t main_;
   FaultTracker faults_;
   PythonWatch pythons_;
+  std::set<pid_t> told_to_stop_;  // threads that took a stop signal from outside the tree
+  std::set<pid_t> suspended_;     // those of them that then stopped
   bool hung_ = false;
 };
 

@@ -8,12 +8,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <ctime>
+#include <csignal>
 #include <iterator>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "inspect/procfs.h"
 #include "inspect/python_stacks.h"
 #include "trial/injected/injection.h"
 #include "trial/machine.h"
@@ -22,6 +23,7 @@
 #include "trial/worker/children.h"
 #include "trial/worker/deadlines.h"
 #include "trial/worker/resources.h"
+#include "trial/worker/skipped_tests.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -31,33 +33,23 @@ constexpr double order_interval = 0.25;
 // A tree that makes tracing events without end mustn't keep us from its output and its deadlines.
 constexpr int changes_per_turn = 256;
 
-double descendants_cpu_seconds() {
-  double total = 0;
-  for (const pid_t process : inspect::descendants_of(getpid())) {
-    clockid_t clock = 0;
-    timespec used{};
-    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) continue;
-    total += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) * 1e-9;
-  }
-  return total;
-}
-
 struct CapturedStream {
   Pipe pipe = make_pipe();
   Capture capture{};
 
-  // Reads once. False if there was nothing.
-  bool read_some() {
-    std::array<char, 65536> block;
+  // Reads once. The result is valid until the next call of any stream.
+  std::string_view read_some() {
+    static std::array<char, 65536> block;
     const ssize_t count = read(pipe.read.get(), block.data(), block.size());
-    if (count > 0) capture.append({block.data(), static_cast<size_t>(count)});
+    const std::string_view bytes(block.data(), std::max<ssize_t>(count, 0));
+    capture.append(bytes);
     if (count == 0) pipe.read.close();
-    return count > 0;
+    return bytes;
   }
 
   // Drains the pipe, but only up to its capacity: a process outside the trial may keep writing to it.
   std::string take_text() {
-    for (int blocks = 0; blocks < 16 && pipe.read && read_some(); ++blocks) continue;
+    for (int blocks = 0; blocks < 16 && pipe.read && !read_some().empty(); ++blocks) continue;
     return std::exchange(capture, {}).text();
   }
 };
@@ -65,10 +57,7 @@ struct CapturedStream {
 class Supervisor {
  public:
   Supervisor(const Launch& request, WorkerState& worker)
-      : request_(request),
-        worker_(worker),
-        deadlines_(request, descendants_cpu_seconds),
-        oom_(worker.oom_file) {}
+      : request_(request), worker_(worker), deadlines_(request, sample_activity), oom_(worker.oom_file) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { end_tree(); }
@@ -83,7 +72,7 @@ class Supervisor {
                      const int error = confinement.apply();
                      return error == 0 && request_.trace ? stop_at_exec() : error;
                    }});
-    started_ = monotonic_seconds();
+    clock_ = RunningClock(monotonic_seconds());
     seen_.started =
         std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
     for (CapturedStream* stream : {&output_, &errors_}) {
@@ -109,11 +98,19 @@ class Supervisor {
       seen_.pythons = tracer_->pythons().starts();
       seen_.python_exit_code = tracer_->pythons().last_exit_code();
     }
+    const bool out_of_time = seen_.ending == Ending::timed_out || seen_.ending == Ending::stalled;
+    seen_.idle = out_of_time && deadlines_.is_idle(seen_.seconds);
+    if (tracer_) seen_.earlier_faults = tracer_->earlier_faults();
     if (tracer_ && tracer_->crash()) {
-      seen_.fault = tracer_->crash()->fault;
-      keep(tracer_->crash()->snapshot);
+      const TracedCrash& crash = *tracer_->crash();
+      if (out_of_time && may_be_cpu_probe(crash.fault)) {
+        seen_.earlier_faults.push_back(crash.fault);
+      } else {
+        seen_.fault = crash.fault;
+        keep(crash.snapshot);
+      }
     }
-    const bool hung = (seen_.ending == Ending::timed_out || seen_.ending == Ending::stalled) && !seen_.fault;
+    const bool hung = out_of_time && !seen_.fault;
     if (hung && tracer_) keep(tracer_->snapshot_hang());
     if (!hung) end_tree();
     seen_.output = output_.take_text();
@@ -124,7 +121,13 @@ class Supervisor {
   }
 
  private:
-  [[nodiscard]] double elapsed() const { return monotonic_seconds() - started_; }
+  [[nodiscard]] double elapsed() const { return clock_.seconds(); }
+
+  // Untraced, only the main process is looked at, and we can't tell who stopped it.
+  [[nodiscard]] bool job_is_stopped(bool was_quiet) const {
+    if (tracer_) return tracer_->is_suspended();
+    return was_quiet && inspect::task_status(main_).value_or(inspect::TaskStatus{}).stopped;
+  }
 
   Ending await_ending() {
     orders_due_ = true;  // one may have come along with the request
@@ -139,7 +142,7 @@ class Supervisor {
         seen_.exit_code = WEXITSTATUS(*main_status_);
         return Ending::exited;
       }
-      if (tracer_ && tracer_->crash()) deadlines_.saw_crash(elapsed());
+      if (tracer_ && tracer_->crash()) deadlines_.saw_crash(elapsed(), tracer_->crash()->fault);
       if (const auto ending = deadlines_.check(elapsed())) return *ending;
     }
   }
@@ -156,17 +159,23 @@ class Supervisor {
   // Waits for output, a signal or an order, and handles it.
   void poll_once(double seconds) {
     const int orders = worker_.channel.descriptor();
-    if (orders < 0) seconds = std::min(seconds, order_interval);
+    seconds = std::min(seconds, RunningClock::tick);
     std::array<pollfd, 4> watched{{{worker_.signals.descriptor(), POLLIN, 0},
                                    {orders, POLLIN, 0},
                                    {output_.pipe.read.get(), POLLIN, 0},
                                    {errors_.pipe.read.get(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), poll_timeout(more_changes_ ? 0 : seconds));
+    const int ready = poll(watched.data(), watched.size(), poll_timeout(more_changes_ ? 0 : seconds));
+    clock_.advance(monotonic_seconds(), job_is_stopped(ready == 0));
     if (watched[1].revents != 0 || (orders < 0 && elapsed() >= next_orders_)) orders_due_ = true;
-    if (watched[2].revents != 0 && output_.read_some()) deadlines_.saw_output(elapsed());
-    if (watched[3].revents != 0 && errors_.read_some()) deadlines_.saw_output(elapsed());
+    if (watched[2].revents != 0) read_from(output_);
+    if (watched[3].revents != 0) read_from(errors_);
     if (watched[0].revents != 0) worker_.signals.take();
     if (watched[0].revents != 0 || more_changes_) take_changes();
+  }
+
+  void read_from(CapturedStream& stream) {
+    if (const std::string_view bytes = stream.read_some(); !bytes.empty())
+      deadlines_.saw_output(elapsed(), bytes);
   }
 
   void take_changes() {
@@ -213,7 +222,7 @@ class Supervisor {
   std::optional<Tracer> tracer_;
   pid_t main_ = 0;
   std::optional<int> main_status_;
-  double started_ = 0;
+  RunningClock clock_;
   double next_orders_ = 0;
   bool orders_due_ = false;
   bool more_changes_ = true;
@@ -320,9 +329,11 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
   }
   if (account) set_user_variables(*account, request);
   if (account && folder) folder->give_to(*account);
+  ask_for_skipped_tests(request);
   const Injection injection(request);
   Observation seen = run_workload(request, confinement, worker);
   injection.collect(seen);
+  seen.skipped_tests = skipped_tests_in(seen.output, request.cwd);
   return seen;
 }
 
