@@ -27,6 +27,10 @@ class RemarkCollector {
 
   void take(const LogLine& line, const RuleMatch& match) {
     if (match.rule->mark == Mark::version) return take_version(match);
+    if (match.rule->mark == Mark::clue) {
+      reading_.clues.emplace(match.rule->text);
+      return;
+    }
     if (match.rule->dialect == "launcher") launcher_stopped_ranks_ = true;
     std::string text = replace_all(match.rule->text, "{message}", tidy_message(match["message"]));
     if (const auto highest = parse_integer(match["count"].substr(0, 6))) {

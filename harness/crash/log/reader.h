@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,7 @@ struct LogReading {
   std::vector<Thread> last_dumps{};
   std::vector<LogNote> notes{};
   std::map<std::string, std::string> versions{};  // by normalized name
+  std::set<std::string> clues{};                  // the texts of the rules marked `clue` that matched
   bool thinned = false;  // it repeats itself so much that only the first and last repeats were read
 };
 

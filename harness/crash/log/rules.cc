@@ -167,14 +167,19 @@ constexpr LogRule rule_table[] = {
     {Mark::context, "", "TpuCompiler|libtpu", R"re(TpuCompiler|libtpu\.so)re", "The TPU runtime was loaded."},
     {Mark::context, "", "NVRM:Xid", R"re(NVRM: Xid \([^)]*\): (?P<message>\d+))re", "The GPU's driver reported Xid {message}."},
     {Mark::context, "", "ThreadSanitizer:", R"re(WARNING: ThreadSanitizer: (?P<message>[a-z][-a-z\s]*[a-z]))re", "ThreadSanitizer warned of: {message}."},
-    {Mark::context, "", "Insufficientsharedmemory|insufficientsharedmemory|outofsharedmemory", R"re((?i)(?:insufficient|out of) shared memory)re",
-     "A bus error in a DataLoader worker often means that /dev/shm is full."},
     {Mark::noise, "", "***Abortedat", R"re(\*\*\* Aborted at \d+)re", "glog prints \"Aborted at\" for every signal. It doesn't mean SIGABRT."},
     {Mark::noise, "", "Unabletoregistercu", R"re(Unable to register cu\w+ factory)re", "\"Unable to register ... factory\" is printed by healthy runs too."},
     {Mark::aftermath, "", "coredump_hook", R"re(coredump_hook\.cc)re", "The coredump_hook lines are the failure handler at work. Their errors came after the signal."},
     {Mark::aftermath, "launcher", "closingsignal|Killingsubprocess|Terminatingprocess|Terminatingjobstep|TerminatingStepId",
      R"re(Sending process \d+ closing signal|Killing subprocess \d+|Terminating (?:process \d+ via signal|job step|StepId))re", "The launcher stopped the other processes after the failure."},
     {Mark::aftermath, "", "leakedsemaphore", R"re(leaked semaphore)re", "The warning of leaked semaphores follows any sudden death."},
+
+    // The kernel lists these last two flags after AVX, so a list that has one wasn't cut short before it.
+    {Mark::clue, "", "~ sse2 ", R"re(\bfpu\s.*\ssse2\s.*\s(?:hypervisor|lahf_lm)\b)re", "CPU flags"},
+    {Mark::clue, "", "~avx2", R"re((?:^|\s)avx2(?:\s|$))re", "AVX2 flag"},
+    {Mark::clue, "", "~required CPU features", R"re((?:Missing required CPU features|required CPU features were not detected))re", "AVX is missing"},
+    {Mark::clue, "", "~(?:nsufficient|out of) shared memory|% +/dev/shm", R"re((?i)(?:insufficient|out of) shared memory|\s(?:9\d|100)% /dev/shm)re", "shared memory"},
+    {Mark::clue, "", "~using NumPy 1", R"re(compiled using NumPy 1\.x cannot be run)re", "built for numpy 1"},
 
     {Mark::version, "", "version|Version",
      R"re((?i)(?:^[-*\xe2\x80\xa2\s]*`?(?P<name>[a-z][\w-]*)`?|\b(?P<known>{known}))(?:\s+|\.__|\b)version(?:__)?(?: \([^)]*\))? (?:[:=]|is)? v?(?P<version>{version}))re"},

@@ -52,6 +52,7 @@ enum class Mark {
   context,
   noise,
   aftermath,
+  clue,  // a sign of a known cause; the rule's text names it
   version,
 };
 
