@@ -79,9 +79,10 @@ bool descends_from(pid_t process, pid_t ancestor) {
   return false;
 }
 
-std::vector<pid_t> descendants_of(pid_t ancestor) {
+std::vector<pid_t> descendants_of(pid_t ancestor, const std::set<pid_t>& left_out) {
   std::map<pid_t, std::vector<pid_t>> children;
   for (const pid_t process : numbered_entries("/proc")) {
+    if (left_out.contains(process)) continue;
     const std::string stat = kernel_file(proc_path(process, "stat"));
     // "PID (NAME) STATE PARENT ...", and the name may hold anything.
     const size_t name_end = stat.rfind(')');

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,7 +31,7 @@ std::vector<pid_t> threads_of(pid_t process);
 // False too if the process is gone.
 bool descends_from(pid_t process, pid_t ancestor);
 // Parents before their children. Reads all of /proc, so it is kept off the path of a trial that ends well.
-std::vector<pid_t> descendants_of(pid_t ancestor);
+std::vector<pid_t> descendants_of(pid_t ancestor, const std::set<pid_t>& left_out = {});
 
 struct Mapping {
   std::uint64_t start = 0;

@@ -32,14 +32,14 @@ bool is_running(pid_t process) {
 
 }  // namespace
 
-std::vector<Thread> abort_for_python_stacks(pid_t main, const std::function<bool(double)>& keep_reading,
+std::vector<Thread> abort_for_python_stacks(std::vector<pid_t> processes,
+                                            const std::function<bool(double)>& keep_reading,
                                             const std::function<std::string()>& take_output) {
-  std::vector<pid_t> processes = descendants_of(getpid());
   // Stop them all first, or the others would react to the first one's death and leave the place where they
   // hung.
   for (const pid_t process : processes) kill(process, SIGSTOP);
   std::erase_if(processes, [](pid_t process) { return !has_faulthandler(process); });
-  std::stable_partition(processes.begin(), processes.end(), [&](pid_t process) { return process == main; });
+
   processes.resize(std::min(processes.size(), most_dumps));
 
   std::vector<Thread> threads;

@@ -1,4 +1,4 @@
-// The Python stacks of the processes below this one, when they hang.
+// The Python stacks of a job's processes, when they hang.
 #pragma once
 
 #include <sys/types.h>
@@ -11,10 +11,10 @@
 
 namespace crashbisect::inspect {
 
-// Aborts each Python in turn, `main` first, so that faulthandler prints its stacks. Other processes are left
+// Aborts each Python in turn, so that faulthandler prints its stacks. Other processes are left
 // stopped. `keep_reading` collects their output for at most that many seconds, and returns false to give up.
 // `take_output` returns what has been printed since its last call.
-std::vector<Thread> abort_for_python_stacks(pid_t main,
+std::vector<Thread> abort_for_python_stacks(std::vector<pid_t> processes,
                                             const std::function<bool(double seconds)>& keep_reading,
                                             const std::function<std::string()>& take_output);
 

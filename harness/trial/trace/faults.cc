@@ -2,7 +2,6 @@
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -162,7 +161,7 @@ void FaultTracker::keep_crash(pid_t process, TracedCrash crash) {
   crash_ = std::move(crash);
   crashed_ = process;
   if (process == main_) return;
-  const std::vector<pid_t> alive = inspect::descendants_of(getpid());
+  const std::vector<pid_t> alive = children_.processes();
   alive_at_crash_ = {alive.begin(), alive.end()};
 }
 

@@ -84,9 +84,14 @@ std::optional<std::string> Tracer::seize() {
     children_.defer({main_, status});
     return std::nullopt;
   }
+  std::optional<std::string> denial = attach();
+  kill(main_, SIGCONT);
+  return denial;
+}
+
+std::optional<std::string> Tracer::attach() {
   const int error = ptrace(PTRACE_SEIZE, main_, nullptr, trace_options) == 0 ? 0 : errno;
   pythons_.executed(main_, PythonWatch::Origin::command);
-  kill(main_, SIGCONT);
   return error == 0 ? std::nullopt : std::optional(explain_denial(std::strerror(error)));
 }
 
@@ -132,7 +137,7 @@ void Tracer::stop_arriving(pid_t thread) {
 
 Snapshot Tracer::snapshot_hang() {
   hung_ = true;
-  std::vector<pid_t> processes = inspect::descendants_of(getpid());
+  std::vector<pid_t> processes = children_.processes();
   std::stable_partition(processes.begin(), processes.end(),
                         [this](pid_t process) { return process == main_; });
   Snapshot all;

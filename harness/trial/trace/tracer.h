@@ -23,6 +23,9 @@ class Tracer {
 
   // Lets the main process run. If it can't be traced, it runs untraced and the reason is returned.
   std::optional<std::string> seize();
+  // The same for a main process that is waiting for something else than its exec.
+  std::optional<std::string> attach();
+
   // Records a change, and resumes the thread if it is stopped.
   void handle(const TaskChange& change);
   // The stacks of all processes, the main one's first. Signals after this are ours, and so no crash.

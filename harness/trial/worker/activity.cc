@@ -72,9 +72,9 @@ bool is_sign_of_life(const std::string& line) {
 
 }  // namespace
 
-Activity sample_activity() {
+Activity sample_activity(const std::vector<pid_t>& processes) {
   Activity activity;
-  for (const pid_t process : inspect::descendants_of(getpid())) {
+  for (const pid_t process : processes) {
     activity.cpu_seconds += cpu_seconds_of(process);
     for (const pid_t thread : inspect::threads_of(process))
       activity.threads[thread] = sample_thread(process, thread);

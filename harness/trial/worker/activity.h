@@ -6,10 +6,11 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace crashbisect::trial {
 
-// What the processes below this one have used so far.
+// What a job's processes have used so far.
 struct Activity {
   struct Task {
     long long wakes = 0;
@@ -21,7 +22,7 @@ struct Activity {
   std::map<pid_t, Task> threads{};
 };
 
-Activity sample_activity();
+Activity sample_activity(const std::vector<pid_t>& processes);
 // Whether it used more of the CPU between two samples, `seconds` apart, than waking up takes.
 bool has_computed(const Activity& before, const Activity& after, double seconds);
 bool has_main_thread_written(const Activity& before, const Activity& after);

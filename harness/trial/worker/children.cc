@@ -26,13 +26,6 @@ constexpr double halt_patience = 2;
 // Giving back hundreds of gigabytes, or a GPU's context, takes a dying process this long.
 constexpr double kill_patience = 60;
 
-std::optional<TaskChange> reap_any() {
-  TaskChange change;
-  errno = 0;
-  change.task = waitpid(-1, &change.status, WNOHANG | __WALL);
-  return change.task > 0 ? std::optional(change) : std::nullopt;
-}
-
 // False if none came in 20 ms.
 bool await_sigchld() {
   sigset_t set;
@@ -50,6 +43,17 @@ void let_die(const TaskChange& change) {
 }
 
 }  // namespace
+
+std::optional<TaskChange> Children::reap_any() {
+  TaskChange change;
+  do {
+    errno = 0;
+    change.task = waitpid(-1, &change.status, WNOHANG | __WALL);
+  } while (spared_.erase(change.task) > 0);
+  return change.task > 0 ? std::optional(change) : std::nullopt;
+}
+
+std::vector<pid_t> Children::processes() const { return inspect::descendants_of(getpid(), spared_); }
 
 std::optional<TaskChange> Children::next() {
   if (deferred_.empty()) return reap_any();
@@ -92,11 +96,11 @@ bool Children::kill_all() {
   double next_sweep = 0;
   while (true) {
     while (const auto change = next()) let_die(*change);
-    if (errno == ECHILD) return true;
+    if (errno == ECHILD || (!spared_.empty() && processes().empty())) return true;
     if (monotonic_seconds() > deadline) return false;
     // One sweep misses what is forked meanwhile. Orphans come to us, so the next one finds them.
     if (monotonic_seconds() >= next_sweep) {
-      for (const pid_t process : inspect::descendants_of(getpid())) kill(process, SIGKILL);
+      for (const pid_t process : processes()) kill(process, SIGKILL);
       next_sweep = monotonic_seconds() + 0.02;
     }
     await_sigchld();

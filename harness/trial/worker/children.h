@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,11 +28,20 @@ class Children {
   void defer(const TaskChange& change) { deferred_.push_back(change); }
   // Stops traced threads, as far as they stop in time, and returns those. `next` gives their stops later.
   std::vector<pid_t> halt(const std::vector<pid_t>& threads);
+  // Leaves a child, and all below it, out of `processes` and `kill_all` for as long as it lives.
+  void spare(pid_t child) { spared_.insert(child); }
+  void stop_sparing(pid_t child) { spared_.erase(child); }
+  [[nodiscard]] bool is_spared(pid_t child) const { return spared_.contains(child); }
+  // All processes below this one, parents first.
+  [[nodiscard]] std::vector<pid_t> processes() const;
   // Kills and reaps them all. False if one is stuck in the kernel. Costs one system call if none is left.
   bool kill_all();
 
  private:
+  std::optional<TaskChange> reap_any();
+
   std::deque<TaskChange> deferred_;
+  std::set<pid_t> spared_;
 };
 
 // Blocks SIGCHLD, SIGCONT and the signals that ask a process to end, for good. For a process of one thread.

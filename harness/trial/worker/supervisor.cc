@@ -22,6 +22,7 @@
 #include "trial/worker/capture.h"
 #include "trial/worker/children.h"
 #include "trial/worker/deadlines.h"
+#include "trial/worker/marks.h"
 #include "trial/worker/resources.h"
 #include "trial/worker/skipped_tests.h"
 
@@ -57,21 +58,19 @@ struct CapturedStream {
 class Supervisor {
  public:
   Supervisor(const Launch& request, WorkerState& worker)
-      : request_(request), worker_(worker), deadlines_(request, sample_activity), oom_(worker.oom_file) {}
+      : request_(request),
+        worker_(worker),
+        deadlines_(request, [&worker] { return sample_activity(worker.children.processes()); }),
+        oom_(worker.oom_file) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { end_tree(); }
 
-  void start(const Confinement& confinement) {
-    main_ = spawn({.argv = request_.argv,
-                   .variables = request_.variables,
-                   .cwd = request_.cwd,
-                   .output = output_.pipe.write.get(),
-                   .errors = errors_.pipe.write.get(),
-                   .in_child = [&] {
-                     const int error = confinement.apply();
-                     return error == 0 && request_.trace ? stop_at_exec() : error;
-                   }});
+  void start(const Confinement& confinement, Preloader* preloader) {
+    ForkedTrial forked;
+    if (preloader != nullptr)
+      forked = preloader->fork_trial(request_, output_.pipe.write.get(), errors_.pipe.write.get());
+    main_ = preloader != nullptr ? forked.process : spawn_main(confinement);
     clock_ = RunningClock(monotonic_seconds());
     seen_.started =
         std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -81,7 +80,7 @@ class Supervisor {
     }
     if (!request_.trace) return;
     tracer_.emplace(worker_.children, main_);
-    if (const auto denial = tracer_->seize()) {
+    if (const auto denial = preloader != nullptr ? tracer_->attach() : tracer_->seize()) {
       tracer_.reset();
       seen_.reason = *denial;
     }
@@ -121,6 +120,18 @@ class Supervisor {
   }
 
  private:
+  pid_t spawn_main(const Confinement& confinement) {
+    return spawn({.argv = request_.argv,
+                  .variables = request_.variables,
+                  .cwd = request_.cwd,
+                  .output = output_.pipe.write.get(),
+                  .errors = errors_.pipe.write.get(),
+                  .in_child = [&] {
+                    const int error = confinement.apply();
+                    return error == 0 && request_.trace ? stop_at_exec() : error;
+                  }});
+  }
+
   [[nodiscard]] double elapsed() const { return clock_.seconds(); }
 
   // Untraced, only the main process is looked at, and we can't tell who stopped it.
@@ -200,7 +211,9 @@ class Supervisor {
       return !ordered_ending();
     };
     const auto take_output = [this] { return output_.take_text() + "\n" + errors_.take_text(); };
-    std::ranges::move(inspect::abort_for_python_stacks(main_, keep_reading, take_output),
+    std::vector<pid_t> processes = worker_.children.processes();
+    std::ranges::stable_partition(processes, [this](pid_t process) { return process == main_; });
+    std::ranges::move(inspect::abort_for_python_stacks(processes, keep_reading, take_output),
                       std::back_inserter(seen_.threads));
   }
 
@@ -231,45 +244,6 @@ class Supervisor {
   Observation seen_;
 };
 
-std::vector<std::string*> markable_texts(Launch& request) {
-  std::vector<std::string*> texts{&request.cwd};
-  for (std::string& word : request.argv) texts.push_back(&word);
-  for (std::string& word : request.reset) texts.push_back(&word);
-  for (auto& [name, value] : request.variables) texts.push_back(&value);
-  return texts;
-}
-
-bool has_mark(Launch& request, std::string_view mark) {
-  for (const std::string* text : markable_texts(request)) {
-    if (contains(*text, mark)) return true;
-  }
-  return false;
-}
-
-void replace_mark(Launch& request, std::string_view mark, const std::string& value) {
-  for (std::string* text : markable_texts(request)) {
-    if (contains(*text, mark)) *text = replace_all(*text, mark, value);
-  }
-}
-
-bool needs_folder(Launch& request) {
-  return request.cwd.empty() || request.private_home || !request.files.empty() ||
-         !request.written_files.empty() || !request.inputs.empty() || has_mark(request, trial_dir_mark);
-}
-
-void move_into(const TrialFolder& folder, Launch& request) {
-  replace_mark(request, trial_dir_mark, folder.work());
-  if (request.cwd.empty()) request.cwd = folder.work();
-  if (!request.private_home) return;
-  request.variables["HOME"] = folder.home();
-  request.variables["TMPDIR"] = folder.temporary();
-}
-
-void set_user_variables(const Account& account, Launch& request) {
-  request.variables["USER"] = request.variables["LOGNAME"] = account.name;
-  if (!request.private_home) request.variables["HOME"] = account.home;
-}
-
 std::string how_it_ended(const Observation& seen) {
   if (seen.ending == Ending::exited) return "exited with " + std::to_string(seen.exit_code);
   if (seen.ending == Ending::signaled) return "died of " + signal_name(seen.signal);
@@ -293,7 +267,26 @@ std::optional<Observation> run_reset(const Launch& request, WorkerState& worker)
       .ending = Ending::unsupported, .output = seen.output, .errors = seen.errors, .reason = reason};
 }
 
-Observation run_workload(Launch& request, const Confinement& confinement, WorkerState& worker) {
+// Returns an observation if the trial ends first. The imports then go on, for the point's next trial.
+std::optional<Observation> await_imports(Preloader& preloader, const Launch& request, WorkerState& worker) {
+  constexpr double default_patience = 600;
+  // The trial's own limit may be one learnt from trials that import nothing.
+  const double patience = request.timeout > 0 ? std::max(request.timeout, 60.0) : default_patience;
+  for (RunningClock clock(monotonic_seconds()); !preloader.is_ready();
+       clock.advance(monotonic_seconds(), false)) {
+    const Order order = worker.signals.stop_signal() != 0 ? Order::quit : worker.channel.order();
+    if (order == Order::cancel) return Observation{.ending = Ending::cancelled};
+    if (order == Order::quit)
+      return Observation{.ending = Ending::lost, .reason = "the worker was told to end"};
+    if (clock.seconds() > patience)
+      refuse_preloading(request, "the imports were still running after " + format_duration(clock.seconds()));
+    worker.signals.wait(RunningClock::tick, preloader.descriptor());
+  }
+  return std::nullopt;
+}
+
+Observation run_workload(Launch& request, const Confinement& confinement, WorkerState& worker,
+                         Preloader* preloader) {
   std::string obstacle;
   if (request.trace) {
     static const std::optional<std::string> known_obstacle = tracing_obstacle();
@@ -301,7 +294,7 @@ Observation run_workload(Launch& request, const Confinement& confinement, Worker
     obstacle = known_obstacle.value_or("");
   }
   try {
-    Observation seen = supervise(request, confinement, worker);
+    Observation seen = supervise(request, confinement, worker, preloader);
     if (seen.reason.empty()) seen.reason = obstacle;
     return seen;
   } catch (const Error& error) {
@@ -318,6 +311,7 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
   const Confinement confinement(request);
   const std::optional<Account>& account = confinement.account();
 
+  const std::optional<Launch> with_marks = request.preload.empty() ? std::nullopt : std::optional(request);
   std::optional<PortClaim> port;
   if (has_mark(request, port_mark)) replace_mark(request, port_mark, std::to_string(port.emplace().port()));
   std::optional<TrialFolder> folder;
@@ -327,11 +321,16 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
   if (!request.reset.empty()) {
     if (auto failure = run_reset(request, worker)) return std::move(*failure);
   }
+  Preloader* preloader = nullptr;
+  if (with_marks) {
+    preloader = &worker.preloaders.find_or_start(*with_marks, confinement, worker.children);
+    if (auto ending = await_imports(*preloader, request, worker)) return std::move(*ending);
+  }
   if (account) set_user_variables(*account, request);
   if (account && folder) folder->give_to(*account);
   ask_for_skipped_tests(request);
   const Injection injection(request);
-  Observation seen = run_workload(request, confinement, worker);
+  Observation seen = run_workload(request, confinement, worker, preloader);
   injection.collect(seen);
   seen.skipped_tests = skipped_tests_in(seen.output, request.cwd);
   return seen;
@@ -339,9 +338,10 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
 
 }  // namespace
 
-Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker) {
+Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker,
+                      Preloader* preloader) {
   Supervisor supervisor(request, worker);
-  supervisor.start(confinement);
+  supervisor.start(confinement, preloader);
   return supervisor.finish();
 }
 

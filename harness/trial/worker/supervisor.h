@@ -8,6 +8,7 @@
 #include "trial/worker/channel.h"
 #include "trial/worker/children.h"
 #include "trial/worker/confinement.h"
+#include "trial/worker/preloader.h"
 
 namespace crashbisect::trial {
 
@@ -16,13 +17,15 @@ struct WorkerState {
   WorkerSignals& signals;
   Channel& channel;
   Children children{};
+  PreloaderCache preloaders{};
   std::string oom_file{};
   bool has_stuck_process = false;  // a process can't be killed, so no further trial would start clean
 };
 
 // Runs one command, using only argv, variables, cwd, the time limits and `trace`. Throws Error if it can't be
-// started.
-Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker);
+// started. With a preloader, the command is forked from there.
+Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker,
+                      Preloader* preloader = nullptr);
 
 // Prepares the trial, runs its reset and its command, and cleans up. Never throws.
 Observation run_requested_trial(Launch request, WorkerState& worker);

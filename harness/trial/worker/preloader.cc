@@ -1,0 +1,183 @@
+#include "trial/worker/preloader.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <re2/re2.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <iterator>
+#include <string_view>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "model/codec.h"
+#include "trial/worker/marks.h"
+
+namespace crashbisect::trial {
+namespace {
+
+// A search alternates between the two sides of an edge and the bad end.
+constexpr size_t most_preloaders = 3;
+
+// The index in argv of the script, or of -m or -c.
+size_t start_of_job(const Launch& request) {
+  const std::vector<std::string>& argv = request.argv;
+  static const RE2 python(R"(python[\d.]*t?)");
+  static const RE2 plain_option(R"(-[bBdEIOPqsSuv]+|-[WX].+)");
+  size_t at = 1;
+  while (at < argv.size()) {
+    const bool takes_value = argv[at] == "-W" || argv[at] == "-X";
+    if (!takes_value && !RE2::FullMatch(argv[at], plain_option)) break;
+    at += takes_value ? 2 : 1;
+  }
+  const bool names_job =
+      at < argv.size() &&
+      (!argv[at].starts_with('-') || (at + 1 < argv.size() && (argv[at] == "-m" || argv[at] == "-c")));
+  if (!names_job || !RE2::FullMatch(fs::path(argv[0]).filename().string(), python))
+    refuse_preloading(request, "the command isn't a Python script or module");
+  return at;
+}
+
+Launch checked_for_preloading(Launch request) {
+  start_of_job(request);
+  if (request.isolated || request.heap_guarded)
+    refuse_preloading(request, "isolated and heap-guarded trials need a process of their own from the start");
+  for (const auto& [name, value] : request.variables) {
+    if (contains(value, trial_dir_mark) || contains(value, port_mark))
+      refuse_preloading(request,
+                        "the variable " + name + " differs from trial to trial, and an import may read it");
+  }
+  return request;
+}
+
+bool send_with_descriptors(int socket, std::string text, const std::array<int, 3>& descriptors) {
+  iovec first_byte{.iov_base = text.data(), .iov_len = 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(descriptors))> control{};
+  msghdr message{};
+  message.msg_iov = &first_byte;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  header->cmsg_len = CMSG_LEN(sizeof(descriptors));
+  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof(descriptors));
+  return sendmsg(socket, &message, MSG_NOSIGNAL) == 1 && write_all(socket, std::string_view(text).substr(1));
+}
+
+}  // namespace
+
+void refuse_preloading(const Launch& request, const std::string& reason) {
+  throw UnsupportedTrial(fmt::format("{} can't be preloaded: {}", join(request.preload, ", "), reason));
+}
+
+Preloader::Preloader(Launch request, const Confinement& confinement, Children& children)
+    : children_(children),
+      launch_(checked_for_preloading(std::move(request))),
+      folder_(launch_, confinement.account()) {
+  move_into(folder_, launch_);
+  if (const auto& account = confinement.account()) {
+    set_user_variables(*account, launch_);
+    folder_.give_to(*account);
+  }
+  injection_.emplace(launch_);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot preload");
+  control_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  const Descriptor output(memfd_create("output", MFD_CLOEXEC));
+  const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
+  if (!output || !errors) throw_errno("cannot preload");
+  std::vector<std::string> argv = launch_.argv;
+  argv.insert(argv.begin() + static_cast<ptrdiff_t>(start_of_job(launch_)),
+              {"-c", std::string(embedded_file("trial/embedded/preload.py")), folder_.work(),
+               join(launch_.preload, ",")});
+  process_ = spawn({.argv = argv,
+                    .variables = launch_.variables,
+                    .cwd = launch_.cwd,
+                    .input = theirs.get(),
+                    .output = output.get(),
+                    .errors = errors.get(),
+                    .in_child = [&] { return confinement.apply(); }});
+  children_.spare(process_);
+}
+
+Preloader::~Preloader() { end_process(); }
+
+void Preloader::end_process() {
+  children_.stop_sparing(std::exchange(process_, 0));
+  children_.kill_all();
+}
+
+std::optional<std::string> Preloader::read_line() {
+  std::string line;
+  while (!line.ends_with('\n')) {
+    std::array<char, 4096> block;
+    const ssize_t count = read(control_.get(), block.data(), block.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return std::nullopt;
+    line.append(block.data(), count);
+  }
+  return std::string(trim(line));
+}
+
+bool Preloader::is_ready() {
+  pollfd answer{control_.get(), POLLIN, 0};
+  if (!ready_ && refusal_.empty() && poll(&answer, 1, 0) > 0) {
+    const std::string line = read_line().value_or("Python died during the imports");
+    ready_ = line == "ready";
+    if (!ready_) {
+      refusal_ = line;
+      end_process();
+    }
+  }
+  if (!refusal_.empty()) refuse_preloading(launch_, refusal_);
+  return ready_;
+}
+
+ForkedTrial Preloader::fork_trial(const Launch& request, int output, int errors) {
+  // Of the variables, it holds those that differ from ours.
+  Launch order{
+      .argv = {request.argv.begin() + static_cast<ptrdiff_t>(start_of_job(request)), request.argv.end()},
+      .cwd = request.cwd};
+  std::ranges::set_difference(request.variables, launch_.variables,
+                              std::inserter(order.variables, order.variables.end()));
+  Pipe start = make_pipe();
+  const bool sent =
+      send_with_descriptors(control_.get(), encode(order) + "\n", {output, errors, start.read.get()});
+  const auto process = parse_integer(sent ? read_line().value_or("") : "");
+  if (!process) {
+    end_process();
+    refuse_preloading(request, "the Python that had imported it died, or couldn't fork");
+  }
+  return {static_cast<pid_t>(*process), std::move(start.write)};
+}
+
+Preloader& PreloaderCache::find_or_start(const Launch& request, const Confinement& confinement,
+                                         Children& children) {
+  Launch lasting = request;
+  lasting.id = 0;
+  lasting.timeout = lasting.stall = lasting.survive = lasting.idle = 0;
+  lasting.trace = true;
+  const std::string key = encode(lasting);
+  while (children.next()) continue;  // learns of preloaders that died between trials
+  std::erase_if(entries_, [](const auto& entry) { return !entry.second->is_usable(); });
+  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) { return entry.first == key; });
+  if (found != entries_.end()) {
+    std::rotate(found, found + 1, entries_.end());
+  } else {
+    if (entries_.size() == most_preloaders) entries_.erase(entries_.begin());
+    entries_.emplace_back(key, std::make_unique<Preloader>(request, confinement, children));
+  }
+  return *entries_.back().second;
+}
+
+}  // namespace crashbisect::trial
