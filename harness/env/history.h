@@ -8,7 +8,9 @@
 
 #include "env/installer.h"
 #include "model/answer.h"
+#include "model/event.h"
 #include "model/plan.h"
+#include "model/suspects.h"
 
 namespace crashbisect::env {
 
@@ -17,6 +19,15 @@ Commit commit_of_release(const Repository& repository, const std::string& packag
                          const std::string& cache);
 Commit commit_of_revision(const Repository& repository, const std::string& revision,
                           const std::string& cache);
+bool has_commit(const Repository& repository, const std::string& revision, const std::string& cache);
+
+// What an installed package says of its source. Either may be empty.
+struct PackageOrigin {
+  std::string repository{};  // an https URL
+  std::string commit{};
+};
+// Reads files of the environment at `root`, and runs nothing.
+PackageOrigin origin_of_package(const std::string& root, const std::string& package);
 
 // Every commit that `to` has and `from` lacks, oldest first.
 std::vector<Commit> commits_between(const Repository& repository, const std::string& from,
@@ -30,6 +41,23 @@ std::vector<Commit> commit_line(const Repository& repository, const std::string&
 // the first. Of several merged branches, only the first is entered.
 std::vector<Commit> merged_line(const Repository& repository, const std::string& merge,
                                 const std::string& cache, const std::string& before = "");
+
+enum class EdgeKind { introduced, fixed };
+
+struct RankedCommits {
+  int compared = 0;                       // neither merges nor commits that `from` has as cherry-picks
+  std::vector<SuspectCommit> suspects{};  // those with anything in common with the crash, likeliest first
+};
+// Guesses which commit between two revisions introduced or fixed a crash or a hang, from the names in its
+// stacks and messages.
+RankedCommits rank_commits(const Repository& repository, const std::string& from, const std::string& to,
+                           const std::vector<Event>& events, const std::optional<Explanation>& explanation,
+                           EdgeKind edge, const std::string& cache);
+// The same guess as a prior over a line of commit ids, oldest first. Weight i is for the change from commit i
+// - 1 to commit i, so a merge counts with all that it brings. The weights add up to 1, and none is under half
+// of an even share.
+std::vector<double> commit_weights(const Repository& repository, const std::vector<std::string>& line,
+                                   const std::vector<Event>& events, EdgeKind edge, const std::string& cache);
 
 // Exports the commit with its submodules and builds it; cached by tree, interpreter and build command.
 // A failure is never cached, since its cause may be a compiler that is installed tomorrow.

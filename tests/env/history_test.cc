@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "env/cache/tree.h"
+#include "sample_repository.h"
 
 // libgit2 1.5 leaks in two places of its own: whenever one of its regular expressions doesn't match, and when
 // a merge base lies beyond a shallow clone. Only those are excused, so a handle that we fail to free still
@@ -24,36 +25,6 @@ namespace crashbisect::env {
 namespace {
 
 using Subjects = std::vector<std::string>;
-
-// A repository made by the git program, which the product never runs.
-class SampleRepository {
- public:
-  explicit SampleRepository(fs::path folder) : path(std::move(folder)) {
-    make_folders(path);
-    git({"init", "-q", "-b", "main"});
-  }
-
-  std::string git(std::vector<std::string> argv, const std::string& input = "") const {
-    argv.insert(argv.begin(), {"git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c",
-                               "protocol.file.allow=always"});
-    const ToolResult result = run_tool({.argv = argv,
-                                        .variables = {{"PATH", variable("PATH").value_or("")},
-                                                      {"GIT_COMMITTER_DATE", "2024-03-01T12:00:00Z"}},
-                                        .cwd = path,
-                                        .input = input});
-    EXPECT_TRUE(result.ok()) << shell_join(argv) << "\n" << result.errors;
-    return std::string(trim(result.output));
-  }
-
-  std::string commit(const std::string& subject, const std::map<std::string, std::string>& files = {}) const {
-    for (const auto& [name, content] : files) write_file(path / name, content);
-    git({"add", "-A"});
-    git({"commit", "-q", "--allow-empty", "-m", subject});
-    return git({"rev-parse", "HEAD"});
-  }
-
-  fs::path path;
-};
 
 // A port on this machine that is ours, and that never answers.
 struct SilentPort {

@@ -93,6 +93,10 @@ Commit commit_of_revision(const Repository& repository, const std::string& revis
   return summarize_commit(source.require(revision).get());
 }
 
+bool has_commit(const Repository& repository, const std::string& revision, const std::string& cache) {
+  return GitSource(repository.location, cache).find(revision) != nullptr;
+}
+
 std::vector<Commit> commits_between(const Repository& repository, const std::string& from,
                                     const std::string& to, const std::string& cache) {
   GitSource source(repository.location, cache);

@@ -12,7 +12,10 @@ namespace {
 std::vector<std::string> usual_tag_patterns(const std::string& package) {
   std::vector<std::string> patterns;
   for (const char* joint : {"-", "/", "@", "==", ""}) patterns.push_back(package + joint + "{version}");
-  for (const char* start : {"", "release-", "release/", "releases/", "rel-", "rel/", "version-"}) {
+  // Repositories of several languages tag the Python package apart, as polars does, or all as one, as Arrow
+  // does.
+  for (const char* start : {"py-", "python-", "", "release-", "release/", "releases/", "rel-", "rel/",
+                            "version-", "apache-arrow-"}) {
     patterns.push_back(std::string(start) + "{version}");
   }
   return patterns;

@@ -1,8 +1,11 @@
 #include "report/view/stacks.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 
 #include "base/text.h"
 #include "report/view/escape.h"
@@ -14,6 +17,7 @@ namespace {
 
 // C++ templates make names of many kilobytes.
 constexpr size_t widest_evidence_line = 240;
+constexpr size_t most_telling_frames = 8;
 
 std::string frame_text(const NativeFrame& frame) {
   const auto library = frame.module.substr(frame.module.rfind('/') + 1);
@@ -30,26 +34,115 @@ std::string frame_text(const PythonFrame& frame) {
   return cut_to(fmt::format("{} ({}:{})", frame.function, file, frame.line), widest_evidence_line);
 }
 
+// The frames at `chosen`, which ascend, with their numbers and with a line for each gap.
 template <typename Frame>
-std::string stack_text(const std::vector<Frame>& frames, size_t most, size_t first = 0) {
+std::string chosen_frames_text(const std::vector<Frame>& frames, const std::vector<size_t>& chosen) {
   std::vector<std::string> lines;
-  if (first > 0) lines.push_back("... " + count_of(static_cast<long long>(first), "inner frame"));
-  most += first;
-  for (size_t i = first; i < std::min(frames.size(), most); ++i) {
-    lines.push_back(fmt::format("#{:<2} {}", i, on_one_line(frame_text(frames[i]))));
+  size_t next = 0;
+  for (const size_t index : chosen) {
+    if (index > next)
+      lines.push_back("... " +
+                      count_of(static_cast<long long>(index - next), next == 0 ? "inner frame" : "frame"));
+    lines.push_back(fmt::format("#{:<2} {}", index, on_one_line(frame_text(frames[index]))));
+    next = index + 1;
   }
-  if (frames.size() > most) lines.push_back(fmt::format("... {} more", frames.size() - most));
+  if (frames.size() > next) lines.push_back(fmt::format("... {} more", frames.size() - next));
   return join(lines, "\n");
 }
 
-// An abort has a screenful of the C library above the code that matters. The last frame of that is kept.
-size_t frame_before_module(const Event& event) {
-  const auto& frames = event.native_frames;
-  const auto inside = std::find_if(frames.begin(), frames.end(), [&](const NativeFrame& frame) {
-    return !event.module.empty() && frame.module.ends_with(event.module);
+std::vector<size_t> first_frames(size_t count) {
+  std::vector<size_t> indexes(count);
+  std::iota(indexes.begin(), indexes.end(), 0);
+  return indexes;
+}
+
+template <typename Frame>
+std::string stack_text(const std::vector<Frame>& frames, size_t most) {
+  return chosen_frames_text(frames, first_frames(std::min(frames.size(), most)));
+}
+
+bool is_in_c_library(const NativeFrame& frame) {
+  static const RE2 library(R"((?:^|/)(?:lib(?:c|m|pthread|gcc_s|stdc\+\+)|ld)[-.][^/]*$)");
+  return RE2::PartialMatch(frame.module, library);
+}
+
+// Code that every program runs through says nothing of whose bug it is.
+bool is_common_frame(const NativeFrame& frame) {
+  static const RE2 interpreter(R"((?:^|/)(?:(?:lib)?python[\d.]*[dmt]*|libffi|_ctypes)(?:[-.][^/]*)?$)");
+  static const RE2 function(R"(^(?:\w+ )?(?:std|core|alloc|__gnu_cxx|__cxxabiv1|pybind11|nanobind)::|)"
+                            R"(^[\w:]*LogMessage|^__(?:cxa|Pyx)_|^_Unwind_|^rust_)");
+  return is_in_c_library(frame) || RE2::PartialMatch(frame.module, interpreter) ||
+         RE2::PartialMatch(frame.function, function) || (frame.module.empty() && frame.function.empty());
+}
+
+// The frames of packages, and the C library's function that they called. Of a stripped library's frames the
+// first will do. A crash with no package in it has the named frames of the interpreter.
+std::vector<size_t> telling_native_frames(const std::vector<NativeFrame>& frames) {
+  std::vector<size_t> chosen;
+  std::vector<size_t> named;
+  for (size_t index = 0; index < frames.size(); ++index) {
+    const NativeFrame& frame = frames[index];
+    const NativeFrame* inner = index > 0 ? &frames[index - 1] : nullptr;
+    if (!frame.function.empty() && !is_in_c_library(frame)) named.push_back(index);
+    const bool adds_nothing =
+        frame.function.empty() && !chosen.empty() && frames[chosen.back()].module == frame.module;
+    if (is_common_frame(frame) || adds_nothing) continue;
+    if (chosen.empty() && inner != nullptr && is_in_c_library(*inner) && !inner->function.empty())
+      chosen.push_back(index - 1);
+    chosen.push_back(index);
+  }
+  if (!chosen.empty()) return chosen;
+  return named.empty() ? first_frames(frames.size()) : named;
+}
+
+bool is_users_frame(const PythonFrame& frame) {
+  static const RE2 installed(
+      R"((?:site|dist)-packages/|/lib(?:64)?/python\d|^<(?:frozen |__array_function__))");
+  return !RE2::PartialMatch(frame.file, installed);
+}
+
+// The innermost frames, and the user's own line however far out it is.
+std::string telling_python_text(const std::vector<PythonFrame>& frames, size_t most) {
+  std::vector<size_t> chosen = first_frames(std::min(frames.size(), most));
+  const auto own = static_cast<size_t>(std::ranges::find_if(frames, is_users_frame) - frames.begin());
+  if (own < frames.size() && own >= chosen.size() && !chosen.empty()) chosen.back() = own;
+  return chosen_frames_text(frames, chosen);
+}
+
+// The faulting thread's native and Python frames that tell most, about `most` in all.
+std::string telling_stack_text(const Event& event, size_t most) {
+  const std::vector<NativeFrame>& frames = event.native_frames;
+  const size_t python_frames = std::min(event.python_frames.size(), most / 2);
+  std::vector<size_t> chosen = telling_native_frames(frames);
+  chosen.resize(std::min(chosen.size(), most - python_frames));
+  const std::string native = chosen_frames_text(frames, chosen);
+  if (python_frames == 0) return native;
+  const std::string python = telling_python_text(event.python_frames, most - chosen.size());
+  const bool has_names = std::ranges::any_of(chosen, [&](size_t index) {
+    return !frames[index].function.empty() && !is_in_c_library(frames[index]);
   });
-  const auto index = static_cast<size_t>(inside - frames.begin());
-  return inside == frames.end() || index < 3 ? 0 : index - 1;
+  return has_names ? fmt::format("{}\n\nCalled from Python:\n{}", native, python)
+                   : fmt::format("{}\n\nIn native code without symbols:\n{}", python, native);
+}
+
+// A hang has no faulting thread, so this gives the Python stacks of the first few threads that differ.
+std::string telling_threads_text(const std::vector<Thread>& threads, size_t most) {
+  constexpr size_t most_threads = 3;
+  std::vector<std::string> blocks;
+  std::set<std::string> seen;
+  for (const Thread& thread : threads) {
+    const std::string stack = telling_python_text(thread.python_frames, most / 2);
+    if (stack.empty() || blocks.size() == most_threads || !seen.insert(stack).second) continue;
+    blocks.push_back(
+        fmt::format("Thread {}\n{}", cut_to(thread.name.empty() ? thread.id : thread.name, 60), stack));
+  }
+  return join(blocks, "\n\n");
+}
+
+std::string telling_text(const Event& event, size_t most) {
+  if (!event.native_frames.empty()) return telling_stack_text(event, most);
+  if (!event.python_frames.empty()) return telling_python_text(event.python_frames, most);
+  return event.kind == Outcome::hang ? telling_threads_text(event.threads, most) : "";
 }
 
 // A pool's idle threads all have one stack, which is shown once.
@@ -103,6 +196,7 @@ std::string fault_text(const Fault& fault) {
 
 View signature_view(const RunRecord& record, const SignatureSummary& signature, EvidenceLimits limits) {
   const auto& event = signature.event;
+  const std::string telling = telling_text(event, std::min(limits.frames, most_telling_frames));
   return View()
       .set("id", event.signature)
       .set("headline", cut_to(on_one_line(headline(event)), widest_evidence_line))
@@ -113,9 +207,13 @@ View signature_view(const RunRecord& record, const SignatureSummary& signature, 
       .set("where", sightings_label(record, signature, 6))
       .set("owner", event.owner)
       .set("fault", event.fault ? fault_text(*event.fault) : "")
-      .set("native", stack_text(event.native_frames, limits.frames,
-                                limits.from_module ? frame_before_module(event) : 0))
-      .set("python", stack_text(event.python_frames, limits.frames))
+      .set("telling", telling)
+      .set("native", limits.from_module && !event.native_frames.empty()
+                         ? telling
+                         : stack_text(event.native_frames, limits.frames))
+      .set("python", limits.from_module && event.native_frames.empty()
+                         ? telling
+                         : stack_text(event.python_frames, limits.frames))
       .set("threads", other_threads_text(event.threads, limits))
       .set("errors", log_tail(signature.errors, limits.log_lines))
       .set("output", log_tail(signature.output, limits.log_lines));

@@ -1,0 +1,172 @@
+#include "cli/suspects.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "engine/environment_builder.h"
+#include "env/history.h"
+#include "plan/masking.h"
+#include "report/view/sides.h"
+
+namespace crashbisect::cli {
+namespace {
+
+// Few people read further than this, and the JSON stays small.
+constexpr size_t most_suspects_kept = 10;
+// The user may have left a long run alone, and its report must not wait for them.
+constexpr double seconds_to_agree_to_clone = 30;
+
+// The culprit, or a package that follows it. One with a repository comes first, then the one that crashed.
+std::optional<std::string> package_to_rank(const RunRecord& record) {
+  const Recipe& recipe = record.plan.recipe;
+  std::vector<std::string> packages;
+  for (const AxisId& axis : record.summary.answer->culprits) {
+    if (axis.kind() != AxisKind::package) continue;
+    packages.push_back(axis.name());
+    for (const auto& [follower, leader] : recipe.follow) {
+      if (leader == axis.name() && recipe.repos.contains(follower)) packages.push_back(follower);
+    }
+  }
+  if (packages.empty()) return std::nullopt;
+  const SignatureSummary* leading = report::leading_signature(record.summary);
+  return std::ranges::max(packages, {}, [&](const std::string& package) {
+    return std::pair(recipe.repos.contains(package), leading != nullptr && leading->event.owner == package);
+  });
+}
+
+bool agrees_to_clone(const std::string& url) {
+  if (isatty(STDERR_FILENO) == 0 || tcgetpgrp(STDIN_FILENO) != getpgrp()) return false;
+  fmt::print(stderr, "Clone {} into the cache, to rank the suspect commits? [y/N] ", url);
+  const double deadline = monotonic_seconds() + seconds_to_agree_to_clone;
+  for (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 100) <= 0;) {
+    check_interrupt();
+    if (monotonic_seconds() < deadline) continue;
+    std::fputs("\n", stderr);
+    return false;
+  }
+  std::array<char, 256> typed{};
+  const ssize_t length = std::max<ssize_t>(0, read(STDIN_FILENO, typed.data(), typed.size()));
+  const std::string reply = lower(trim({typed.data(), static_cast<size_t>(length)}));
+  return reply == "y" || reply == "yes";
+}
+
+// One package's release at each point of a run.
+class ReleasesOfRun {
+ public:
+  ReleasesOfRun(const RunRecord& record, std::string package)
+      : record_(record), package_(std::move(package)) {}
+
+  [[nodiscard]] std::string version(const Point& point) const {
+    const Lock* lock = lock_at(point);
+    if (const LockEntry* entry = lock != nullptr ? lock->find(package_) : nullptr) return entry->version;
+    return point.contains(AxisId(package_)) ? point.at(AxisId(package_)) : std::string(absent_value);
+  }
+
+  // The trials have left the point's environment in the cache. Empty if it can't be had again.
+  [[nodiscard]] env::PackageOrigin origin(const Point& point) const {
+    const Lock* lock = lock_at(point);
+    if (lock == nullptr) return {};
+    try {
+      EnvironmentSpec spec = record_.plan.recipe.environment;
+      if (point.contains("python")) spec.python = point.at("python");
+      const auto built = env::make_installer(engine::installer_options(record_.plan))->install(*lock, spec);
+      const auto* environment = std::get_if<env::Environment>(&built);
+      return environment != nullptr ? env::origin_of_package(environment->root, package_)
+                                    : env::PackageOrigin{};
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  // The wheel knows best what it was built from, unless the user has said how releases are tagged.
+  [[nodiscard]] std::string commit(const Repository& repository, const Point& point) const {
+    const std::string& cache = record_.plan.settings.cache;
+    const std::string built_from = repository.tag.empty() ? origin(point).commit : "";
+    if (!built_from.empty() && env::has_commit(repository, built_from, cache)) return built_from;
+    return env::commit_of_release(repository, package_, version(point), cache).id;
+  }
+
+ private:
+  [[nodiscard]] const Lock* lock_at(const Point& point) const {
+    for (const Cell& cell : record_.summary.cells) {
+      const Lock* lock = cell.point == point ? report::lock_of(record_.summary, &cell) : nullptr;
+      if (lock != nullptr) return lock;
+    }
+    return nullptr;
+  }
+
+  const RunRecord& record_;
+  std::string package_;
+};
+
+std::vector<Event> events_of_hits(const Summary& summary) {
+  std::vector<Event> events;
+  for (const SignatureSummary& signature : summary.signatures) {
+    if (report::counts_as_target(signature)) events.push_back(signature.event);
+  }
+  return events;
+}
+
+}  // namespace
+
+std::optional<Suspects> find_suspects(const RunRecord& record) {
+  const std::optional<Answer>& answer = record.summary.answer;
+  if (!answer || (answer->status != Status::found && answer->status != Status::range)) return std::nullopt;
+  const std::optional<std::string> package = package_to_rank(record);
+  if (!package) return std::nullopt;
+  const ReleasesOfRun releases(record, *package);
+  const auto is_edge = [&](const std::optional<Point>& from, const std::optional<Point>& to) {
+    return from && to && releases.version(*from) != releases.version(*to) &&
+           releases.version(*from) != absent_value && releases.version(*to) != absent_value;
+  };
+  const bool was_introduced = is_edge(answer->last_good, answer->first_bad);
+  const bool was_fixed = is_edge(answer->last_bad, answer->first_fixed);
+  if (!was_introduced && !was_fixed) return std::nullopt;
+
+  // The newer release is likelier to name the repository's present home.
+  Suspects suspects{
+      .package = *package,
+      .repository = releases.origin(was_fixed ? *answer->first_fixed : *answer->first_bad).repository};
+  const bool was_given = record.plan.recipe.repos.contains(*package);
+  if (!was_given && (suspects.repository.empty() || !agrees_to_clone(suspects.repository))) return suspects;
+
+  const SecretMask secrets = plan::secrets_of(record.plan);
+  const auto rank = [&](const Point& from, const Point& to, env::EdgeKind edge,
+                        std::vector<SuspectCommit>& best) {
+    CommitRange range{.from = releases.version(from), .to = releases.version(to)};
+    try {
+      const Repository repository = was_given
+                                        ? plan::unmasked_plan(record.plan, secrets).recipe.repos.at(*package)
+                                        : Repository{.location = suspects.repository};
+      env::RankedCommits ranked =
+          env::rank_commits(repository, releases.commit(repository, from), releases.commit(repository, to),
+                            events_of_hits(record.summary), record.summary.findings.explanation, edge,
+                            record.plan.settings.cache);
+      range.commits = ranked.compared;
+      best = std::move(ranked.suspects);
+      best.resize(std::min(best.size(), most_suspects_kept));
+    } catch (const Error& error) {
+      range.failure = secrets.mask(error.what());
+    }
+    return range;
+  };
+  if (was_introduced) {
+    suspects.introduced_range =
+        rank(*answer->last_good, *answer->first_bad, env::EdgeKind::introduced, suspects.introduced);
+  }
+  if (was_fixed)
+    suspects.fixed_range =
+        rank(*answer->last_bad, *answer->first_fixed, env::EdgeKind::fixed, suspects.fixed);
+  return suspects;
+}
+
+}  // namespace crashbisect::cli
