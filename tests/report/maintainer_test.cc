@@ -26,6 +26,7 @@ TEST(FirstStack, AStrippedLibraryGivesWayToPythonAndTheUsersLine) {
   Event event{.python_frames = deep_python_stack(),
               .native_frames = {{"/env/w.so", "", 1}, {"/env/w.so", "", 2}}};
   event.native_frames.resize(30, {"/env/lib/libpython3.8.so.1.0", "call_function"});
+  event.native_frames[20] = {"/env/numpy.so", "array_function"};
   EXPECT_THAT(first_stack(event), testing::AllOf(testing::StartsWith("#0  apply (widget/core.py:5)"),
                                                  has_all("... 7 frames\n#13 <module> (train.py:9)",
                                                          "#0  ?? (w.so+0x1)\n... 29 more"),
@@ -40,7 +41,7 @@ TEST(FirstStack, SkipsFailedChecksAndStandardContainers) {
                         {"/env/w.so", "absl::log_internal::LogMessageFatal::~LogMessageFatal()"},
                         {"/env/w.so", "std::_Rb_tree<int>::_M_erase()"},
                         {"/env/w.so", "PyArray_Repeat"},
-                        {"/env/bin/python3.11", "PyObject_Call"},
+                        {"/env/w.so", "__Pyx_PyObject_Call"},
                         {"/env/w.so", "widget::Log(absl::LogMessage&)"}}};
   EXPECT_THAT(first_stack(event),
               testing::AllOf(

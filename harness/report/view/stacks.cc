@@ -66,22 +66,29 @@ bool is_in_c_library(const NativeFrame& frame) {
   return RE2::PartialMatch(frame.module, library);
 }
 
+bool is_in_interpreter(const NativeFrame& frame) {
+  static const RE2 library(R"((?:^|/)(?:(?:lib)?python[\d.]*[dmt]*|libffi|_ctypes)(?:[-.][^/]*)?$)");
+  return RE2::PartialMatch(frame.module, library);
+}
+
 // Code that every program runs through says nothing of whose bug it is.
 bool is_common_frame(const NativeFrame& frame) {
-  static const RE2 interpreter(R"((?:^|/)(?:(?:lib)?python[\d.]*[dmt]*|libffi|_ctypes)(?:[-.][^/]*)?$)");
   static const RE2 function(R"(^(?:\w+ )?(?:std|core|alloc|__gnu_cxx|__cxxabiv1|pybind11|nanobind)::|)"
                             R"(^[\w:]*LogMessage|^__(?:cxa|Pyx)_|^_Unwind_|^rust_)");
-  return is_in_c_library(frame) || RE2::PartialMatch(frame.module, interpreter) ||
-         RE2::PartialMatch(frame.function, function) || (frame.module.empty() && frame.function.empty());
+  return is_in_c_library(frame) || is_in_interpreter(frame) || RE2::PartialMatch(frame.function, function) ||
+         (frame.module.empty() && frame.function.empty());
 }
 
 // The frames of packages, and the C library's function that they called. Of a stripped library's frames the
 // first will do. A crash with no package in it has the named frames of the interpreter.
-std::vector<size_t> telling_native_frames(const std::vector<NativeFrame>& frames) {
+std::vector<size_t> telling_native_frames(const Event& event) {
+  const std::vector<NativeFrame>& frames = event.native_frames;
   std::vector<size_t> chosen;
   std::vector<size_t> named;
   for (size_t index = 0; index < frames.size(); ++index) {
     const NativeFrame& frame = frames[index];
+    // From here outwards the Python stack says it better.
+    if (!chosen.empty() && is_in_interpreter(frame) && !event.python_frames.empty()) break;
     const NativeFrame* inner = index > 0 ? &frames[index - 1] : nullptr;
     if (!frame.function.empty() && !is_in_c_library(frame)) named.push_back(index);
     const bool adds_nothing =
@@ -113,7 +120,7 @@ std::string telling_python_text(const std::vector<PythonFrame>& frames, size_t m
 std::string telling_stack_text(const Event& event, size_t most) {
   const std::vector<NativeFrame>& frames = event.native_frames;
   const size_t python_frames = std::min(event.python_frames.size(), most / 2);
-  std::vector<size_t> chosen = telling_native_frames(frames);
+  std::vector<size_t> chosen = telling_native_frames(event);
   chosen.resize(std::min(chosen.size(), most - python_frames));
   const std::string native = chosen_frames_text(frames, chosen);
   if (python_frames == 0) return native;

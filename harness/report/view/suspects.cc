@@ -68,8 +68,8 @@ Section suspects_section(const RunRecord& record) {
   if (section.paragraphs.empty()) {
     const bool has_url = !suspects->repository.empty();
     const std::string value = suspects->package + "=" + (has_url ? suspects->repository : "PATH");
-    view.flag("unread", true).flag("has_url", has_url).set("flag", "--repo " + shell_quote(value));
-    section.paragraphs.push_back({suspects_sentence(view)});
+    view.flag("unread", true).flag("has_url", has_url);
+    section.paragraphs.push_back({suspects_sentence(view), "--repo " + shell_quote(value)});
   }
   return section;
 }
