@@ -1,7 +1,8 @@
 harness_folder(trial USES inspect)
 
 # A library that is loaded into jobs, and that `base` embeds. It is linked without libc, so that it names no
-# symbol version and loads under any glibc. Before glibc 2.34, dlsym is in libdl.
+# symbol version and loads under any glibc. Before glibc 2.34, dlsym is in libdl,
+# and most functions for threads are in libpthread.
 function(injected_library name)
   add_library(crashbisect-${name} MODULE ${ARGN})
   set_target_properties(crashbisect-${name} PROPERTIES UNITY_BUILD OFF C_VISIBILITY_PRESET hidden
@@ -14,3 +15,7 @@ function(injected_library name)
 endfunction()
 
 injected_library(delays injected/delays.c)
+file(GLOB guard_sources CONFIGURE_DEPENDS injected/guard/*.c)
+injected_library(guard ${guard_sources})
+target_link_libraries(crashbisect-guard PRIVATE -l:libpthread.so.0)
+target_compile_definitions(crashbisect-guard PRIVATE _GNU_SOURCE)

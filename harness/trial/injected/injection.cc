@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "model/delays.h"
+#include "trial/injected/guard_records.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -47,9 +48,35 @@ void prepend_to(std::string& list, const std::string& entry) {
   list = list.empty() ? entry : entry + ":" + list;
 }
 
+// An allocator of the user's would take C++'s new and delete past the guard, and couldn't free its blocks.
+std::string without_allocators(const std::string& preload) {
+  std::vector<std::string> libraries = split(replace_all(preload, " ", ":"), ':');
+  std::erase_if(libraries, [](const std::string& path) {
+    return path.empty() || contains(fs::path(path).filename().string(), "malloc");
+  });
+  return join(libraries, ":");
+}
+
+// The guard makes a job that allocates much about this many times slower.
+constexpr double guard_slowdown = 5;
+// Without any time limit, a deadlock would never end.
+constexpr double guarded_idle_seconds = 30;
+
+// A slow job gets more time, but a blocked one is stopped as soon as it was before.
+void allow_for_guard(Launch& launch) {
+  double idle = launch.idle;
+  for (double* limit : {&launch.timeout, &launch.stall}) {
+    if (*limit > 0 && (idle <= 0 || *limit < idle)) idle = *limit;
+    *limit *= guard_slowdown;
+  }
+  launch.idle = idle > 0 ? idle : guarded_idle_seconds;
+}
+
 }  // namespace
 
-Injection::Injection(Launch& launch) {
+Injection::Injection(Launch& launch) : cwd_(launch.cwd) {
+  // The delays go in front of the guard, so that they follow its frees.
+  if (launch.heap_guarded) add_guard(launch);
   if (!launch.delays.empty()) {
     launch.variables["CRASHBISECT_DELAYS"] = delay_settings(launch.delays);
     launch.variables["CRASHBISECT_DELAY_SEED"] = std::to_string(launch.id);
@@ -57,6 +84,20 @@ Injection::Injection(Launch& launch) {
   }
   // AddressSanitizer refuses to start behind another library, unless it is told not to look.
   if (!libraries_.empty()) prepend_to(launch.variables["ASAN_OPTIONS"], "verify_asan_link_order=0");
+}
+
+void Injection::add_guard(Launch& launch) {
+  guard_records_ = own_folder() / "records";
+  make_folders(guard_records_);
+  fs::permissions(guard_records_,
+                  launch.user.empty() ? fs::perms::owner_all : fs::perms::all | fs::perms::sticky_bit);
+  launch.variables["CRASHBISECT_GUARD"] = guard_records_;
+  launch.variables["CRASHBISECT_GUARD_SEED"] = std::to_string(launch.id);
+  launch.variables["LD_PRELOAD"] = without_allocators(launch.variables["LD_PRELOAD"]);
+  // pyarrow has an allocator of its own, unless it is told otherwise.
+  launch.variables.try_emplace("ARROW_DEFAULT_MEMORY_POOL", "system");
+  allow_for_guard(launch);
+  preload("guard", launch);
 }
 
 const fs::path& Injection::own_folder() {
@@ -87,9 +128,13 @@ void Injection::preload(const std::string& name, Launch& launch) {
 void Injection::collect(Observation& seen) const {
   const auto is_ours = [this](const std::string& path) { return std::ranges::count(libraries_, path) > 0; };
   std::erase_if(seen.libraries, is_ours);
-  for (Thread& thread : seen.threads) {
+  const auto drop_our_frames = [&](Thread& thread) {
     std::erase_if(thread.native_frames, [&](const NativeFrame& frame) { return is_ours(frame.module); });
-  }
+  };
+  std::ranges::for_each(seen.threads, drop_our_frames);
+  if (guard_records_.empty()) return;
+  seen.explanation = read_guard_records(guard_records_, seen, cwd_);
+  if (seen.explanation) std::ranges::for_each(seen.explanation->stacks, drop_our_frames, &RoleStack::thread);
 }
 
 }  // namespace crashbisect::trial

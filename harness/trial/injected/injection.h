@@ -21,11 +21,14 @@ class Injection {
   void collect(Observation& seen) const;
 
  private:
+  void add_guard(Launch& launch);
   void preload(const std::string& name, Launch& launch);
   const fs::path& own_folder();
 
   std::optional<TempDir> own_folder_;  // every user can read it
   std::vector<std::string> libraries_;
+  fs::path guard_records_;  // empty without the guard
+  fs::path cwd_;
 };
 
 }  // namespace crashbisect::trial
