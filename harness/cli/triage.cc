@@ -20,11 +20,8 @@ struct TriageFlags {
 
 std::string triage_json(const crash::LogReading& log, const std::string& log_name) {
   using Json = nlohmann::ordered_json;
-  Json result{{"format", 1},
-              {"versions", log.versions},
-              {"events", Json::array()},
-              {"notes", Json::array()},
-              {"unknown", crash::unknowns_of(log)},
+  Json result{{"format", 1},          {"versions", log.versions}, {"events", Json::array()},
+              {"cause", nullptr},     {"notes", Json::array()},   {"unknown", crash::unknowns_of(log)},
               {"next", Json::array()}};
   for (const crash::Death& death : log.deaths) {
     Json event = report::event_json(death.event);
@@ -34,6 +31,10 @@ std::string triage_json(const crash::LogReading& log, const std::string& log_nam
     event["location"] = death.location;
     event["dialects"] = death.dialects;
     result["events"].push_back(event);
+  }
+  if (const auto cause = crash::cause_of(log)) {
+    result["cause"] = {
+        {"name", cause->name}, {"cause", cause->cause}, {"mend", cause->mend}, {"certain", cause->certain}};
   }
   for (const crash::LogNote& note : log.notes) {
     const char* kind = note.kind == crash::Mark::context ? "context"

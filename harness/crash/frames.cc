@@ -10,7 +10,30 @@ namespace {
 
 bool is_libc_frame(const NativeFrame& frame) {
   const std::string library = stable_library_name(frame.module);
-  return library == "libc" || library == "libpthread";
+  return library == "libc" || library == "libpthread" || library.starts_with("libsystem_");
+}
+
+// A handler's own frames are few, so a frame further out belongs to the program whatever its name.
+constexpr std::ptrdiff_t deepest_handler = 12;
+
+bool is_named_like_a_handler(const NativeFrame& frame) {
+  static const BytePattern handler(
+      R"(^_sigtramp|^handler_SIG|^VMError::|^JVM_handle_|::SignalHandle\b|TraceBackString|RunSignalHandlers|)"
+      R"((?i:(?:^|::)(?:sig(?:segv|nal)?|segv|segfault|crash|fatal_?signal)_?handler(?:$|\()))");
+  return handler.found_in(frame.function);
+}
+
+// A handler returns through a frame of libc. If the first such frame in `frames` may be that one, drops it
+// and all before it. libc's frames at the outer end of a stack only start the thread.
+void drop_through_signal_return(std::vector<NativeFrame>& frames) {
+  const auto found = std::ranges::find_if(frames, is_libc_frame);
+  if (found == frames.end() || found - frames.begin() > deepest_handler) return;
+  if (!std::all_of(
+          found + 1, frames.end(),
+          [](const NativeFrame& frame) { return is_libc_frame(frame) || frame.function == "_start"; }) &&
+      !found->function.starts_with("__libc_start") && !found[1].function.starts_with("__libc_start")) {
+    frames.erase(frames.begin(), found + 1);
+  }
 }
 
 // Drops whatever is between brackets, and with it the spaces that aren't after a return type.
@@ -28,10 +51,11 @@ std::string outside_brackets(std::string_view text) {
 }  // namespace
 
 std::string stable_library_name(std::string_view path) {
-  static const BytePattern suffix(R"((?:\.(?:cpython-|pypy|abi3|so\b).*| \(deleted\))$)");
+  static const BytePattern suffix(
+      R"((?:\.(?:cpython-|pypy|abi3|so\b|dylib$|dll$|pyd$|cp3\d+-win).*| \(deleted\))$)");
   static const BytePattern build(
       R"((?:-[0-9a-f]{8}|-r\d+|[-.]\d+(?:\.\d+)*(?:\.dev)?|_(?:avx\w*|sse\w*|mc3?|def))+$)");
-  static const BytePattern interpreter(R"(^(?:lib)?python[\d.]*[dmt]*$)");
+  static const BytePattern interpreter(R"(^(?:lib)?[Pp]ython[\d.]*[dmt]*$)");
   const std::string name = suffix.replace_in(std::string(path.substr(path.rfind('/') + 1)), "");
   return interpreter.found_in(name) ? "python" : build.replace_in(name, "");
 }
@@ -63,6 +87,7 @@ bool is_handler_frame(const NativeFrame& frame) {
 bool is_runtime_frame(const NativeFrame& frame) {
   static const BytePattern library(
       R"(^(?:python|libc|libm|libdl|librt|libpthread|ld(?:-linux.*|-musl.*)?|linux-vdso|\[vdso.*|libstdc\+\+|libc\+\+(?:abi)?|)"
+      R"(libsystem_\w+|dyld|libdyld|ntdll|ucrtbase|KERNELBASE|)"
       R"(libgcc_s|libffi|_ctypes|lib[almt]san|libubsan|libclang_rt.*|libtcmalloc.*|libjemalloc|libunwind)$)");
   static const BytePattern function(
       R"(^(?:_?Py[A-Z_]|(?:std|core|alloc|__gnu_cxx|__cxxabiv1|__rustc|__asan|__sanitizer|tcmalloc|pybind11)::|::|)"
@@ -76,21 +101,29 @@ bool is_runtime_frame(const NativeFrame& frame) {
   return name.empty() ? frame.module.empty() : function.found_in(name);
 }
 
-void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view signal) {
-  const auto last_handler = std::find_if(frames.rbegin(), frames.rend(), is_handler_frame);
-  auto first_kept = last_handler.base();
-  if (last_handler != frames.rend() && last_handler->function == "_Py_DumpStack") {
-    // Then come faulthandler's own nameless frames, and libc's return from the signal.
-    const auto trampoline = std::find_if(first_kept, frames.end(), is_libc_frame);
-    if (trampoline != frames.end()) first_kept = trampoline + 1;
-  }
-  frames.erase(frames.begin(), first_kept);
+void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view signal, bool traced_in_handler) {
+  static const BytePattern raises(R"(^(?:_*(?:GI_)?raise|gsignal)$)");
+  const auto last_handler = std::find_if(frames.rbegin(), frames.rend(), [&](const NativeFrame& frame) {
+    return is_handler_frame(frame) ||
+           (&frame - frames.data() < deepest_handler && is_named_like_a_handler(frame));
+  });
+  // After these come the handler's nameless frames.
+  const bool from_dump = last_handler != frames.rend() && last_handler->function == "_Py_DumpStack";
+  frames.erase(frames.begin(), last_handler.base());
+  if (from_dump || traced_in_handler) drop_through_signal_return(frames);
   // A fault's trace that begins in raise was taken when an earlier handler raised the signal again.
-  const bool raised_again = signal != "SIGABRT" && !frames.empty() && frames[0].function == "raise";
+  const auto raise =
+      std::ranges::find_if(frames, [](const NativeFrame& frame) { return raises.found_in(frame.function); });
+  if (signal != "SIGABRT" && !signal.empty() && raise != frames.end() &&
+      std::all_of(frames.begin(), raise, [](const NativeFrame& frame) {
+        return is_libc_frame(frame) || contains(frame.function, "pthread_kill");
+      })) {
+    frames.erase(frames.begin(), raise + 1);
+    drop_through_signal_return(frames);
+  }
   const auto is_blank = [](const NativeFrame& frame) {
     return frame.function.empty() && frame.module.empty();
   };
-  if (raised_again) frames.erase(frames.begin());
   if (std::all_of(frames.begin(), frames.end(), is_blank)) frames.clear();
 }
 
@@ -110,12 +143,16 @@ FaultingThread thread_kind_of(const std::vector<NativeFrame>& frames) {
 }
 
 bool is_standard_library(const PythonFrame& frame) {
-  static const BytePattern standard(R"(^<frozen |/lib(?:64)?/python\d\.\d+t?/)");
-  return standard.found_in(frame.file) && !contains(frame.file, "-packages/");
+  static const BytePattern standard(
+      R"(^<frozen |/lib(?:64)?/python\d\.\d+t?/|\\[Ll]ib\\|)"
+      // py-spy shortens paths.
+      R"(^(?:threading|queue|selectors|socket|ssl|subprocess)\.py$|^(?:concurrent|multiprocessing|asyncio)/)");
+  return standard.found_in(frame.file) && !contains(frame.file, "-packages/") &&
+         !contains(frame.file, "-packages\\");
 }
 
 std::string top_level_module(std::string_view path) {
-  static const BytePattern installed(R"(.*(?:site|dist)-packages/([A-Za-z]\w*))");
+  static const BytePattern installed(R"(.*(?:site|dist)-packages[/\\]([A-Za-z]\w*))");
   std::string name;
   installed.found_in(path, &name);
   return name;

@@ -18,8 +18,9 @@ bool is_handler_frame(const NativeFrame& frame);
 // Code that every program runs through: libc, the C++ library, allocators, the interpreter, handlers, and
 // the machinery of failed checks. Such a frame says nothing of whose bug it is.
 bool is_runtime_frame(const NativeFrame& frame);
-// Leaves what was on the stack when `signal` arrived.
-void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view signal);
+// Leaves what was on the stack when `signal` arrived. `traced_in_handler` says that a handler took the
+// stack, so that its first frames are the handler's even if they have no names.
+void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view signal, bool traced_in_handler);
 
 // Whether the thread was running Python, as far as its native stack shows.
 FaultingThread thread_kind_of(const std::vector<NativeFrame>& frames);

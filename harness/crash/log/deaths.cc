@@ -39,12 +39,10 @@ std::string DeathCollector::message_of(const RuleMatch& match) {
 bool DeathCollector::can_end_by(const Death& death, const std::string& signal) {
   if (death.event.signal == signal) return true;
   if (death.dialects.contains("sanitizer")) return signal == "SIGABRT";
-  if (death.signal_stated || death.proof == Proof::firm) {
-    // Some checks trap instead of calling abort.
-    return !death.signal_stated && death.event.signal == "SIGABRT" &&
-           (signal == "SIGTRAP" || signal == "SIGILL");
-  }
-  return death.proof == Proof::none && death.event.signal.empty() && is_crash_signal(signal);
+  if (death.event.signal.empty()) return death.event.kind == Outcome::crash && is_crash_signal(signal);
+  // Some checks trap instead of calling abort.
+  return death.proof == Proof::firm && !death.signal_stated && death.event.signal == "SIGABRT" &&
+         (signal == "SIGTRAP" || signal == "SIGILL");
 }
 
 bool is_crash_signal(std::string_view signal) {
@@ -62,7 +60,16 @@ std::string tidy_message(std::string_view message) {
   return valid_utf8(text);
 }
 
-void DeathCollector::take(const LogLine& line, const RuleMatch* match) {
+std::string_view DeathCollector::stack_dialect(const LogLine& line) const {
+  const auto found = streams_.find(line.source);
+  if (found == streams_.end()) return {};
+  const Stream& stream = found->second;
+  const bool open = stream.death != nullptr && stream.clock - stream.death->last_seen < lines_within_a_death;
+  return open ? stream.stack_dialect : std::string_view();
+}
+
+void DeathCollector::take(const LogLine& line, const LineScan& scan) {
+  const RuleMatch* match = scan.winner ? &*scan.winner : nullptr;
   const bool has_room = streams_.size() < most_sources || streams_.contains(line.source);
   stream_ = &streams_[has_room ? line.source : std::string()];
   line_ = &line;
@@ -79,7 +86,13 @@ void DeathCollector::take(const LogLine& line, const RuleMatch* match) {
       return continue_message();
     stream_->unfinished_message.clear();
   }
-  if (match != nullptr) dispatch(*match);
+  if (scan.weak_report) on_exit_report(*scan.weak_report, Proof::weak);
+  if (match == nullptr) return;
+  const size_t started_before = started_;
+  dispatch(*match);
+  // A weak report doesn't make a trial a crash, so there the exception remains what the trial ended with.
+  if (scan.weak_report && started_ != started_before && origin_ == LogOrigin::pasted)
+    deaths_.rbegin()->second.reports_child = deaths_.rbegin()->second.event.kind == Outcome::error;
 }
 
 void DeathCollector::dispatch(const RuleMatch& match) {
@@ -112,8 +125,19 @@ void DeathCollector::dispatch(const RuleMatch& match) {
     case Mark::banner:
       return on_banner(match);
     case Mark::address:
-      if (Open* death = recent(lines_after_a_hint)) note_address(*death, match);
+      if (Open* death = recent(match.rule->cue == in_stack ? lines_within_a_death : lines_after_a_hint))
+        note_address(*death, match);
       return;
+    case Mark::reversed_stack:
+      on_traceback_line(match);
+      return on_stack_heading(match);
+    case Mark::core_dumped:
+    case Mark::crashed_thread:
+    case Mark::next_thread:
+    case Mark::other_thread:
+    case Mark::live_thread:
+      return on_stack_heading(match);
+    case Mark::stack_filler:
     case Mark::stack_start:
     case Mark::native_frame:
     case Mark::stack_end:
@@ -121,8 +145,11 @@ void DeathCollector::dispatch(const RuleMatch& match) {
     case Mark::debugger_switch:
       return on_native_line(match);
     case Mark::exit_report:
+    case Mark::child_died:
     case Mark::bare_exit_report:
-      return on_exit_report(match);
+      // If this line ends a traceback, that was the parent's.
+      stream_->in_traceback = false;
+      return on_exit_report(match, match.rule->mark == Mark::bare_exit_report ? Proof::weak : Proof::firm);
     case Mark::out_of_memory:
       return on_out_of_memory(match);
     case Mark::timeout:
@@ -168,6 +195,7 @@ DeathCollector::Open& DeathCollector::start_death(const std::string& signal, Pro
   death.event.signal = signal;
   stream_->death = &death;
   stream_->sink = Sink::none;
+  stream_->stack_dialect = {};
   stream_->after_gap = false;
   return death;
 }
@@ -199,8 +227,9 @@ DeathCollector::Open* DeathCollector::dying_under_any_prefix(const std::string& 
 void DeathCollector::touch(Open& death, const RuleMatch& match) {
   death.last_line = lines_taken_;
   if (&death == stream_->death) death.last_seen = stream_->clock;
-  death.dialects.emplace(match.rule->dialect);
+  death.dialects.emplace(match.dialect);
   if (death.pid.empty()) death.pid = match["pid"];
+  if (!match["pid"].empty()) death.pid_by_dialect.emplace(match.dialect, match["pid"]);
 }
 
 void DeathCollector::confirm(Open& death, const std::string& signal, Proof proof) {
@@ -292,11 +321,12 @@ void DeathCollector::on_banner(const RuleMatch& match) {
   const std::string id = match["id"] + "/" + match["pid"];
   Open* death = dying_under_any_prefix(signal);
   // gdb reports the signal again when a handler raises it again, and Ray logs its banner twice.
-  if (death == nullptr || (death->has_banner && death->banner_id != id))
+  if (death == nullptr || (death->has_banner && (death->banner_id != id || death->threads_listed)))
     death = &start_death(signal, Proof::firm);
   confirm(*death, signal, Proof::firm);
   death->has_banner = true;
   death->banner_id = id;
+  stream_->stack_dialect = match.dialect;
   touch(*death, match);
   note_address(*death, match);
   // After a fault, the field where glog looks for the sender holds part of the address.
@@ -318,49 +348,6 @@ std::vector<Death> DeathCollector::finish() {
   deaths_.clear();
   streams_.clear();
   return deaths;
-}
-
-// A parent's line has another prefix than the child's, and may come much later.
-void DeathCollector::on_exit_report(const RuleMatch& match) {
-  const std::string signal = match.signal();
-  if (signal.empty()) return;
-  const std::string dialect(match.rule->dialect);
-  const Proof proof = match.rule->mark == Mark::exit_report ? Proof::firm : Proof::weak;
-  const auto is_the_one = [&](const auto& entry) {
-    const Open& death = entry.second;
-    if (death.proof == Proof::none || death.event.kind == Outcome::error || !can_end_by(death, signal))
-      return false;
-    return dialect != "shell" || !death.dialects.contains(dialect);
-  };
-  Open* death = dying_of(signal);
-  if (death == nullptr) {
-    const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(), is_the_one);
-    death = found != deaths_.rend() ? &found->second : &start_death(signal, Proof::none);
-  }
-  confirm(*death, signal, proof);
-  touch(*death, match);
-  // DataLoader's and the kernel's lines can come before the dying process has finished its own.
-  death->reported_by_parent = death->reported_by_parent || (dialect != "DataLoader" && dialect != "kernel");
-  if (death->event.message.empty()) death->event.message = match["message"];
-  if (!death->event.fault) note_address(*death, match);
-  if (!match["module"].empty() && death->event.native_frames.empty()) {
-    death->event.native_frames.push_back({.module = match["module"]});
-  }
-  // If this line ends a traceback, that was the parent's.
-  stream_->in_traceback = false;
-}
-
-void DeathCollector::on_out_of_memory(const RuleMatch& match) {
-  const auto found = std::find_if(deaths_.rbegin(), deaths_.rend(),
-                                  [](const auto& entry) { return entry.second.event.signal == "SIGKILL"; });
-  const bool by_kill = match.rule->dialect != "sanitizer";
-  Open& death =
-      by_kill && found != deaths_.rend() ? found->second : start_death(by_kill ? "SIGKILL" : "", Proof::firm);
-  if (death.event.kind != Outcome::oom) death.event.message = message_of(match);
-  death.event.kind = Outcome::oom;
-  death.proof = Proof::firm;
-  touch(death, match);
-  stream_->in_traceback = false;
 }
 
 void DeathCollector::on_statement(const RuleMatch& match, Outcome kind) {

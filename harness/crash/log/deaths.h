@@ -12,12 +12,6 @@
 
 namespace crashbisect::crash {
 
-enum class Proof {
-  none,  // fragments that would belong to a death, had there been one
-  weak,  // a program that didn't die could have printed it
-  firm,
-};
-
 // A death or an error. Its event has no signature yet.
 struct Death {
   Event event{};
@@ -33,16 +27,20 @@ struct Death {
   bool dumped = false;         // faulthandler's heading was seen
   bool cut = false;            // part of the dump is missing
   bool dump_ended = false;
-  bool mixed = false;     // two processes dumped at once, and their lines can't be told apart
-  bool vanished = false;  // all that is known is that a process is gone
-  bool ignored = false;   // Python printed the exception and went on
+  bool mixed = false;          // two processes dumped at once, and their lines can't be told apart
+  bool vanished = false;       // all that is known is that a process is gone
+  bool reports_child = false;  // an exception whose message says how a child died
+  bool ignored = false;        // Python printed the exception and went on
 };
 
 // Tracks each source (rank or worker) separately, so that interleaved lines don't mix. Its memory is bounded.
 class DeathCollector {
  public:
-  // `match` is null for a line that no rule matched.
-  void take(const LogLine& line, const RuleMatch* match);
+  explicit DeathCollector(LogOrigin origin) : origin_(origin) {}
+
+  // The dialect of the list of stacks that `line` may belong to, or empty.
+  [[nodiscard]] std::string_view stack_dialect(const LogLine& line) const;
+  void take(const LogLine& line, const LineScan& scan);
   // In the log's order.
   std::vector<Death> finish();
 
@@ -57,12 +55,16 @@ class DeathCollector {
     bool has_banner = false;
     std::string banner_id{};
     std::string faulting_lwp{};
+    std::map<std::string_view, std::string> pid_by_dialect{};
+    bool threads_listed = false;     // a list of stacks has begun, so another banner is another death
+    bool traced_in_handler = false;  // its stack comes from backtrace() in a signal handler
   };
 
   struct Stream {
     size_t clock = 0;
     Open* death = nullptr;
     Sink sink = Sink::none;
+    std::string_view stack_dialect{};
     bool after_gap = false;
     bool wants_message = false;
     // The Python traceback being read.
@@ -94,13 +96,17 @@ class DeathCollector {
   void on_panic(const RuleMatch& match);
   void on_sanitizer(const RuleMatch& match);
   void on_banner(const RuleMatch& match);
-  // What shells, launchers and the kernel report of another process.
-  void on_exit_report(const RuleMatch& match);
-  void on_out_of_memory(const RuleMatch& match);
   void on_statement(const RuleMatch& match, Outcome kind);
+  // exit_reports.cc
+  static bool is_of_another_process(const Open& death, const RuleMatch& match);
+  Open* subject_of(const RuleMatch& match, const std::string& signal);
+  void on_exit_report(const RuleMatch& match, Proof proof);
+  void on_out_of_memory(const RuleMatch& match);
   // stacks.cc
   void on_dump(const RuleMatch& match);
   void on_dump_line(const RuleMatch& match);
+  void on_stack_heading(const RuleMatch& match);
+  Open& owner_of_stack(const RuleMatch& match);
   void on_native_line(const RuleMatch& match);
   void on_native_frame(Open& death, const RuleMatch& match);
   static void settle_threads(Open& death);
@@ -109,6 +115,7 @@ class DeathCollector {
   void on_exception(const RuleMatch& match);
   void continue_message();
 
+  LogOrigin origin_;
   std::map<size_t, Open> deaths_;  // by order of appearance
   size_t started_ = 0;
   size_t lines_taken_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <map>
 #include <span>
 
@@ -28,6 +29,10 @@ constexpr std::string_view time_prefixes[] = {
     R"(\[\d\d:\d\d:\d\d(?:[.,]\d+)?\]|\d\d:\d\d:\d\d(?:[.,]\d+)? )",
     R"(\[ *\d+\.\d{6}\])",                                            // dmesg
     R"([A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \S+ [\w.-]+(?:\[\d+\])?:)",  // syslog
+    R"(\[[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}\])",   // dmesg -T
+    R"([^\s>\[(].*? \d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z)",  // a job and its step, from `gh run view --log`
+    R"(##\[(?:error|warning|debug)\])",                        // GitHub Actions, Azure Pipelines
+    R"(#\d+ \d+\.\d{1,3}\b)",                                  // docker build
 };
 
 std::string any_of_prefixes(std::span<const std::string_view> prefixes) {
@@ -106,6 +111,37 @@ class PrefixStripper {
   std::map<std::string, int> next_rust_frame_;
 };
 
+// A CI page, an editor or `cat -n` puts its number before each line. Numbers that count up from 0 are a
+// stack's.
+void drop_line_numbers(std::vector<LogLine>& lines) {
+  constexpr size_t shortest_run = 3;
+  const auto number_of = [&](size_t at) {
+    const std::string_view text = lines[at].text;
+    return parse_integer(text.substr(0, text.find(' '))).value_or(-1);
+  };
+  PrefixStripper stripper;
+  long long next_frame = 0;
+  for (size_t first = 0, end = 1; first < lines.size(); first = end++) {
+    const long long number = number_of(first);
+    if (number < 0 || number > std::numeric_limits<int>::max()) continue;
+    while (end < lines.size() && number_of(end) == number + static_cast<long long>(end - first)) ++end;
+    if (number == 0 || number == next_frame) {
+      next_frame = number_of(end - 1) + 1;
+      continue;
+    }
+    for (size_t at = first; at < end && end - first >= shortest_run; ++at) {
+      LogLine& line = lines[at];
+      const size_t space = line.text.find(' ');
+      LogLine inner = stripper.strip(space == std::string::npos ? "" : line.text.substr(space + 1));
+      line.text = std::move(inner.text);
+      line.source += inner.source;
+      line.indent = inner.indent;
+      line.stamped = true;  // so it is no piece of a wrapped line
+    }
+  }
+  std::erase_if(lines, [](const LogLine& line) { return line.text.empty(); });
+}
+
 // A progress bar is redrawn without a newline, so other text sticks to either end of it.
 void take_around_bars(LogLine& line, const std::function<void(const LogLine&)>& take) {
   static const BytePattern bar(
@@ -136,7 +172,10 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
   constexpr size_t batch_lines = 20000;
   std::vector<LogLine> batch;
   const auto flush = [&] {
-    if (origin == LogOrigin::pasted) batch = unwrap_lines(std::move(batch));
+    if (origin == LogOrigin::pasted) {
+      drop_line_numbers(batch);
+      batch = unwrap_lines(std::move(batch));
+    }
     for (LogLine& line : batch) take_around_bars(line, take);
     batch.clear();
   };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "crash/log/versions.h"
 #include "crash/pattern.h"
 #include "crash/signature.h"
 
@@ -12,7 +13,6 @@ namespace {
 
 constexpr size_t most_notes = 40;
 constexpr size_t most_notes_of_a_rule = 6;
-constexpr size_t most_versions = 1000;
 
 void add_note(LogReading& reading, LogNote note) {
   const bool known = std::any_of(reading.notes.begin(), reading.notes.end(),
@@ -20,13 +20,12 @@ void add_note(LogReading& reading, LogNote note) {
   if (!known && reading.notes.size() < most_notes) reading.notes.push_back(std::move(note));
 }
 
-// Collects versions and notes.
+// Collects clues and notes.
 class RemarkCollector {
  public:
   explicit RemarkCollector(LogReading& reading) : reading_(reading) {}
 
   void take(const LogLine& line, const RuleMatch& match) {
-    if (match.rule->mark == Mark::version) return take_version(match);
     if (match.rule->mark == Mark::clue) {
       reading_.clues.emplace(match.rule->text);
       return;
@@ -45,25 +44,6 @@ class RemarkCollector {
   [[nodiscard]] bool launcher_stopped_ranks() const { return launcher_stopped_ranks_; }
 
  private:
-  void take_version(const RuleMatch& match) {
-    static const BytePattern separators(R"([-_.]+)");
-    static const BytePattern not_a_package(
-        R"(^(?:the|this|a|my|new|old|current|latest|driver|kernel|os|linux|gcc|clang|cmake|bazel|libc|api|using|with)$)");
-    std::string name =
-        separators.replace_in(lower(match["name"] + match["known"] + std::string(match.rule->text)), "-");
-    if (name == "pytorch") name = "torch";
-    const std::string version = match["version"];
-    constexpr size_t longest = 80;
-    if (not_a_package.found_in(name) || name.size() > longest || version.size() > longest) return;
-    auto& versions = reading_.versions;
-    const auto known = versions.find(name);
-    if (known == versions.end()) {
-      if (versions.size() < most_versions) versions[name] = version;
-    } else if (match.rule->dialect == "installed" || version.starts_with(known->second + ".")) {
-      known->second = version;
-    }
-  }
-
   LogReading& reading_;
   std::map<const LogRule*, std::set<std::string>> said_;
   bool launcher_stopped_ranks_ = false;
@@ -75,7 +55,8 @@ bool is_parents_complaint(const Death& death) {
       R"((?:ChildFailedError|ProcessExitedException|CalledProcessError|BrokenProcessPool|TerminatedWorkerError|SignalException|WorkerCrashedError|RayActorError|ActorDiedError)$)");
   static const BytePattern message(
       R"(^DataLoader worker \(pid.* exited unexpectedly|subprocesses has abruptly died)");
-  return death.vanished || type.found_in(death.event.exception) || message.found_in(death.event.message);
+  return death.vanished || death.reports_child || type.found_in(death.event.exception) ||
+         message.found_in(death.event.message);
 }
 
 // What a process says when its peer is gone.
@@ -84,6 +65,18 @@ bool is_peers_complaint(const Death& death) {
   static const BytePattern message(
       R"(Connection (?:reset|closed) by (?:remote )?peer|remote process exit|ncclRemoteError|collective operation timeout|NCCL communicator was aborted)");
   return type.found_in(death.event.exception) || message.found_in(death.event.message);
+}
+
+// NCCL's watchdog logs a timeout or a CUDA error, and then aborts with the same words. That is one failure.
+void drop_announcements(std::vector<Death>& deaths) {
+  std::string aborts;
+  for (const Death& death : deaths) {
+    if (death.event.kind == Outcome::crash) aborts += squeezed(death.event.message) + "\n";
+  }
+  std::erase_if(deaths, [&](const Death& death) {
+    const bool logged = death.dialects.contains("NCCL") || death.dialects.contains("CUDA");
+    return logged && death.event.kind != Outcome::crash && contains(aborts, squeezed(death.event.message));
+  });
 }
 
 void set_aftermath_apart(LogReading& reading, bool launcher_stopped_ranks) {
@@ -172,21 +165,31 @@ void rank_and_fold(std::vector<Death>& deaths) {
 
 LogReading LogReader::finish() {
   LogReading reading;
-  DeathCollector deaths;
+  DeathCollector deaths(origin_);
+  VersionCollector versions;
   RemarkCollector remarks(reading);
   const auto take = [&](const LogLine& line) {
-    const LineScan scan = scan_line(line.text);
-    deaths.take(line, scan.winner ? &*scan.winner : nullptr);
-    for (const RuleMatch& match : scan.remarks) remarks.take(line, match);
+    const LineScan scan = scan_line(line.text, deaths.stack_dialect(line));
+    deaths.take(line, scan);
+    versions.note_paths(line.text);
+    for (const RuleMatch& match : scan.remarks) {
+      if (match.rule->mark == Mark::version) {
+        versions.take(match, line.text);
+      } else {
+        remarks.take(line, match);
+      }
+    }
   };
   for (const Excerpt& excerpt : prefilter_.finish()) {
     if (excerpt.first_line > 1) take({.text = "<snip>", .number = excerpt.first_line});
     for_each_log_line(excerpt.text, excerpt.first_line, origin_, take);
   }
+  reading.versions = versions.finish();
   reading.thinned = prefilter_.thinned();
   reading.deaths = deaths.finish();
   reading.last_dumps = threads_of_last_dumps(reading.deaths);
   std::erase_if(reading.deaths, [](const Death& death) { return death.proof == Proof::none; });
+  drop_announcements(reading.deaths);
   set_aftermath_apart(reading, remarks.launcher_stopped_ranks());
   rank_and_fold(reading.deaths);
   return reading;
@@ -205,7 +208,7 @@ bool may_hold_crash(std::string_view text) {
     const Mark mark = log_rules()[index].mark;
     return mark == Mark::cause || mark == Mark::heap_cause || mark == Mark::terminate ||
            mark == Mark::sanitizer || mark == Mark::dump || mark == Mark::banner ||
-           mark == Mark::exit_report || mark == Mark::stack_start;
+           mark == Mark::exit_report || mark == Mark::child_died || mark == Mark::stack_start;
   });
 }
 

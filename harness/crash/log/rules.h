@@ -34,9 +34,17 @@ enum class Mark {
   stack_end,
   debugger_thread,
   debugger_switch,
+  core_dumped,     // stacks may follow, though no signal is named
+  crashed_thread,  // the heading of the faulting thread's stack
+  next_thread,     // a heading in a list whose first stack is the faulting thread's
+  other_thread,
+  live_thread,     // a heading in a profiler's dump of a running process
+  reversed_stack,  // the heading of a stack that lists its innermost frame last
+  stack_filler,    // belongs to a list of stacks, and adds nothing
   // Someone else says how a process ended.
   exit_report,
   bare_exit_report,  // a word that any program might print
+  child_died,        // any parent's wording; reporters.h says how far to believe it
   out_of_memory,
   vanished,  // it died, and the line doesn't say how
   timeout,
@@ -56,11 +64,14 @@ enum class Mark {
   version,
 };
 
+inline constexpr std::string_view in_stack = "@";
+
 struct LogRule {
   Mark mark;
   std::string_view dialect;
   // Text that every match contains, alternatives split by '|'; white space in the log is ignored. After a
   // '~' it is a pattern. A rule without a cue is tried on every line, so its pattern begins with '^'.
+  // One with the cue `in_stack` is tried first, but only after a heading of its own dialect.
   std::string_view cue;
   // RE2, with named groups. A space stands for any white space or none, since wrapping eats spaces.
   std::string_view pattern;

@@ -7,19 +7,39 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/process.h"
 #include "base/text.h"
+#include "crash/log/reporters.h"
+#include "crash/log/signals.h"
 #include "crash/pattern.h"
 
 namespace crashbisect::crash {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> pattern_macros[] = {
+    {"{ended}",
+     R"(\b(?i:exit(?:ed|s)?|terminat(?:ed|ing)|killed|die[ds]|crashed|finished|failed|ended|stopped|aborted|)"
+     R"(interrupted|was sent))"},
+    {"{joined}",
+     R"((?:[\s:=,'"(<\[{]|(?i:with|by|on|from|due to|because of|an?|the|fatal|unexpected(?:ly)?|abnormally|)"
+     R"(prematurely|uncaught|unhandled|target|error|string|deadly|default action of|(?:neg)?signals?\.?|)"
+     R"((?:return|exit) code|codes of the workers are))*)"},
+    {"{signal}",
+     R"((?:(?i:signal)[\s:='"(#]*(?:number )?(?P<number>\d\d?\b|(?i:{how})|SEGV|ABRT|BUS|ILL|FPE|KILL)|)"
+     R"((?P<signal>SIG[A-Z]{3,4}|(?i:segmentation fault|bus error|illegal instruction|floating[-\s]?point exception))))"},
+    {"{status}", R"((?P<status>-\d\d?|13[2-79]|143)(?:$|[^\w.]|\.(?:$|\D)))"},
+    {"{signal_cue}",
+     R"(SIG[A-Z]{3}|(?i:signal)\W*(?:\d|[A-Zabiks])|(?i:segmentation|bus error|illegal ins|point exc)|status=\d)"},
+    {"{status_cue}",
+     R"((?:(?i:code|status|value)|with|was|of|[Ee]xit|Exited|Error)[\s:='"(]*(?:-\d|13[2-79]|143))"},
+    {"{windows}", R"((?P<status>0x[cC]0000[0-9a-fA-F]{3}|-107374\d{4}|322122\d{4})\b)"},
+    {"{line}", "(?:line|Zeile|ligne|línea|riga|linha|regel|linia|строка|рядок|satır|řádek|rad|줄|行|列|第)"},
     {"{how}",
      "(?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating[- ]?point exception|Killed|"
-     "Terminated|Trace/breakpoint trap|Bad system call)"},
+     "Terminated|Trace/(?:breakpoint|BPT) trap|Abort trap|Bad system call)"},
     {"{version}",
      R"(\d+(?:\.\d+)+(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[a-z0-9]+(?:\.[a-z0-9]+)*)?)"},
+    {"{release}",
+     R"((?:0|[1-9]\d*)(?:\.(?:0|[1-9]\d*)){2}(?:(?:a|b|rc)\d+)?(?:\.?(?:post|dev)\d+)*(?:\+[a-z0-9]+(?:\.[a-z0-9]+)*)?)"},
     {"{unquoted}", R"((?:^|[^\s"'`(]|[|\]:)]\s+|\s\s))"},
     {"{known}",
      "(?:python|jaxlib|jax|flax|optax|orbax|tensorflow|tensorstore|keras|pytorch|torchvision|torch|triton|"
@@ -27,17 +47,11 @@ constexpr std::pair<std::string_view, std::string_view> pattern_macros[] = {
      "nccl)"},
 };
 
-// Signals as strsignal and the shells word them, in lower case and without spaces.
-constexpr std::pair<std::string_view, std::string_view> signal_wordings[] = {
-    {"segmentation", "SIGSEGV"}, {"abort", "SIGABRT"},   {"buserror", "SIGBUS"},
-    {"illegal", "SIGILL"},       {"floating", "SIGFPE"}, {"killed", "SIGKILL"},
-    {"terminated", "SIGTERM"},   {"trace/", "SIGTRAP"},  {"badsystem", "SIGSYS"},
-};
-
 std::string with_macros(std::string_view pattern) {
   std::string result(pattern);
   for (const auto& [name, text] : pattern_macros) result = replace_all(result, name, text);
-  return result;
+  return contains(result, "{translated}") ? replace_all(result, "{translated}", translated_signals_pattern())
+                                          : result;
 }
 
 std::string rule_pattern(const LogRule& rule) {
@@ -63,6 +77,8 @@ class RuleBook {
     for (int index = 0; const LogRule& rule : log_rules()) {
       if (rule.cue.empty()) {
         uncued_.push_back(index);
+      } else if (rule.cue == in_stack) {
+        in_stacks_.push_back(index);
       } else {
         invariant(cues_.Add(cue_pattern(rule.cue), nullptr) >= 0, "a cue is a pattern");
         rule_of_cue_.push_back(index);
@@ -81,6 +97,7 @@ class RuleBook {
   }
 
   [[nodiscard]] const std::vector<int>& uncued() const { return uncued_; }
+  [[nodiscard]] const std::vector<int>& in_stacks() const { return in_stacks_; }
 
   const RE2& pattern(int index) {
     Compiled& entry = compiled_[index];
@@ -106,6 +123,7 @@ class RuleBook {
   RE2::Set cues_;
   std::vector<int> rule_of_cue_;
   std::vector<int> uncued_;
+  std::vector<int> in_stacks_;
   std::vector<Compiled> compiled_;
 };
 
@@ -122,11 +140,13 @@ std::optional<RuleMatch> next_match(int index, std::string_view line, size_t& fr
   std::vector<re2::StringPiece> groups(pattern.NumberOfCapturingGroups() + 1);
   pattern.Match(piece_of(line), from, line.size(), RE2::UNANCHORED, groups.data(),
                 static_cast<int>(groups.size()));
-  RuleMatch match{.rule = &log_rules()[index], .start = static_cast<size_t>(groups[0].data() - line.data())};
+  RuleMatch match{.rule = &log_rules()[index],
+                  .dialect = log_rules()[index].dialect,
+                  .start = static_cast<size_t>(groups[0].data() - line.data())};
   for (const auto& [name, group] : pattern.NamedCapturingGroups()) {
     if (!groups[group].empty()) match.captures[name] = trim({groups[group].data(), groups[group].size()});
   }
-  from = match.start + groups[0].size();
+  from = match.end = match.start + groups[0].size();
   return match;
 }
 
@@ -138,32 +158,34 @@ std::string RuleMatch::operator[](std::string_view group) const {
 }
 
 std::string RuleMatch::signal() const {
-  constexpr int shell_signal_base = 128;
-  if (const auto status = parse_integer((*this)["status"])) {
-    return signal_name(static_cast<int>(*status) - shell_signal_base);
-  }
-  const std::string word = lower(squeezed((*this)["signal"]));
-  if (word.empty()) return std::string(rule->text);
-  for (const auto& [wording, name] : signal_wordings) {
-    if (word.starts_with(wording)) return std::string(name);
-  }
-  const auto number = signal_number(word);
-  return number ? signal_name(*number) : std::string();
+  if (captures.contains("status")) return signal_of_status((*this)["status"]);
+  const std::string word = (*this)["signal"] + (*this)["number"];
+  return word.empty() ? std::string(rule->text) : signal_of_word(word);
 }
 
 std::vector<int> cued_rules(std::string_view text) { return rule_book().cued(text); }
 
-LineScan scan_line(std::string_view line) {
+LineScan scan_line(std::string_view line, std::string_view stack_dialect) {
   std::vector<int> candidates = cued_rules(line);
   candidates.insert(candidates.end(), rule_book().uncued().begin(), rule_book().uncued().end());
   std::sort(candidates.begin(), candidates.end());
+  auto place = candidates.begin();
+  for (const int index : rule_book().in_stacks()) {
+    if (log_rules()[index].dialect == stack_dialect) place = candidates.insert(place, index) + 1;
+  }
   LineScan scan;
   for (const int index : candidates) {
     size_t from = 0;
-    if (is_remark(log_rules()[index].mark)) {
+    const Mark mark = log_rules()[index].mark;
+    if (is_remark(mark)) {
       while (auto match = next_match(index, line, from)) scan.remarks.push_back(std::move(*match));
-    } else if (!scan.winner) {
+    } else if (scan.winner) {
+      continue;
+    } else if (mark != Mark::child_died) {
       scan.winner = next_match(index, line, from);
+    } else if (auto match = scan.weak_report ? std::nullopt : next_match(index, line, from)) {
+      const Proof proof = weigh_report(*match, line);
+      if (proof != Proof::none) (proof == Proof::firm ? scan.winner : scan.weak_report) = std::move(match);
     }
   }
   return scan;

@@ -112,6 +112,54 @@ void DeathCollector::on_dump_line(const RuleMatch& match) {
             frames_kept_);
 }
 
+// The death whose stack a heading begins. People often paste a stack without the lines above it.
+DeathCollector::Open& DeathCollector::owner_of_stack(const RuleMatch& match) {
+  const Mark mark = match.rule->mark;
+  Open* death = recent(lines_within_a_stack);
+  if (mark == Mark::live_thread) {
+    if (death != nullptr && death->dialects.contains("py-spy")) return *death;
+    Open& hang = start_death("", Proof::weak);
+    hang.event.kind = Outcome::hang;
+    return hang;
+  }
+  if (death != nullptr && match.rule->cue == in_stack) return *death;
+  if (death != nullptr && death->event.kind == Outcome::crash) {
+    const bool over =
+        mark == Mark::reversed_stack
+            ? death->reported_by_parent || !death->event.native_frames.empty()
+            : mark == Mark::core_dumped && (death->threads_listed || is_of_another_process(*death, match));
+    if (!over) return *death;
+  }
+  // Paddle prints its stack for errors too.
+  return start_death("", mark == Mark::reversed_stack ? Proof::none : Proof::weak);
+}
+
+void DeathCollector::on_stack_heading(const RuleMatch& match) {
+  const Mark mark = match.rule->mark;
+  Open& death = owner_of_stack(match);
+  touch(death, match);
+  stream_->stack_dialect = match.dialect;
+  stream_->after_gap = false;
+  if (mark == Mark::core_dumped) return;
+  if (mark != Mark::reversed_stack) death.threads_listed = true;
+  // The kernel's line gives a library and no more.
+  const bool has_stack = std::ranges::any_of(death.event.native_frames, [](const NativeFrame& frame) {
+    return !frame.function.empty() || frame.offset != 0;
+  });
+  if (mark == Mark::crashed_thread || mark == Mark::reversed_stack ||
+      (mark == Mark::next_thread && !has_stack)) {
+    death.event.native_frames.clear();
+    death.faulting_lwp = name_of(match, "id");
+    stream_->sink = Sink::faulting;
+  } else if (death.event.threads.size() < most_log_threads && frames_kept_ < most_frames_in_a_log) {
+    death.event.threads.push_back({.id = name_of(match, "id"), .name = name_of(match, "name")});
+    stream_->sink = Sink::last_thread;
+  } else {
+    stream_->sink = Sink::none;
+    stream_->stack_dialect = {};
+  }
+}
+
 void DeathCollector::on_native_line(const RuleMatch& match) {
   Open* death = recent(lines_within_a_stack);
   if (death == nullptr) return;
@@ -123,6 +171,8 @@ void DeathCollector::on_native_line(const RuleMatch& match) {
       break;
     case Mark::stack_end:
       stream_->sink = Sink::none;
+      break;
+    case Mark::stack_filler:
       break;
     case Mark::debugger_switch:
       // A later switch is the user's, to look at some other thread.
@@ -149,6 +199,12 @@ void DeathCollector::on_native_line(const RuleMatch& match) {
 }
 
 void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
+  // People paste a debugger's backtrace under the shell's line, without the debugger's own report of the
+  // signal.
+  if (origin_ == LogOrigin::pasted && stream_->sink == Sink::none && line_->text.starts_with("#0 ") &&
+      death.event.kind == Outcome::crash && death.event.native_frames.empty() && !death.has_banner) {
+    stream_->sink = Sink::faulting;
+  }
   if (stream_->sink == Sink::none || (match.rule->dialect == "Rust" && !death.dialects.contains("Rust")))
     return;
   const bool own = stream_->sink == Sink::faulting || death.event.threads.empty();
@@ -167,7 +223,9 @@ void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
   }
   // absl names the faulting frame first, and then lists its handler's frames before the callers.
   if (match.rule->dialect == "absl" && is_handler_frame(frame)) return;
-  add_frame(frames, std::move(frame), frames_kept_);
+  if (own && match.dialect == "backtrace" && death.has_banner) death.traced_in_handler = true;
+  if (add_frame(frames, std::move(frame), frames_kept_) && match.dialect == "Paddle")
+    std::rotate(frames.begin(), frames.end() - 1, frames.end());
 }
 
 void DeathCollector::settle_threads(Open& death) {
@@ -181,7 +239,7 @@ void DeathCollector::settle_threads(Open& death) {
     threads.back().python_frames.back().function = "<module>";
   }
   if (death.dumped && !complete) death.cut = true;
-  drop_handler_frames(event.native_frames, event.signal);
+  drop_handler_frames(event.native_frames, event.signal, death.traced_in_handler);
   if (event.kind == Outcome::error && threads.empty()) return;
 
   // A signal from outside lands on an arbitrary thread, so that thread isn't at fault.

@@ -25,7 +25,7 @@ bool is_unfinished(std::string_view message) {
 bool says_out_of_memory(const Event& event) {
   static const BytePattern type(R"((?:MemoryError|ResourceExhaustedError)$)");
   static const BytePattern message(
-      R"(^(?:CUDA (?:error: )?out of memory|RESOURCE_EXHAUSTED: .*(?:memory|allocat)))");
+      R"(^(?:(?:CUDA|HIP) (?:error: )?out of memory|RESOURCE_EXHAUSTED: .*(?:memory|allocat)))");
   return type.found_in(event.exception) || message.found_in(event.message);
 }
 
@@ -48,7 +48,7 @@ void DeathCollector::on_traceback_line(const RuleMatch& match) {
     stream.ignoring = true;
     return;
   }
-  if (mark == Mark::traceback || !stream.in_traceback || !nearby) {
+  if (mark == Mark::traceback || mark == Mark::reversed_stack || !stream.in_traceback || !nearby) {
     stream.ignoring = stream.ignoring && nearby;
     stream.in_traceback = true;
     stream.traceback_line = line_->number;
@@ -71,8 +71,11 @@ void DeathCollector::on_exception(const RuleMatch& match) {
     return;
 
   Open* panic = match["type"].ends_with("PanicException") ? stream.death : nullptr;
-  if (panic != nullptr && panic->event.kind == Outcome::error) panic->proof = Proof::none;
+  const bool unwound = panic != nullptr && panic->event.kind == Outcome::error;
+  if (unwound) panic->proof = Proof::none;
+  std::string location = unwound ? panic->location : "";
   Open& death = start(Outcome::error, ends_traceback ? Proof::firm : Proof::weak);
+  death.location = std::move(location);
   Event& event = death.event;
   event.exception = tidy_message(match["type"]);
   event.message = tidy_message(match["message"]);

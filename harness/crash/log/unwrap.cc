@@ -35,7 +35,8 @@ size_t shape_of(const LogLine& line) {
 size_t first_word_size(const LogLine& line) { return std::min(line.text.find(' '), line.text.size()); }
 
 const LogRule* telling_rule(std::string_view text) {
-  const auto match = scan_line(text).winner;
+  const LineScan scan = scan_line(text);
+  const auto& match = scan.winner ? scan.winner : scan.weak_report;
   return match && match->rule->mark != Mark::odd_exception ? match->rule : nullptr;
 }
 

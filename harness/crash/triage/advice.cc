@@ -66,7 +66,15 @@ constexpr Advice meaning_table[] = {
      "ends "
      "them; closing and joining the pool, or spawning its workers, avoids it."},
     {[](const Death& d) { return d.event.kind == Outcome::oom; }, "Memory ran out."},
-    {[](const Death& d) { return d.event.kind == Outcome::hang; }, "A watchdog's time ran out."},
+    {[](const Death& d) { return d.event.kind == Outcome::hang && !d.dialects.contains("py-spy"); },
+     "A watchdog's time ran out."},
+    {[](const Death& d) { return d.dialects.contains("py-spy"); },
+     "These are the stacks of a live process. Nothing died, and no thread is blamed."},
+    {[](const Death& d) { return crashed(d) && d.dialects.contains("ROCm"); },
+     "A kernel on the GPU failed, and ROCm's runtime aborted the process."},
+    {[](const Death& d) { return crashed(d) && says(d, "collective operation timeout"); },
+     "NCCL's watchdog aborted this rank because it waited too long. Look for a rank that hung or died "
+     "earlier."},
     {[](const Death& d) { return crashed(d) && d.event.faulting_thread == FaultingThread::native; },
      "The thread that faulted runs no Python code."},
 };
@@ -83,8 +91,10 @@ constexpr Advice unknown_table[] = {
      "What Python was doing: there is no dump. PYTHONFAULTHANDLER=1 prints one."},
     {[](const Death& d) { return crashed(d) && d.event.native_frames.empty() && d.location.empty(); },
      "Which native function faulted: there is no native stack."},
-    {[](const Death& d) { return crashed(d) && d.proof != Proof::firm; },
+    {[](const Death& d) { return crashed(d) && d.proof != Proof::firm && d.event.native_frames.empty(); },
      "Whether the process really died: nothing else in the log bears this line out."},
+    {[](const Death& d) { return crashed(d) && d.event.signal.empty() && d.event.message.empty(); },
+     "Which signal ended the process."},
     {is_heap_abort, "What damaged the heap: that happened earlier, perhaps in another thread or library."},
     {[](const Death& d) { return killed_by(d, "SIGKILL"); },
      "Who sent SIGKILL. It doesn't prove that memory ran out: a scheduler or a person may have sent it."},
@@ -116,6 +126,43 @@ const Death& hunted(const LogReading& log) {
   return found == log.deaths.end() ? log.deaths.front() : *found;
 }
 
+bool is_platform(const std::string& name) {
+  return name == "python" || name == "cuda" || name == "cudnn" || name == "nccl" || name == "pip";
+}
+
+// The package whose versions the log names and whose name is in the innermost frame of its own code.
+std::string package_in_frames(const LogReading& log, const Event& event) {
+  const auto own = std::ranges::find_if_not(event.native_frames, is_runtime_frame);
+  if (own == event.native_frames.end()) return {};
+  const std::string library = lower(stable_library_name(own->module)),
+                    function = stable_function_name(own->function);
+  for (const auto& [name, version] : log.versions) {
+    const std::string module = replace_all(name, "-", "_");
+    const auto names = [&](const std::string& text) {
+      return text == module || text.starts_with(module + "_") || text.starts_with(module + "::");
+    };
+    if (!is_platform(name) && (names(function) || names(library.substr(library.starts_with("lib") ? 3
+                                                                       : library.starts_with('_') ? 1
+                                                                                                  : 0))))
+      return name;
+  }
+  return {};
+}
+
+// A package to bisect, and the words that say why it is that one.
+std::pair<std::string, std::string> package_to_bisect(const LogReading& log, const Event& event) {
+  std::string package = suspect_package(event);
+  if (package == "jaxlib" && !log.versions.contains(package) && log.versions.contains("jax")) package = "jax";
+  if (package.empty()) package = package_in_frames(log, event);
+  if (!package.empty()) return {package, "It failed in " + package};
+  for (const auto& [name, version] : log.versions) {
+    if (is_platform(name)) continue;
+    if (!package.empty()) return {};
+    package = name;
+  }
+  return {package, package + " is the only package that the log names"};
+}
+
 std::string run_flags(const Death& death) {
   static const BytePattern class_name(R"((\w+)$)");
   if (death.event.kind == Outcome::hang) return " --stall 5m";
@@ -138,15 +185,20 @@ std::vector<std::string> meanings_of(const Death& death) {
   return sentences;
 }
 
+std::optional<KnownCause> cause_of(const LogReading& log) {
+  return log.deaths.empty() ? std::nullopt : known_cause(hunted(log).event, log);
+}
+
 std::vector<std::string> unknowns_of(const LogReading& log) {
   std::vector<std::string> sentences;
   if (log.deaths.empty()) {
     sentences.emplace_back(
-        "Whether the job ended well: a crash during interpreter exit, or SIGKILL, can leave no trace in a "
-        "log.");
+        "Whether the job ended well. A crash may be reported in a form that crashbisect doesn't know, and "
+        "SIGKILL or a crash during interpreter exit can leave no trace in a log.");
   } else {
     add_advice(sentences, unknown_table, hunted(log));
-    if (crashed(hunted(log))) sentences.emplace_back("How often it happens, and since which release.");
+    if (crashed(hunted(log)) && !cause_of(log))
+      sentences.emplace_back("How often it happens, and since which release.");
   }
   if (log.thinned) {
     sentences.emplace_back(
@@ -174,24 +226,37 @@ std::vector<NextStep> next_steps(const LogReading& log, const std::string& log_n
              fmt::format("crashbisect run --until-hit {}", job)}};
   }
   const Death& death = hunted(log);
+  const std::string flags = run_flags(death);
+  const auto cause = cause_of(log);
   std::vector<NextStep> steps;
+  if (cause) {
+    steps.push_back({"After the mend, see whether it still happens",
+                     fmt::format("crashbisect run --until-hit{} {}", flags, job)});
+    if (!cause->certain)
+      steps.push_back({"If it does, look further", fmt::format("crashbisect diagnose {}", job)});
+    return steps;
+  }
   if (killed_by(death, "SIGKILL") || death.vanished) {
     steps.push_back(
         {"On the machine where it ran, ask the kernel", "dmesg -T | grep -iE 'out of memory|segfault'"});
   }
-  const std::string flags = run_flags(death);
   steps.push_back(
       {crashed(death) ? "Catch it again, with every thread's native stack" : "Run it again under watch",
        fmt::format("{}crashbisect run --until-hit{} {}",
                    is_cuda_error(death) ? "CUDA_LAUNCH_BLOCKING=1 " : "", flags, job)});
   if (death.event.kind == Outcome::killed || death.vanished) return steps;
-  std::string package = suspect_package(death.event);
-  if (package.empty()) package = "PACKAGE";
-  const auto version = log.versions.find(package);
   if (crashed(death) || !flags.empty()) {
-    steps.push_back({"If an older release was fine, find the first that isn't",
-                     fmt::format("crashbisect bisect --good {0}=OLDER --bad {0}={1}{2} {3}", package,
-                                 version == log.versions.end() ? "YOURS" : version->second, flags, job)});
+    const auto [package, reason] = package_to_bisect(log, death.event);
+    if (const auto version = log.versions.find(package); version != log.versions.end()) {
+      // An index lists a release without its build's label: 2.3.1 for 2.3.1+cu121.
+      steps.push_back({reason + ". Find the release in which it began",
+                       fmt::format("crashbisect bisect --bad {}={}{} {}", package,
+                                   version->second.substr(0, version->second.find('+')), flags, job)});
+    } else {
+      steps.push_back({package.empty() ? "Find the package, and the release in which it began"
+                                       : reason + ". Find the release in which it began",
+                       fmt::format("crashbisect diagnose{} {}", flags, job)});
+    }
   }
   if (log_name != "-") {
     steps.push_back({"Or start a recipe from this log",

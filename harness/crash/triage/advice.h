@@ -1,11 +1,13 @@
 // What a person should make of a log: what it means, what it can't tell, and what to try.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "crash/log/reader.h"
+#include "crash/triage/known_causes.h"
 
 namespace crashbisect::crash {
 
@@ -16,6 +18,8 @@ struct NextStep {
 
 // Sentences that explain one death.
 std::vector<std::string> meanings_of(const Death& death);
+// The cause of the log's main failure, if it is one that needs no bisect.
+std::optional<KnownCause> cause_of(const LogReading& log);
 // Sentences on what the log leaves open.
 std::vector<std::string> unknowns_of(const LogReading& log);
 // `log_name` is "-" for standard input.

@@ -54,7 +54,7 @@ Fit fit_of_numpy_2(const Event& event, const LogReading& log) {
   if (failed_import.found_in(event.message) || (event.exception == "ImportError" && event.message.empty()))
     return Fit::certain;
   // Programs often survive numpy's warning, so it doesn't explain just any later failure.
-  return event.signal == "SIGSEGV" ? Fit::likely : Fit::no;
+  return event.signal == "SIGSEGV" || event.exception == "ImportError" ? Fit::likely : Fit::no;
 }
 
 constexpr CauseRule cause_table[] = {

@@ -138,7 +138,7 @@ void add_death(TextLines& lines, const Death& death, size_t frames) {
 
 std::string triage_text(const LogReading& log, const std::string& log_name) {
   TextLines lines;
-  if (log.deaths.empty()) lines.emplace_back("No crash or error was found in this log.");
+  if (log.deaths.empty()) lines.emplace_back("Nothing in this log was recognised as a crash or an error.");
   for (size_t at = 0; at < log.deaths.size() && at <= other_deaths_shown; ++at) {
     if (at > 0) lines.emplace_back();
     add_death(lines, log.deaths[at], at == 0 ? frames_shown : 2);
@@ -146,6 +146,10 @@ std::string triage_text(const LogReading& log, const std::string& log_name) {
   if (log.deaths.size() > other_deaths_shown + 1) {
     lines.insert(lines.end(), {"", fmt::format("And {} more; --json lists them all.",
                                                log.deaths.size() - other_deaths_shown - 1)});
+  }
+  if (const auto cause = cause_of(log)) {
+    lines.insert(lines.end(), {"", "Cause and mend"});
+    add_paragraph(lines, "  ", cause->cause + " " + cause->mend);
   }
   for (const auto& [kind, title] : note_titles) {
     std::vector<std::string> items;
