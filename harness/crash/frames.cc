@@ -23,10 +23,12 @@ bool is_named_like_a_handler(const NativeFrame& frame) {
   return handler.found_in(frame.function);
 }
 
-// A handler returns through a frame of libc. If the first such frame in `frames` may be that one, drops it
-// and all before it. libc's frames at the outer end of a stack only start the thread.
+// A handler returns through a frame of libc or, on ARM, of the vDSO. If the first such frame in `frames` may
+// be that one, drops it and all before it. libc's frames at the outer end of a stack only start the thread.
 void drop_through_signal_return(std::vector<NativeFrame>& frames) {
-  const auto found = std::ranges::find_if(frames, is_libc_frame);
+  const auto found = std::ranges::find_if(frames, [](const NativeFrame& frame) {
+    return is_libc_frame(frame) || contains(frame.module, "vdso");
+  });
   if (found == frames.end() || found - frames.begin() > deepest_handler) return;
   if (!std::all_of(
           found + 1, frames.end(),
@@ -103,14 +105,16 @@ bool is_runtime_frame(const NativeFrame& frame) {
 
 void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view signal, bool traced_in_handler) {
   static const BytePattern raises(R"(^(?:_*(?:GI_)?raise|gsignal)$)");
+  static const BytePattern returns("^(?:__restore_rt|_sigtramp|<signal handler)");
   const auto last_handler = std::find_if(frames.rbegin(), frames.rend(), [&](const NativeFrame& frame) {
     return is_handler_frame(frame) ||
            (&frame - frames.data() < deepest_handler && is_named_like_a_handler(frame));
   });
   // After these come the handler's nameless frames.
   const bool from_dump = last_handler != frames.rend() && last_handler->function == "_Py_DumpStack";
+  const bool past_the_return = last_handler != frames.rend() && returns.found_in(last_handler->function);
   frames.erase(frames.begin(), last_handler.base());
-  if (from_dump || traced_in_handler) drop_through_signal_return(frames);
+  if (from_dump || (traced_in_handler && !past_the_return)) drop_through_signal_return(frames);
   // A fault's trace that begins in raise was taken when an earlier handler raised the signal again.
   const auto raise =
       std::ranges::find_if(frames, [](const NativeFrame& frame) { return raises.found_in(frame.function); });

@@ -47,7 +47,24 @@ def test_text_tells_the_death_from_its_aftermath_and_suggests_a_command(project)
     text = project.run("triage", LOGS / "torchrun.log").stdout
     assert text.startswith("Crash: SIGSEGV in attend\n")
     assert "ChildFailedError" in text.partition("Aftermath")[2]
-    assert "crashbisect bisect --good fused=OLDER --bad fused=YOURS" in text
+    assert "It failed in fused" in text
+    assert "crashbisect diagnose -- python" in text
+
+
+def test_the_command_has_the_logs_own_package_and_version(project):
+    log = "We use fused 2.4.1+cu121 and numpy 1.26.4.\n" + (LOGS / "torchrun.log").read_text()
+    result = project.run("triage", "--json", "-", input=log).json
+    assert "crashbisect bisect --bad fused=2.4.1 -- python YOUR_SCRIPT.py" in result["next"]
+    assert result["cause"] is None
+
+
+def test_a_known_cause_gets_its_mend_and_no_bisect(project):
+    log = "numpy==1.26.4\nOMP: Error #15: Initializing libomp.so, but found libiomp5.so already initialized.\n"
+    text = project.run("triage", "-", input=log).stdout
+    assert "two OpenMP runtimes" in text.partition("Cause and mend")[2]
+    assert "crashbisect bisect" not in text
+    cause = project.run("triage", "--json", "-", input=log).json["cause"]
+    assert (cause["name"], cause["certain"]) == ("two-openmp", True)
 
 
 def test_a_bystander_is_neither_the_headline_nor_the_package_to_bisect(project):
@@ -55,12 +72,13 @@ def test_a_bystander_is_neither_the_headline_nor_the_package_to_bisect(project):
     assert text.startswith("Crash: SIGSEGV\n")
     assert "copy_shard_to_host" in text.partition("Bystanders")[2]
     assert "Which thread faulted" in text
-    assert "--bad PACKAGE=" in text
+    assert "--bad" not in text
+    assert "It failed in" not in text
 
 
 @pytest.mark.parametrize("text", ["", "step 1\nall done\n"])
 def test_a_log_without_a_failure_says_so(project, text):
-    assert project.run("triage", "-", input=text).stdout.startswith("No crash or error")
+    assert project.run("triage", "-", input=text).stdout.startswith("Nothing in this log was recognised")
     assert project.run("triage", "--json", "-", input=text).json["events"] == []
 
 

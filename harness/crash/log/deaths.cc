@@ -75,6 +75,8 @@ void DeathCollector::take(const LogLine& line, const LineScan& scan) {
   line_ = &line;
   ++stream_->clock;
   ++lines_taken_;
+  if (line.text.size() > 1 && line.text[0] == '#' && line.text[1] >= '0' && line.text[1] <= '9')
+    stream_->numbered_frame_seen = stream_->clock;
   const bool plain =
       match == nullptr || match->rule->mark == Mark::odd_exception || match->rule->mark == Mark::hint;
   if (std::exchange(stream_->wants_message, false) && plain && stream_->death != nullptr) {
@@ -208,6 +210,7 @@ DeathCollector::Open* DeathCollector::recent(size_t within) {
 DeathCollector::Open* DeathCollector::dying_of(const std::string& signal) {
   Open* death = recent(lines_within_a_death);
   if (death == nullptr || death->reported_by_parent || !can_end_by(*death, signal)) return nullptr;
+  if (death->only_a_backtrace && death->proof == Proof::none) return nullptr;
   const bool fatal = death->proof != Proof::none && death->event.kind != Outcome::error;
   return fatal ? death : recent(lines_after_a_hint);
 }

@@ -57,6 +57,8 @@ class DeathCollector {
     std::string faulting_lwp{};
     std::map<std::string_view, std::string> pid_by_dialect{};
     bool threads_listed = false;     // a list of stacks has begun, so another banner is another death
+    bool list_is_headless = false;   // its first stack, the faulting thread's, was cut off
+    bool only_a_backtrace = false;   // nothing above it said that a process died
     bool traced_in_handler = false;  // its stack comes from backtrace() in a signal handler
   };
 
@@ -65,6 +67,7 @@ class DeathCollector {
     Open* death = nullptr;
     Sink sink = Sink::none;
     std::string_view stack_dialect{};
+    size_t numbered_frame_seen = 0;  // the clock at the last line that began like "#3"
     bool after_gap = false;
     bool wants_message = false;
     // The Python traceback being read.
@@ -107,6 +110,8 @@ class DeathCollector {
   void on_dump_line(const RuleMatch& match);
   void on_stack_heading(const RuleMatch& match);
   Open& owner_of_stack(const RuleMatch& match);
+  void begin_lone_backtrace();
+  void weigh_lone_frame(Open& death, const NativeFrame& frame);
   void on_native_line(const RuleMatch& match);
   void on_native_frame(Open& death, const RuleMatch& match);
   static void settle_threads(Open& death);

@@ -59,7 +59,10 @@ void DeathCollector::on_exit_report(const RuleMatch& match, Proof proof) {
     death->event.native_frames.push_back({.module = match["module"]});
   }
   if (!may_precede_the_end(match.dialect)) death->reported_by_parent = true;
-  if (match.dialect == "valgrind" && death == stream_->death && death->event.native_frames.empty()) {
+  // A weak report opens no stack in a trial, where the lines after it may be any process's.
+  const bool stack_follows =
+      match.dialect == "valgrind" || (match.dialect == "signal handler" && origin_ == LogOrigin::pasted);
+  if (stack_follows && death == stream_->death && death->event.native_frames.empty()) {
     stream_->stack_dialect = match.dialect;
     stream_->sink = Sink::faulting;
   }

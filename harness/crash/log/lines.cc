@@ -56,6 +56,8 @@ std::string plain_text(std::string_view raw) {
 std::string text_of_record(std::string_view line) {
   static const BytePattern record(
       R"re(^\s*(?:\{(?:.*,)?\s*)?"(?:log|textPayload|MESSAGE)": ?"((?:\\.|[^"\\])*)")re");
+  // rsyslog writes a message's line breaks as "#012".
+  if (contains(line, "#012#")) return replace_all(line, "#012", "\n") + "\n";
   std::string escaped;
   if (!contains(line, "\":") || !record.found_in(line, &escaped)) return {};
   std::string text;

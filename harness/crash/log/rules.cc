@@ -195,7 +195,7 @@ constexpr LogRule rule_table[] = {
 
     // Whoever says that a child died: "exited with signal 11", "was sent SIGSEGV", "exit code -11", "(139)".
     {Mark::child_died, "exit status", "~{signal_cue}", R"re({ended}{joined}{signal})re"},
-    {Mark::child_died, "signal handler", "~{signal_cue}", R"re(\b(?i:received|caught|got){joined}{signal})re"},
+    {Mark::child_died, "signal handler", "~{signal_cue}", R"re((?:\b(?i:received|caught|got)|^\W*(?i:error|fatal)){joined}{signal})re"},
     {Mark::child_died, "exit status", "~{signal_cue}",
      R"re((?:(?i:\bsignal):? |status=)(?P<number>\d\d?) (?:[(,] SIG[A-Z]|/[A-Z]{3})|\bsignal['"]?[:=] ['"]?(?P<signal>SIG[A-Z]{3,4}|segmentation fault|aborted|bus error|illegal instruction|killed))re"},
     {Mark::child_died, "exit status", "~{status_cue}",

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "crash/frames.h"
 #include "crash/log/deaths.h"
+#include "crash/log/signals.h"
+#include "crash/pattern.h"
 
 namespace crashbisect::crash {
 namespace {
@@ -141,13 +143,16 @@ void DeathCollector::on_stack_heading(const RuleMatch& match) {
   stream_->stack_dialect = match.dialect;
   stream_->after_gap = false;
   if (mark == Mark::core_dumped) return;
+  if (mark == Mark::next_thread && match.dialect == "coredumpctl" && !death.threads_listed)
+    death.list_is_headless =
+        stream_->numbered_frame_seen > 0 && stream_->numbered_frame_seen + 1 == stream_->clock;
   if (mark != Mark::reversed_stack) death.threads_listed = true;
   // The kernel's line gives a library and no more.
   const bool has_stack = std::ranges::any_of(death.event.native_frames, [](const NativeFrame& frame) {
     return !frame.function.empty() || frame.offset != 0;
   });
   if (mark == Mark::crashed_thread || mark == Mark::reversed_stack ||
-      (mark == Mark::next_thread && !has_stack)) {
+      (mark == Mark::next_thread && !has_stack && !death.list_is_headless)) {
     death.event.native_frames.clear();
     death.faulting_lwp = name_of(match, "id");
     stream_->sink = Sink::faulting;
@@ -160,7 +165,37 @@ void DeathCollector::on_stack_heading(const RuleMatch& match) {
   }
 }
 
+// People paste a debugger's backtrace without the debugger's report of the signal: under the shell's line, or
+// with nothing above it.
+void DeathCollector::begin_lone_backtrace() {
+  const Open* death = recent(lines_within_a_stack);
+  if (death == nullptr || (death->only_a_backtrace && death->proof == Proof::none)) {
+    start_death("", Proof::none).only_a_backtrace = true;
+  } else if (death->event.kind != Outcome::crash || !death->event.native_frames.empty() ||
+             death->has_banner || stream_->sink != Sink::none) {
+    return;
+  }
+  stream_->sink = Sink::faulting;
+}
+
+// A backtrace alone may be of a healthy process. It shows a crash if the thread is in abort or in a handler.
+void DeathCollector::weigh_lone_frame(Open& death, const NativeFrame& frame) {
+  static const BytePattern argument(R"([( ]sig(?:no|num|nal)?=(?:\w+@entry=)?(\d+)[,)])");
+  static const BytePattern aborts(R"(^_*(?:GI_)?abort$)");
+  Event& event = death.event;
+  if (std::string number; event.signal.empty() && argument.found_in(line_->text, &number))
+    event.signal = signal_of_word(number);
+  if (event.signal.empty() && aborts.found_in(frame.function)) event.signal = "SIGABRT";
+  const bool dying = aborts.found_in(frame.function) || is_handler_frame(frame);
+  if (dying && is_crash_signal(event.signal)) {
+    death.proof = std::max(death.proof, Proof::weak);
+    death.dialects.emplace("gdb");
+  }
+}
+
 void DeathCollector::on_native_line(const RuleMatch& match) {
+  if (origin_ == LogOrigin::pasted && match.rule->cue != in_stack && line_->text.starts_with("#0 "))
+    begin_lone_backtrace();
   Open* death = recent(lines_within_a_stack);
   if (death == nullptr) return;
   switch (match.rule->mark) {
@@ -199,12 +234,6 @@ void DeathCollector::on_native_line(const RuleMatch& match) {
 }
 
 void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
-  // People paste a debugger's backtrace under the shell's line, without the debugger's own report of the
-  // signal.
-  if (origin_ == LogOrigin::pasted && stream_->sink == Sink::none && line_->text.starts_with("#0 ") &&
-      death.event.kind == Outcome::crash && death.event.native_frames.empty() && !death.has_banner) {
-    stream_->sink = Sink::faulting;
-  }
   if (stream_->sink == Sink::none || (match.rule->dialect == "Rust" && !death.dialects.contains("Rust")))
     return;
   const bool own = stream_->sink == Sink::faulting || death.event.threads.empty();
@@ -223,7 +252,9 @@ void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
   }
   // absl names the faulting frame first, and then lists its handler's frames before the callers.
   if (match.rule->dialect == "absl" && is_handler_frame(frame)) return;
-  if (own && match.dialect == "backtrace" && death.has_banner) death.traced_in_handler = true;
+  if (own && match.dialect == "backtrace" && (death.has_banner || death.dialects.contains("signal handler")))
+    death.traced_in_handler = true;
+  if (death.only_a_backtrace) weigh_lone_frame(death, frame);
   if (add_frame(frames, std::move(frame), frames_kept_) && match.dialect == "Paddle")
     std::rotate(frames.begin(), frames.end() - 1, frames.end());
 }

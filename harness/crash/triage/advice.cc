@@ -130,21 +130,26 @@ bool is_platform(const std::string& name) {
   return name == "python" || name == "cuda" || name == "cudnn" || name == "nccl" || name == "pip";
 }
 
-// The package whose versions the log names and whose name is in the innermost frame of its own code.
+// Libraries and namespaces that aren't named after the package that has them.
+constexpr std::pair<std::string_view, std::string_view> native_names[] = {
+    {"xla", "jaxlib"},      {"at", "torch"},        {"c10", "torch"},        {"c10d", "torch"},
+    {"arrow", "pyarrow"},   {"parquet", "pyarrow"}, {"phi", "paddlepaddle"}, {"paddle", "paddlepaddle"},
+    {"cv", "opencv-python"}};
+
+// The package that the innermost frames are named after, of those whose versions the log gives.
 std::string package_in_frames(const LogReading& log, const Event& event) {
-  const auto own = std::ranges::find_if_not(event.native_frames, is_runtime_frame);
-  if (own == event.native_frames.end()) return {};
-  const std::string library = lower(stable_library_name(own->module)),
-                    function = stable_function_name(own->function);
-  for (const auto& [name, version] : log.versions) {
-    const std::string module = replace_all(name, "-", "_");
-    const auto names = [&](const std::string& text) {
-      return text == module || text.starts_with(module + "_") || text.starts_with(module + "::");
-    };
-    if (!is_platform(name) && (names(function) || names(library.substr(library.starts_with("lib") ? 3
-                                                                       : library.starts_with('_') ? 1
-                                                                                                  : 0))))
-      return name;
+  static const BytePattern first_word("^(?:lib|_)?([A-Za-z0-9]+)");
+  for (const NativeFrame& frame : event.native_frames) {
+    if (is_runtime_frame(frame)) continue;
+    for (const std::string& name :
+         {stable_library_name(frame.module), stable_function_name(frame.function)}) {
+      std::string word;
+      if (!first_word.found_in(lower(name), &word)) continue;
+      for (const auto& [native, package] : native_names) {
+        if (word == native) word = package;
+      }
+      if (log.versions.contains(word) && !is_platform(word)) return word;
+    }
   }
   return {};
 }
@@ -153,8 +158,9 @@ std::string package_in_frames(const LogReading& log, const Event& event) {
 std::pair<std::string, std::string> package_to_bisect(const LogReading& log, const Event& event) {
   std::string package = suspect_package(event);
   if (package == "jaxlib" && !log.versions.contains(package) && log.versions.contains("jax")) package = "jax";
-  if (package.empty()) package = package_in_frames(log, event);
   if (!package.empty()) return {package, "It failed in " + package};
+  package = package_in_frames(log, event);
+  if (!package.empty()) return {package, package + " is in the stack"};
   for (const auto& [name, version] : log.versions) {
     if (is_platform(name)) continue;
     if (!package.empty()) return {};
