@@ -16,11 +16,19 @@ bool is_libc_frame(const NativeFrame& frame) {
 // A handler's own frames are few, so a frame further out belongs to the program whatever its name.
 constexpr std::ptrdiff_t deepest_handler = 12;
 
+// The frame through which a handler returns. Without debug symbols, it gets the name of the function before
+// it.
+bool is_signal_return(const NativeFrame& frame) {
+  static const BytePattern name(
+      "^(?:__restore_rt|_sigtramp|<signal handler called>|__kernel_rt_sigreturn|__sigaction|__funlockfile)$");
+  return name.found_in(frame.function);
+}
+
 bool is_named_like_a_handler(const NativeFrame& frame) {
   static const BytePattern handler(
-      R"(^_sigtramp|^handler_SIG|^VMError::|^JVM_handle_|::SignalHandle\b|TraceBackString|RunSignalHandlers|)"
+      R"(^handler_SIG|^VMError::|^JVM_handle_|::SignalHandle\b|TraceBackString|RunSignalHandlers|)"
       R"((?i:(?:^|::)(?:sig(?:segv|nal)?|segv|segfault|crash|fatal_?signal)_?handler(?:$|\()))");
-  return handler.found_in(frame.function);
+  return is_signal_return(frame) || handler.found_in(frame.function);
 }
 
 // A handler returns through a frame of libc or, on ARM, of the vDSO. If the first such frame in `frames` may
@@ -105,14 +113,14 @@ bool is_runtime_frame(const NativeFrame& frame) {
 
 void drop_handler_frames(std::vector<NativeFrame>& frames, std::string_view signal, bool traced_in_handler) {
   static const BytePattern raises(R"(^(?:_*(?:GI_)?raise|gsignal)$)");
-  static const BytePattern returns("^(?:__restore_rt|_sigtramp|<signal handler)");
+
   const auto last_handler = std::find_if(frames.rbegin(), frames.rend(), [&](const NativeFrame& frame) {
     return is_handler_frame(frame) ||
            (&frame - frames.data() < deepest_handler && is_named_like_a_handler(frame));
   });
   // After these come the handler's nameless frames.
   const bool from_dump = last_handler != frames.rend() && last_handler->function == "_Py_DumpStack";
-  const bool past_the_return = last_handler != frames.rend() && returns.found_in(last_handler->function);
+  const bool past_the_return = last_handler != frames.rend() && is_signal_return(*last_handler);
   frames.erase(frames.begin(), last_handler.base());
   if (from_dump || (traced_in_handler && !past_the_return)) drop_through_signal_return(frames);
   // A fault's trace that begins in raise was taken when an earlier handler raised the signal again.

@@ -118,10 +118,14 @@ std::string hang_key(const Event& event) {
 
 std::string crash_key(const Event& event) {
   const bool sanitized = contains(event.message, "Sanitizer: ");
-  const bool says_nothing = event.message.starts_with("terminate called") ||
-                            event.message == "stack overflow" ||
-                            (event.message.empty() && event.exception.empty());
-  const std::string what = event.signal + " " + event.exception + " " + stable_message(event.message);
+  // ROCm words every bad access on a GPU alike.
+  const bool on_gpu = event.message.starts_with("Memory access fault by GPU") ||
+                      event.message.starts_with("HW Exception by GPU") ||
+                      event.message.starts_with("HSA_STATUS_ERROR");
+  const std::string message = on_gpu ? "" : event.message;
+  const bool says_nothing = message.starts_with("terminate called") || message == "stack overflow" ||
+                            (message.empty() && event.exception.empty());
+  const std::string what = event.signal + " " + event.exception + " " + stable_message(message);
   // A message names the broken rule better than a stack does, and it is there with or without a tracer.
   return says_nothing || sanitized ? what + " " + place_key(event) : what;
 }

@@ -24,6 +24,13 @@ void check_event(const Event& event) {
 void check_log(std::string_view bytes) {
   const LogReading log = read_log(bytes);
   for (const Death& death : log.deaths) check_event(death.event);
+  for (const Death& death : log.deaths) {
+    if (const auto cause = known_cause(death.event, log))
+      invariant(!cause->mend.empty(), "a cause has a mend");
+  }
+  for (const NextStep& step : next_steps(log, "-"))
+    invariant(step.command.find_first_of(";$`\n") == std::string::npos,
+              "a log adds no shell syntax to a command");
   const std::string recipe = draft_for_log(log, "-", {});
   invariant(printable(recipe) == recipe, "a recipe is printable");
 

@@ -64,6 +64,9 @@ std::string_view DeathCollector::stack_dialect(const LogLine& line) const {
   const auto found = streams_.find(line.source);
   if (found == streams_.end()) return {};
   const Stream& stream = found->second;
+  // Stored trials were signed without these lines, and a trial's signature must not change.
+  if (origin_ == LogOrigin::captured && (stream.stack_dialect == "Paddle" || stream.stack_dialect == "gdb"))
+    return {};
   const bool open = stream.death != nullptr && stream.clock - stream.death->last_seen < lines_within_a_death;
   return open ? stream.stack_dialect : std::string_view();
 }
@@ -133,6 +136,8 @@ void DeathCollector::dispatch(const RuleMatch& match) {
     case Mark::reversed_stack:
       on_traceback_line(match);
       return on_stack_heading(match);
+    case Mark::plain_stack:
+      return on_plain_stack(match);
     case Mark::core_dumped:
     case Mark::crashed_thread:
     case Mark::next_thread:

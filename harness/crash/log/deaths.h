@@ -110,6 +110,7 @@ class DeathCollector {
   void on_dump_line(const RuleMatch& match);
   void on_stack_heading(const RuleMatch& match);
   Open& owner_of_stack(const RuleMatch& match);
+  void on_plain_stack(const RuleMatch& match);
   void begin_lone_backtrace();
   void weigh_lone_frame(Open& death, const NativeFrame& frame);
   void on_native_line(const RuleMatch& match);

@@ -113,6 +113,13 @@ class PrefixStripper {
   std::map<std::string, int> next_rust_frame_;
 };
 
+// People put single backticks around a whole line, or around several.
+void drop_code_marks(std::string& text) {
+  if (!text.starts_with('`') && !text.ends_with('`')) return;
+  static const BytePattern marked("^`?([^`]+)`?$");
+  if (std::string inner; marked.found_in(text, &inner)) text = trim(inner);
+}
+
 // A CI page, an editor or `cat -n` puts its number before each line. Numbers that count up from 0 are a
 // stack's.
 void drop_line_numbers(std::vector<LogLine>& lines) {
@@ -175,6 +182,7 @@ void for_each_log_line(std::string_view text, size_t first_line, LogOrigin origi
   std::vector<LogLine> batch;
   const auto flush = [&] {
     if (origin == LogOrigin::pasted) {
+      for (LogLine& line : batch) drop_code_marks(line.text);
       drop_line_numbers(batch);
       batch = unwrap_lines(std::move(batch));
     }

@@ -15,7 +15,7 @@ namespace {
 // than its word to count as a crash.
 // clang-format off
 constexpr std::pair<std::string_view, std::string_view> launcher_table[] = {
-    {"torchrun", R"(failed\s*\(exitcode:.*local_rank|\)\s*received\s*by\s*PID|^exitcode\s*:\s*-\d+\s*\(pid)"},
+    {"torchrun", R"(failed\s*\(exitcode:.*local_rank|\(SIG\w+\)\s*received\s*by\s*PID|^exitcode\s*:\s*-\d+\s*\(pid)"},
     {"torch.multiprocessing", R"(Exception:\s*process\s*\d+\s*terminated\s*with\s*signal)"},
     {"DataLoader", R"(DataLoader\s*worker\s*\(pid\s*\d+\)\s*is\s*killed)"},
     {"subprocess", R"(Error:\s*Command.*died\s*with\s*<Signals)"},
@@ -48,13 +48,15 @@ std::string_view launcher_of(std::string_view line) {
 // People's sentences, source code, test names, and programs that say what they would do about a signal.
 bool only_talks(std::string_view line, size_t start) {
   static const BytePattern anywhere(
-      R"(\bI(?:'| [a-z])|(?i:\b(?:we|my|our|anyone|handlers? for|sometimes|occasionally|randomly|always|usually)\s)|)"
+      R"(\bI(?:'| [a-z])|(?:^|\s)i(?:'m|'ve| [a-z]{2})|(?i:\b(?:indicates|means|we|my|our|anyone|handlers? for|sometimes|occasionally|randomly|always|usually)\s)|)"
       R"(^(?:assert|raise|def|elif|return|echo|print|#+|//|\d+\.|[-*] )(?:[\s(]|\b)|\s(?:PASSED|XFAIL)\b|\?$)");
   static const BytePattern before(
       R"((?i)\b(?:if|when(?:ever)?|unless|you|it|this|that|which|means?|may|might|should|would|could|can|will|not|)"
       R"(expect(?:s|ed|ing)?|install\w*|regist\w*|handl(?:es?|ing)|ignor\w*|simulat\w*|send(?:ing)?)(?::|\s))");
+  static const BytePattern open_quote(R"([a-z],? "[^"]*$)");
   const std::string_view lead = line.substr(0, start);
-  return anywhere.found_in(line) || before.found_in(lead) || std::ranges::count(lead, '`') % 2 == 1;
+  return anywhere.found_in(line) || before.found_in(lead) || open_quote.found_in(lead) ||
+         std::ranges::count(lead, '`') % 2 == 1;
 }
 
 }  // namespace

@@ -5,9 +5,9 @@ namespace {
 
 // In patterns, {how} is a signal as strsignal words it, {version} a release number, {known} the name of a
 // package that logs often mention without saying "version", and {unquoted} whatever may precede a message
-// that isn't part of a sentence. {translated} is {how} in other languages, and {line} is bash's word for a
-// line. {ended} is a verb for a process's end, {joined} the small words after it, and {signal}, {status} and
-// {windows} capture the ways to say how it ended.
+// that isn't part of a sentence. {translated} is {how} in other languages, {core} is "(core dumped)" and
+// {line} is "line" in any. {ended} is a verb for a process's end, {joined} the small words after it, and
+// {signal}, {status} and {windows} capture the ways to say how it ended.
 // clang-format off
 constexpr LogRule rule_table[] = {
     // These stacks' lines look like ordinary text, so they count only under their own headings.
@@ -29,16 +29,22 @@ constexpr LogRule rule_table[] = {
     {Mark::other_thread, "macOS", in_stack, R"re(^Thread (?P<id>\d+):)re"},
     {Mark::native_frame, "macOS", in_stack,
      R"re(^\d+\s+(?:\?\?\?|(?P<module>\S.*?))\s+0x[0-9a-f]+ (?:\?\?\?|(?:0x[0-9a-f]+|0|(?P<function>.+?)) \+ \d+(?: [(\[].*)?)?$)re"},
+    {Mark::native_frame, "gdb", in_stack, R"re(^0x[0-9a-f]+ in (?P<function>.+?)\s+\((?:|[\w@]+=.*)\)(?: from (?P<module>\S+)| at \S+)?$)re"},
     {Mark::crashed_thread, "lldb", in_stack, R"re(^\* thread #\d+.*stop reason = (?:EXC_|signal SIG[^S]|signal SIGSEGV))re"},
     {Mark::other_thread, "lldb", in_stack, R"re(^thread #(?P<id>\d+))re"},
     {Mark::native_frame, "lldb", in_stack,
-     R"re(^\*? frame #\d+: 0x[0-9a-f]+(?: (?P<module>[^`]+)`(?:___lldb_unnamed\S*|(?P<function>.+?))(?: \+ \d+| at \S+)?(?: \[\w+\])*)?$)re"},
+     R"re(^\*? frame #\d+: 0x[0-9a-f]+(?: (?P<module>[^`\s]+)[`\s](?:___lldb_unnamed\S*|(?P<function>.+?))(?: \+ \d+)?(?:\s+at\s+\S+)?(?: \[\w+\])*)?$)re"},
     {Mark::native_frame, "valgrind", in_stack,
      R"re(^==\d+== (?:at|by) 0x[0-9A-F]+: (?:\?\?\?|(?P<function>.+?))(?: \((?:in (?P<module>[^()]+)|[^()]+:\d+)\))?$)re"},
     {Mark::stack_end, "valgrind", in_stack, R"re(^==\d+== (?:Address 0x|HEAP SUMMARY|If you believe))re"},
     {Mark::dump_frame, "py-spy", in_stack, R"re(^(?P<function>[\w.<>]+) \((?P<file>[^()]*(?:\.py|>)):(?P<line>\d+)\)$)re"},
     {Mark::native_frame, "py-spy", in_stack,
      R"re(^(?:0x[0-9a-f]+|(?P<function>\S.*?))\s+\((?:[^()\s]+:\d+|(?P<module>[^()\s]+\.so[.\d]*|python[\d.]*))\)$)re"},
+    // UCX's, Boost.Stacktrace's, and backtrace_symbols's behind any label.
+    {Mark::native_frame, "signal handler", in_stack, R"re(^\d+ 0x[0-9a-f]{16} (?:\?\?\?|(?P<function>\S.*?))\(\)\s+\S*:\d+$)re"},
+    {Mark::native_frame, "signal handler", in_stack, R"re(^\d+# (?:0x[0-9A-F]+|(?P<function>.+?))\s+(?:in\s+(?P<module>\S+)|at\s+\S+)$)re"},
+    {Mark::native_frame, "signal handler", in_stack,
+     R"re((?:^|\s)(?P<module>[^\s()\[]+)(?:\((?P<function>.*?) (?:\+ (?P<offset>0x[0-9a-f]+))?\))? \[0x[0-9a-f]+\]$)re"},
     {Mark::native_frame, "Paddle", in_stack, R"re(^\d+\s+(?P<function>[A-Za-z_]\w*(?:$|::|[(<_]|\s+[\w:]+(?:::|[(<])).*))re"},
 
     // Frames come first: a path or a function's name may contain any of the words below.
@@ -141,9 +147,9 @@ constexpr LogRule rule_table[] = {
     {Mark::banner, "gdb", "receivedsignalSIG|terminatedwithsignalSIG",
      R"re(^(?:Program|Thread (?P<id>[\d.]+)(?: "(?P<name>[^"]*)")?) (?:received|terminated with) signal (?P<signal>SIG(?:SEGV|ABRT|BUS|FPE|ILL|SYS|KILL)),)re"},
     {Mark::banner, "JVM", "~ at pc=", R"re(^#? (?P<signal>SIG[A-Z]+|EXCEPTION_[A-Z_]+) \(0x[0-9a-f]+\) at pc=0x[0-9a-f]+, pid=(?P<pid>\d+))re"},
-    {Mark::banner, "Go", "~\\[signal SIG", R"re(^\[signal (?P<signal>SIG[A-Z]+):.* code=\w+ addr=(?P<address>0x[0-9a-f]+))re"},
+    {Mark::banner, "Go", "~\\[signal [S0]", R"re(^\[signal (?:(?P<signal>SIG[A-Z]+):.*|0xb) code=\w+ addr=(?P<address>(?:0x)?[0-9a-f]+))re", "SIGSEGV"},
     {Mark::banner, "Go", "~SIG[A-Z]+: [a-z]",
-     R"re(^(?P<signal>SIG[A-Z]+): (?:segmentation violation|abort|bus error|illegal instruction|floating-point exception)$)re"},
+     R"re({unquoted}(?P<signal>SIG[A-Z]+): (?:segmentation violation|abort|bus error|illegal instruction|floating-point exception)$)re"},
     {Mark::banner, "macOS", "~Exception Type:", R"re(^Exception Type: EXC_\w+ \((?P<signal>SIG[A-Z]+))re"},
     {Mark::crashed_thread, "macOS", "~\\d Crashed:", R"re(^Thread (?P<id>\d+) Crashed:)re"},
     {Mark::banner, "lldb", "~stop reason = ",
@@ -152,6 +158,8 @@ constexpr LogRule rule_table[] = {
     {Mark::core_dumped, "coredumpctl", "~dumped core", R"re(Process (?P<pid>\d+) \(.*\) of user \d+ dumped core)re"},
     {Mark::next_thread, "coredumpctl", "~Stack trace of thread", R"re(^Stack trace of thread (?P<id>\d+):)re"},
     {Mark::live_thread, "py-spy", "~ \\((?:idle|active)", R"re(^Thread (?P<id>\d+|0x[0-9A-Fa-f]+) \((?:idle|active)(?:\+gil)?\)(?:: "(?P<name>.*)")?$)re"},
+    {Mark::plain_stack, "signal handler", "~[Bb]acktrace(?::| \\(tid)|[Ss]tack ?[Tt]race:",
+     R"re(^[=*-]* (?i:(?:native\s)?(?:backtrace|stack trace))(?::| \(tid: \d+\)) [=*-]*$)re"},
     {Mark::reversed_stack, "Paddle", "C++Traceback", R"re(C\+\+ Traceback \(most recent call last\))re"},
     {Mark::exit_report, "Paddle", "~by the operating system", R"re(FatalError: (?:`|A serious error \()(?P<signal>[^`)]+)[`)] is detected by the operating system)re"},
     {Mark::debugger_switch, "gdb", "(LWP", R"re(^\[(?:Switching to|Current thread is \d+ \() Thread 0x[0-9a-f]+ \(LWP (?P<pid>\d+)\))re"},
@@ -176,6 +184,7 @@ constexpr LogRule rule_table[] = {
     {Mark::vanished, "Jupyter", "KernelRestarter|appearstohavedied|Kernelcrashed|DeadKernelError",
      R"re(KernelRestarter: restarting kernel|[Kk]ernel (?:for \S+ )?appears to have died|The Kernel crashed while|DeadKernelError:)re", "The Jupyter kernel died"},
     {Mark::vanished, "pytest-xdist", "~' crashed while running", R"re((?P<message>[Ww]orker '\w+' crashed while running ['"].+['"]))re"},
+    {Mark::vanished, "Dask", "~by unknown signal", R"re(was killed by unknown signal)re", "A Dask worker died"},
     {Mark::vanished, "Spark", "~Python worker exited unexp", R"re((?P<message>Python worker exited unexpectedly \(crashed\)))re"},
     {Mark::exit_report, "Slurm", "CANCELLEDAT", R"re(\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ (?P<message>DUE TO [A-Z\s]*[A-Z])?)re", "SIGTERM"},
     {Mark::exit_report, "Slurm", "srun:error", R"re(srun: error: \S+ tasks? [-\d,]+: (?:(?P<signal>{how})|Exited with exit code (?P<status>1[345]\d)))re"},
@@ -188,19 +197,28 @@ constexpr LogRule rule_table[] = {
     {Mark::exit_report, "shell", "~{translated}|Segmentation fault|Illegal instruction|Aborted",
      R"re((?:(?:{line} \d+|\d+ {line}) (?::|：) (?P<pid>\d+)|^\[\d+\][-+]\s+(?:\d+)?) (?P<signal>{translated}|{how}))re"},
     {Mark::exit_report, "shell", "~{translated}|コアダンプ",
-     R"re((?:^|[\]\d%]|/s)(?P<signal>{translated}|{how}) (?:\(|（)[^()]*(?:core|Speicherabzug|núcleo|geheugendump|zrzut|пам|çekirdek|minnesutskrift|核心|コア|코어)[^()]*(?:\)|）)(?:$|\s\s|\s+\S*python))re"},
+     R"re((?:^|[\]\d%]|/s)(?P<signal>{translated}|{how}) {core}(?:$|\s\s|\s+\S*python))re"},
     {Mark::bare_exit_report, "shell", "~{translated}", R"re((?:^|\])(?P<signal>{translated})$)re"},
     {Mark::bare_exit_report, "shell", "Segmentationfault|Aborted|Buserror|Illegalinstruction|Floatingpointexception|Killed|Terminated|breakpointtrap|BPTtrap|Aborttrap|Badsystemcall",
      R"re((?:^|[\]\d])(?P<signal>{how})(?:: \d+)?$)re"},
 
     // Whoever says that a child died: "exited with signal 11", "was sent SIGSEGV", "exit code -11", "(139)".
     {Mark::child_died, "exit status", "~{signal_cue}", R"re({ended}{joined}{signal})re"},
-    {Mark::child_died, "signal handler", "~{signal_cue}", R"re((?:\b(?i:received|caught|got)|^\W*(?i:error|fatal)){joined}{signal})re"},
+    {Mark::child_died, "signal handler", "~{signal_cue}", R"re((?:\b(?i:received|caught|got)|^\W*(?i:error|fatal|unhandled|BUG\])){joined}{signal})re"},
+    {Mark::child_died, "signal handler", "~{signal_cue}",
+     R"re((?:^\W*|: |\] ){signal}\)?(?:, segmentation fault)? (?i:received|caught|occurred|encountered|detected))re"},
+    {Mark::child_died, "signal handler", "~(?i:segfault)|Break \\*",
+     R"re(^[!*]+ (?:Segfault encountered|caught segfault|Break \*+ segmentation violation))re", "SIGSEGV"},
+    // The shell's words at the end of someone else's line, and backward-cpp's.
+    {Mark::child_died, "exit status", "~{signal_cue}|{translated}|core dumped",
+     R"re((?P<signal>{how}|{translated}) {core}\.?$)re"},
+    {Mark::child_died, "exit status", "~{signal_cue}",
+     R"re((?:^|[^\s"'`]|:\s|\s\s)(?P<signal>Segmentation fault|Bus error|Illegal instruction)(?:: \d+| \([^()]+ \[\S+\]\))?$)re"},
     {Mark::child_died, "exit status", "~{signal_cue}",
      R"re((?:(?i:\bsignal):? |status=)(?P<number>\d\d?) (?:[(,] SIG[A-Z]|/[A-Z]{3})|\bsignal['"]?[:=] ['"]?(?P<signal>SIG[A-Z]{3,4}|segmentation fault|aborted|bus error|illegal instruction|killed))re"},
     {Mark::child_died, "exit status", "~{status_cue}",
-     R"re((?:(?i:exit[-_\s]?(?:code|status|value)|returncode)['"]? (?:was|of|[:=])? ['"(]?|\bExited \(|\] Error |: exit |\b(?i:exit(?:ed|s)|terminated|died|killed|crashed|was sent) (?i:unexpectedly|abnormally|with|an?|non-zero|return|error|code|status|[\s:=,])*(?i:with|code|status) [:=]? |\b(?i:command|process|job|worker|task|script)\b.*\b(?:failed|finished|returned|ended) (?:with|an?|non-zero|return|\s)*(?:code|status):? ){status})re"},
-    {Mark::child_died, "Windows", "~0x[cC]0000|-107374|322122", R"re((?i:code|status|with)[\s:='"(]*{windows})re"},
+     R"re((?:(?i:exit[-_\s]?(?:code|status|value)|returncode)['"]? (?:was|of|[:=])? ['"(]?|\bExited \(|\] Error |(?:^|: )exit |\b(?i:exit(?:ed|s)|terminated|died|killed|crashed|was sent) (?i:unexpectedly|abnormally|with|an?|non-zero|return|error|code|status|[\s:=,])*(?i:with|code|status|value) [:=]? |\b(?i:command|process|job|worker|task|script)\b.*\b(?:failed|finished|returned|ended) (?:with|an?|non-zero|return|\s)*(?:code|status):? ){status})re"},
+    {Mark::child_died, "Windows", "~[cC]0000[0-4]|-107374|322122", R"re((?:(?i:code|status|with|exception|error)[\s:='"]*|\(){windows})re"},
     {Mark::child_died, "exit status", "~{signal_cue}|Aborted|Killed|SEGFAULT|SegFault|aborted",
      R"re((?:make(?:\[\d+\])?: \*\*\* \[.*\] |\*\*\*Exception: |Test #\d+: \S+ \.+|^\d+ - \S+ \()(?P<signal>{how}|(?i:segfault|illegal|subprocess aborted|child aborted)))re"},
 

@@ -39,6 +39,7 @@ enum class Mark {
   next_thread,     // a heading in a list whose first stack is the faulting thread's
   other_thread,
   live_thread,     // a heading in a profiler's dump of a running process
+  plain_stack,     // a heading such as "Backtrace:", which says nothing of its frames' form
   reversed_stack,  // the heading of a stack that lists its innermost frame last
   stack_filler,    // belongs to a list of stacks, and adds nothing
   // Someone else says how a process ended.

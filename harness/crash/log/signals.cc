@@ -79,7 +79,8 @@ std::string signal_of_word(std::string_view word) {
 
 std::string signal_of_status(std::string_view status) {
   constexpr long long shell_signal_base = 128, last_signal = 31;
-  const long long code = std::strtoll(std::string(status).c_str(), nullptr, contains(status, "x") ? 16 : 10);
+  const bool hexadecimal = status.find_first_of("cC") != std::string_view::npos;
+  const long long code = std::strtoll(std::string(status).c_str(), nullptr, hexadecimal ? 16 : 10);
   for (const auto& [windows_code, signal] : windows_statuses) {
     if (static_cast<std::uint32_t>(code) == windows_code) return std::string(signal);
   }

@@ -13,6 +13,7 @@ namespace crashbisect::crash {
 namespace {
 
 constexpr size_t lines_within_a_stack = 80;
+constexpr size_t lines_before_a_heading = 8;
 constexpr size_t most_log_threads = 512;
 constexpr size_t most_frames_in_a_stack = 256;
 // Past this many in a whole log, a stack keeps only its innermost frames.
@@ -165,6 +166,18 @@ void DeathCollector::on_stack_heading(const RuleMatch& match) {
   }
 }
 
+// In a trial the tracer takes the stack, and a stack under so vague a heading must not change the signature.
+void DeathCollector::on_plain_stack(const RuleMatch& match) {
+  if (origin_ == LogOrigin::captured || deaths_.empty()) return;
+  // UCX puts a prefix on its banner, but none on its stack.
+  Open* death = recent(lines_before_a_heading);
+  if (death == nullptr) death = dying_under_any_prefix(deaths_.rbegin()->second.event.signal);
+  if (death == nullptr || death->event.kind != Outcome::crash || !death->event.native_frames.empty()) return;
+  death->last_seen = stream_->clock;
+  stream_->stack_dialect = match.dialect;
+  stream_->sink = Sink::faulting;
+}
+
 // People paste a debugger's backtrace without the debugger's report of the signal: under the shell's line, or
 // with nothing above it.
 void DeathCollector::begin_lone_backtrace() {
@@ -239,6 +252,8 @@ void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
   const bool own = stream_->sink == Sink::faulting || death.event.threads.empty();
   std::vector<NativeFrame>& frames =
       own ? death.event.native_frames : death.event.threads.back().native_frames;
+  // gdb shows the innermost frame when it stops, without a number.
+  if (!frames.empty() && match.dialect == "gdb" && match.rule->cue == in_stack) return;
   // A second frame 0 begins some other stack.
   if (!frames.empty() && line_->text.starts_with("#0 ")) {
     if (frames.size() > 1) stream_->sink = Sink::none;
@@ -252,7 +267,10 @@ void DeathCollector::on_native_frame(Open& death, const RuleMatch& match) {
   }
   // absl names the faulting frame first, and then lists its handler's frames before the callers.
   if (match.rule->dialect == "absl" && is_handler_frame(frame)) return;
-  if (own && match.dialect == "backtrace" && (death.has_banner || death.dialects.contains("signal handler")))
+  // A process that aborts can print its own stack first. After any other signal, only a handler can.
+  const bool handled =
+      death.has_banner || death.event.signal != "SIGABRT" || death.dialects.contains("signal handler");
+  if (own && handled && (match.dialect == "signal handler" || match.dialect == "backtrace"))
     death.traced_in_handler = true;
   if (death.only_a_backtrace) weigh_lone_frame(death, frame);
   if (add_frame(frames, std::move(frame), frames_kept_) && match.dialect == "Paddle")

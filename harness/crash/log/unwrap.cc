@@ -91,6 +91,8 @@ class Unwrapper {
         R"(^(?:File(?: "|$)|Binary file|Thread (?:0x|\d)|Current thread|Fatal Python|Traceback \(|terminate called|)"
         R"(#\d+ |@ +0x|PC: |\*\*\* \w|==\d+==|=====|[IWEF]\d{4} \d|[IWEF] \S+/|https?://|```|~~~|note: |SUMMARY: |)"
         R"(\d\d/\d\d/\d{4} |(?:INFO|WARNING|ERROR|DEBUG)\b|(?:READ|WRITE) of size|\[(?:New|Switching to) Thread|)"
+        R"(goroutine \d|[\w./-]+\.[\w.()*]+\((?:|[0{.].*)\)$|\S+\.(?:go|s):\d+(?: |$)|#(?: |$)|Stack trace of|\*? ?frame #\d|)"
+        R"(\d+#? +\S.*\b0x[0-9a-fA-F]{8}|\d+   ?[a-z]\w+::|[\w.<>]+ \(\S+\.py:\d+\)$|Exception (?:Type|Codes):|)"
         R"(\[ ?\d+\](?: |$)|Extension mod|\S+: line \d+:|[-*] \w+ version|\xe2\x80\xa2|Epoch ))");
     return opening.found_in(line.text);
   }

@@ -29,6 +29,7 @@ constexpr std::string_view not_packages =
     "up update "
     "updated upgrade upgraded use used uses using v ver version versions via vs was were when while with "
     "works "
+    "app application cli code file library model module package product report software "
     "alpine android apple bash bazel centos chrome clang client cmake commit compiler conda darwin debian "
     "docker driver "
     "engine fedora firmware gcc gdb git glibc go gnu host image ios java jdk jre kernel kubernetes libc "
