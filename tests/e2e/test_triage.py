@@ -59,7 +59,9 @@ def test_the_command_has_the_logs_own_package_and_version(project):
 
 
 def test_a_known_cause_gets_its_mend_and_no_bisect(project):
-    log = "numpy==1.26.4\nOMP: Error #15: Initializing libomp.so, but found libiomp5.so already initialized.\n"
+    log = (
+        "numpy==1.26.4\nOMP: Error #15: Initializing libomp.so, but found libiomp5.so already initialized.\n"
+    )
     text = project.run("triage", "-", input=log).stdout
     assert "two OpenMP runtimes" in text.partition("Cause and mend")[2]
     assert "crashbisect bisect" not in text
