@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/result.h"
+#include "base/error.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -16,6 +17,8 @@ struct BisectFlags {
   bool window = false;
   bool commits = false;
   bool amplify = false;
+bool no_amplify = false;
+bool quick = false;
 };
 
 int bisect_recipe(const BisectFlags& flags) {
@@ -26,7 +29,10 @@ int bisect_recipe(const BisectFlags& flags) {
   if (!flags.budget.empty()) read_budget(flags.budget, settings);
   settings.window = flags.window;
   settings.commits = flags.commits;
-  settings.amplify = flags.amplify;
+  if (flags.amplify && flags.no_amplify) throw UserError("--amplify and --no-amplify contradict each other; give one");
+settings.amplify = flags.amplify;
+settings.auto_amplify = !flags.no_amplify;
+settings.quick = flags.quick;
 
   plan::EndSources ends = flags.ends;
   if (!ends.good_date.empty()) ends.good_date = recipe::read_day_flag("--good-date", ends.good_date);
@@ -58,6 +64,8 @@ Command bisect_command() {
       {"--window", "", "Go on to the last bad and the first fixed release", &flags->window},
       {"--commits", "", "Go on from releases to commits", &flags->commits},
       {"--amplify", "", "First find settings that make the crash more frequent", &flags->amplify},
+      {"--no-amplify", "", "Don't do that, even if the crash proves rare", &flags->no_amplify},
+      {"--quick", "", "Stop at the edge, without confirming that its good side is safe", &flags->quick},
       {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
       {"--min-rate", "P", "The rarest crash worth looking for (0.01)", &flags->min_rate},
       {"--exclude-rate", "P", "Try the good side of the edge until it excludes this rate", &flags->exclude_rate},

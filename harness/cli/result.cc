@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "cli/session.h"
 #include "report/report.h"
+#include "report/view/sides.h"
 
 namespace crashbisect::cli {
 int exit_code_for(const Summary& summary) {
@@ -38,7 +39,9 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
   if (mode == Mode::explain) return explain_exit_code(record.summary);
   if (mode == Mode::reduce) return reduce_exit_code(record.summary);
   if (mode == Mode::verify) return verify_exit_code(record.summary);
-  return exit_code_for(record.summary);
+  const int code = exit_code_for(record.summary);
+const auto all_passed = [](const Cell& cell) { return report::passes_of(cell) == cell.trials; };
+return code == exit_code::ok && record.plan.settings.strict && !std::ranges::all_of(record.summary.cells, all_passed) ? exit_code::negative : code;
 }
 
 int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,

@@ -9,7 +9,6 @@
 #include "cli/progress_display.h"
 #include "engine/execute_run.h"
 #include "engine/launch.h"
-#include "engine/stages/steps.h"
 #include "env/history.h"
 #include "model/codec.h"
 #include "plan/masking.h"
@@ -18,6 +17,7 @@
 #include "report/view/notes.h"
 #include "store/results.h"
 #include "trial/machine.h"
+#include "engine/stages/amplifiers.h"
 
 namespace crashbisect::cli {
 namespace {

@@ -100,8 +100,7 @@ Match match_of(const SignatureCount& count, const SignatureCount& main, EndTrial
   if (event.signature == main.event->signature) return Match::target;
   const bool alike = is_alike_at_both_ends(count, trials);
   if (alike && !is_alike_at_both_ends(main, trials)) return Match::other;
-  const bool related =
-      (!event.family.empty() && event.family == main.event->family) || may_be_one_place(event, *main.event);
+  const bool related = are_kin(event, *main.event);
   if (count.at_bad_end == 0) return related ? Match::provisional : Match::other;
   return related && is_beyond_background(count, trials) ? Match::target : Match::provisional;
 }
@@ -133,6 +132,17 @@ std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& see
     }
   }
   return matches;
+}
+
+bool are_kin(const Event& a, const Event& b) {
+  const bool same_message = !a.message.empty() && a.kind == b.kind && a.signal == b.signal &&
+                            stable_message(a.message) == stable_message(b.message);
+  return (!a.family.empty() && a.family == b.family) || same_message || may_be_one_place(a, b);
+}
+
+bool is_import_failure(const Event& event) {
+  return event.exception == "ImportError" || event.exception == "ModuleNotFoundError" ||
+         event.exception == "SyntaxError";
 }
 
 }  // namespace crashbisect::crash

@@ -29,4 +29,10 @@ struct EndTrials {
 // Until a crash or hang was seen at the bad end, every crash and hang is provisional.
 std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials);
 
+// Whether the two may be endings of one bug: both corrupt memory, both hang, or both have the same message.
+bool are_kin(const Event& a, const Event& b);
+
+// Whether the error says that the release can't be used at all.
+bool is_import_failure(const Event& event);
+
 }  // namespace crashbisect::crash

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include <cmath>
 
 namespace crashbisect::engine {
 namespace {
@@ -50,6 +51,9 @@ constexpr double slowest_pass_factor = 5;
 constexpr double shortest_limit = 3;
 // Before any trial has passed, for a recipe without a timeout.
 constexpr double first_limit = 300;
+// For a wrapped job. Each time that it runs into this limit, it gets several times as long.
+constexpr double first_idle_limit = 10;
+constexpr double idle_limit_growth = 4;
 
 }  // namespace
 
@@ -78,17 +82,21 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
   return launch;
 }
 
-TimeLimit time_limit(const Recipe& recipe, const TrialHistory& history, const PointHistory* entry) {
-  const Workload& workload = recipe.workload;
-  const bool ours_to_choose = !workload.wrapped || recipe.expect.hang || workload.timeout > 0;
+TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const PointHistory* entry) {
+  const Workload& workload = plan.recipe.workload;
+const bool ours_to_choose = !workload.wrapped || plan.recipe.expect.hang || workload.timeout > 0 || plan.settings.mode == Mode::bisect;
   if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
 
   const bool has_passed = history.slowest_pass() > 0;
-  if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
+  if (!has_passed && workload.wrapped && workload.timeout + workload.stall == 0 && plan.settings.mode == Mode::bisect) {
+// The job may take hours, so until one has passed, only a job that does nothing at all is stopped.
+return {.tentative = true, .idle = first_idle_limit * std::pow(idle_limit_growth, entry != nullptr ? entry->overruns : 0)};
+}
+if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
   const double learnt =
       has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_pass()) : first_limit;
   const double patient = workload.timeout > 0 ? workload.timeout : generous_timeout(history.slowest_pass());
-  const bool in_doubt = entry != nullptr && entry->overran && !entry->hang_confirmed;
+  const bool in_doubt = entry != nullptr && entry->overruns > 0 && !entry->hang_confirmed;
   // A limit that saves less than half isn't worth a rerun.
   if (in_doubt || 2 * learnt > patient) return {patient};
   return {learnt, true};

@@ -11,8 +11,6 @@
 
 namespace crashbisect::engine {
 
-// The axes of `point` that vary; among many, those that have left the good end.
-Point telling_axes(const Plan& plan, Point point);
 
 struct Progress {
   std::string stage{};  // "searching"

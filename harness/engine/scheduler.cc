@@ -40,7 +40,8 @@ Capacity Scheduler::capacity() {
       .busy_slots = running + (builds_take_slots ? static_cast<int>(environments_.building().size()) : 0),
       .budget_used =
           std::max(settings.budget_trials > 0 ? 1.0 * history_.finished() / settings.budget_trials : 0,
-                   settings.budget_seconds > 0 ? seconds() / settings.budget_seconds : 0),
+                   settings.budget_seconds > 0 ? (seconds() - services_.installer.tool_seconds()) / settings.budget_seconds : 0),
+.seconds = seconds(),
       .building = environments_.noisy(),
       .awaiting_build = awaiting_build_,
       .state = [this](const Point& point) { return environments_.state(point); },
@@ -59,7 +60,7 @@ Conclusion Scheduler::run(const Stage& stage) {
     if (conclusion.chosen_amplifier) recorder_.record_amplifier(*conclusion.chosen_amplifier);
     services_.listener.found(conclusion.findings);
     for (const Note& note : conclusion.announcements) {
-      if (announced_.insert(note).second) services_.listener.notice(note);
+      if (announced_.insert(note).second) recorder_.announce(note, seconds());
     }
     const bool wants_trials = conclusion.batch && !conclusion.lookup && !input.capacity.stopped;
     if (!wants_trials || conclusion.batch->activity != activity) {
@@ -95,7 +96,7 @@ Conclusion Scheduler::stop(const Stage& stage) {
   awaiting_build_.clear();
   for (;;) {
     Conclusion conclusion =
-        stage({plan_, history_, {.stopped = true, .budget_used = capacity().budget_used}});
+        stage({plan_, history_, {.stopped = true, .budget_used = capacity().budget_used, .seconds = seconds()}});
     // Format 1 stored no lookups, and trials at commits can't be read without their order.
     const std::optional<Lookup>& lookup = conclusion.lookup;
     if (!lookup || !plan_.settings.commits || !plan_.recipe.repos.contains(lookup->package))
@@ -149,12 +150,13 @@ void Scheduler::start_trial(const TrialSpec& spec) {
   const env::Environment* environment = environments_.environment(spec.point);
   Launch launch = make_request(plan_, spec, environment,
                                fs::absolute(recorder_.store().folder() / snapshot_folder), services_.secrets);
-  const TimeLimit limit = time_limit(plan_.recipe, history_, history_.find(spec));
+  const TimeLimit limit = time_limit(plan_, history_, history_.find(spec));
   launch.timeout = limit.seconds;
+launch.idle = limit.idle;
   launch.id = recorder_.launch(spec);
   const bool crowded = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
   const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
-  running_.emplace(launch.id, Running{spec, limit.tentative, environments_.cold(spec.point), crowded,
+  running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), crowded,
                                       needs_gpus, environment != nullptr ? environment->hold : nullptr});
   services_.executor.submit(launch);
 }
@@ -222,7 +224,7 @@ void Scheduler::receive(Observation observation) {
                            still_importing(observation);
   TrialRecord record{.spec = trial.spec,
                      .crowded = trial.crowded,
-                     .tentative = slow_import || (trial.tentative && ending == Ending::timed_out),
+                     .tentative = slow_import || (trial.limit.tentative && ending == (trial.limit.idle > 0 ? Ending::stalled : Ending::timed_out)),
                      .fell_back = fell_back_to_cpu(observation),
                      .observation = std::move(observation)};
   if (record.fell_back && trial.needs_gpus && event_of(record).kind == Outcome::pass) {

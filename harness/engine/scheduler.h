@@ -15,6 +15,7 @@
 #include "engine/trial_recorder.h"
 #include "plan/workload_files.h"
 #include "trial/executor/executor.h"
+#include "engine/launch.h"
 
 namespace crashbisect::engine {
 
@@ -46,7 +47,7 @@ class Scheduler {
  private:
   struct Running {
     TrialSpec spec;
-    bool tentative;
+    TimeLimit limit;
     bool cold;
     bool crowded;
     bool needs_gpus;

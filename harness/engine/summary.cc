@@ -24,10 +24,6 @@ Matching final_verdicts(const TrialHistory& history, const Conclusion& conclusio
     for (size_t i = 0; i < more.matches.size(); ++i)
       matching.matches[i] = std::min(matching.matches[i], more.matches[i]);
   }
-  for (size_t i = 0; i < matching.matches.size(); ++i) {
-    const bool stray = conclusion.strays.contains(history.classes()[i].event.signature);
-    if (stray && matching.matches[i] == Match::provisional) matching.matches[i] = Match::other;
-  }
   return matching;
 }
 
@@ -89,7 +85,7 @@ Cell cell_of(const TrialHistory& history, const PointHistory& entry, const Match
       continue;
     commonest = seen.trials;
     cell.reason = outcome_class.event.kind == Outcome::pass
-                      ? "its framework found no accelerator, unlike the one that hits"
+                      ? (outcome_class.skipped_tests.empty() ? "its framework found no accelerator, unlike the one that hits" : "pytest skipped the test")
                   : outcome_class.event.signature.empty() ? outcome_class.event.message
                                                           : headline(outcome_class.event);
   }
@@ -197,7 +193,7 @@ Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclus
       entries_in_axis_order(history, summary.axes, conclusion.conditions);
   const std::map<Point, Lock>& locks = history.locks;
   for (const PointHistory* entry : entries) {
-    if (entry->overran && !entry->hang_confirmed) {
+    if (entry->overruns > 0 && !entry->hang_confirmed) {
       summary.notes.push_back(make_note(NoteKind::slow_trial, describe(entry->spec.point)));
     }
     Cell cell = cell_of(history, *entry, matching);
@@ -214,7 +210,10 @@ Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclus
     summary.trials += cell.trials;
     summary.cells.push_back(std::move(cell));
   }
-  summary.signatures = signatures_of(plan, recorder, entries, matching);
+  for (const Note& note : conclusion.announcements) {
+if (note.kind == NoteKind::edge_found && summary.answer) summary.answer->edge_known = recorder.when_announced(note);
+}
+summary.signatures = signatures_of(plan, recorder, entries, matching);
   summary.notes.insert(summary.notes.end(), conclusion.notes.begin(), conclusion.notes.end());
   if (const auto note = lone_node_note(history, matching)) summary.notes.push_back(*note);
   return summary;

@@ -152,6 +152,7 @@ STORED_VALUE(LookupResult)
 STORED_VALUE(Findings)
 using TextList = std::vector<std::string>;
 STORED_VALUE(TextList)
+STORED_VALUE(Milestone)
 STORED_VALUE(Lock)
 STORED_VALUE(Recipe)
 STORED_VALUE(Plan)

@@ -18,10 +18,15 @@ NAMED_ENUM(NoteKind, quoted, yanked_left_out, held_local_package, one_trial_per_
            slow_trial, hits_on_one_node, hits_only_untraced, no_hit_untraced_either, also_hits_untraced,
            hits_only_traced, not_checked_untraced, loose_expectation, trials_overlapped_build, no_fix_seen,
            no_pass_before_range, second_cause, no_amplifier_helped, amplifier_shows_no_edge,
-           amplifier_shows_other_crash, amplified, also_hits_unamplified, not_checked_unamplified,
-           dependencies_not_checked, dependencies_had_to_move, hits_with_dependencies_held,
-           dependency_to_blame, clean_side_hits_elsewhere, pin_not_enough, no_edge_among_commits,
-           merge_to_blame, commits_not_searched, commits_not_listed, edge_among_releases)
+           amplifier_shows_other_crash, amplified, not_checked_unamplified, dependencies_not_checked,
+           dependencies_had_to_move, hits_with_dependencies_held, dependency_to_blame,
+           clean_side_hits_elsewhere, pin_not_enough, no_edge_among_commits, merge_to_blame,
+           commits_not_searched, commits_not_listed, edge_among_releases, edge_found, confirmation_too_slow,
+           bad_side_stopped, bad_since_oldest, window_end_not_found, ending_not_attributed, error_is_target,
+           bad_end_raises, bad_end_idle, other_hang, safe_side_fails_otherwise, child_crashed_first,
+           hit_near_survive_limit, yanked_release, crash_returns, latest_untestable, crash_is_rare,
+           amplified_counts, plain_counts, amplifier_hides_crash, preload_refused, preload_compared,
+           preload_changes_rate)
 
 struct Note {
   NoteKind kind = NoteKind::quoted;

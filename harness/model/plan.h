@@ -50,9 +50,10 @@ struct Settings {
   bool pre_releases = false;
   ReduceSettings reduce{};
   VerifySettings verify{};
+bool strict = false;  // of a `run`: anything but a pass fails it
   STORED(mode, trials, until_hit, confidence, min_rate, exclude_rate, budget_trials, budget_seconds, window,
          commits, amplify, trace, share_gpus, jobs, executor, slurm, cache, quick, auto_amplify, pre_releases,
-         reduce, verify)
+         reduce, verify, strict)
 };
 
 struct Machine {
@@ -115,5 +116,8 @@ bool needs_environment(const Plan& plan);
 
 // The name of a recipe's script or code in the trial's folder, or "".
 std::string script_name(const Workload& workload);
+
+// The axes of `point` that vary; among many, those that have left the good end.
+Point telling_axes(const Plan& plan, Point point);
 
 }  // namespace crashbisect::inline model

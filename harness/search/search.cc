@@ -7,12 +7,11 @@
 
 #include "base/error.h"
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// A slot is left empty if this many guesses at the running trials all end the search.
-constexpr int guesses_per_slot = 3;
 
 void check_question(const Question& question, const Tallies& tallies) {
   invariant(question.confidence > 0 && question.confidence < 1, "the confidence is between 0 and 1");

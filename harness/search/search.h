@@ -18,6 +18,8 @@ struct Dimension {
   int size = 0;
   std::optional<int> good{};  // unset: find a good end by stepping back from `bad`
   int bad = 0;                // indices above it are looked at only for a window
+bool seeks_fix = false;  // its releases are reversed
+std::optional<int> fixed{};  // for a window: an index above `bad` that the user says is good
 };
 
 struct Question {
@@ -25,12 +27,7 @@ struct Question {
   double confidence = 0.99;
   double min_rate = 0.01;  // the rarest crash worth looking for
   bool window = false;     // go on to the last bad and the first fixed
-  // The point below a flaky edge is tried until it would have shown this rate, however often the bad side
-  // hits.
-  double faint_rate = 0.05;
-  // If not 0, the good side of every edge is tried until it excludes this rate, below a sure crash too.
-  double exclude_rate = 0;
-};
+  };
 
 struct Tally {
   int hits = 0;
@@ -39,8 +36,7 @@ struct Tally {
   int crowded = 0;          // those of `clean` that overlapped a build; they don't confirm a good point
   int running = 0;          // started, or waiting to start; outcome unknown
   bool untestable = false;  // unbuildable or unsupported
-  bool varied = false;      // its hits end in more than one way
-};
+  };
 
 using Tallies = std::map<Position, Tally>;
 
@@ -70,7 +66,7 @@ struct Finding {
   std::vector<Position> candidates{};
   std::vector<PositionRise> rises{};
   std::optional<double> excluded_rate{};
-  std::vector<Position> safe{};  // clean neighbours of the edges, confirmed well enough to offer as pins
+  std::vector<Position> safe{};  // clean neighbours of the edges, which may become pins once confirmed
   bool other_cause = false;      // the bad end also hits without one of the culprits, which is then no pin
 };
 

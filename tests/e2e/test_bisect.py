@@ -24,7 +24,10 @@ def test_a_sure_crash_is_found_and_checked_untraced(project):
     assert (answer["last_good"], answer["first_bad"]) == ({"lib": "1.2"}, {"lib": "1.3"})
     assert answer["confidence"] >= 0.99
     assert answer["pins"] == ["lib<1.3"]
-    assert 0 < answer["excluded_rate"] < 1
+    assert 0 < answer["excluded_rate"] <= 0.05
+    assert answer["confirmed"]
+    assert answer["edge_known"]["trials"] < 25
+    assert "Edge found: lib=1.3 crashes, and lib=1.2 has not." in result.stderr
     assert result.json["signatures"][0]["signal"] == "SIGSEGV"
     assert result.json["signatures"][0]["native_frames"]
     assert any("also hits untraced" in note for note in result.json["notes"])
@@ -37,8 +40,9 @@ def test_a_crash_in_one_trial_of_ten_is_found(project):
 
 
 def test_an_excluded_rate_finds_a_rarer_crash_below_a_sure_one(project):
-    first = bisect(project, [""] * 3 + [every_nth(40)] + [SEGFAULT] * 4).answer
+    first = bisect(project, [""] * 3 + [every_nth(40)] + [SEGFAULT] * 4, "--quick").answer
     assert first["excluded_rate"] > 0.025
+    assert first["pins"] == []
     assert "--exclude-rate 0.05" in project.run("resume").stdout
     answer = project.run("resume", "--exclude-rate", "5%", "--json").answer
     assert (answer["last_good"], answer["first_bad"]) == ({"lib": "1.2"}, {"lib": "1.3"})
@@ -172,7 +176,7 @@ def test_amplify_searches_under_the_setting_that_crashes_most(project):
     assert result.answer["first_bad"]["lib"] == "1.3"
     notes = " ".join(result.json["notes"])
     assert "Amplified with env.LOAD=high" in notes
-    assert "Under the original settings" in notes
+    assert "As you run it, the bad end crashed" in notes
 
 
 def test_amplify_drops_a_setting_that_brings_another_crash(project):
@@ -190,3 +194,29 @@ def test_a_script_that_hides_an_import_error_makes_no_release_good(project):
     assert (result.answer["status"], result.answer["last_good"]) == ("range", {"lib": "1.1"})
     assert versions(result.answer["candidates"]) == ["1.2", "1.3", "1.4"]
     assert any("exits 0 even when" in note for note in result.json["notes"])
+
+
+def test_a_harmless_crash_of_a_child_hides_nothing(project):
+    probe = "import os, signal\nif not os.fork(): os.kill(os.getpid(), signal.SIGILL)\nos.wait()\n"
+    answer = bisect(project, [probe] * 6 + [probe + SEGFAULT] * 2).answer
+    assert (answer["first_bad"], answer["pins"]) == ({"lib": "1.6"}, ["lib<1.6"])
+
+
+def test_a_crash_that_stops_once_a_cache_is_warm_gets_no_answer(project):
+    cold = f"""
+import os
+warmth = os.open(os.environ["COUNTERS"] + "/cache", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+os.write(warmth, b".")
+if os.lseek(warmth, 0, os.SEEK_CUR) <= 6: {SEGFAULT}
+"""
+    result = bisect(project, [cold] * 5, "--jobs", 8, ends=["--good", "lib=1.0", "--bad", "lib=1.4"], code=1)
+    assert (result.answer["status"], result.answer["first_bad"]) == ("inconclusive", None)
+    assert any("stopped crashing" in note and "--reset" in note for note in result.json["notes"])
+
+
+def test_a_crash_that_comes_back_in_the_newest_release_bounds_the_pin(project):
+    codes = ["", SEGFAULT, SEGFAULT, "", "", "", SEGFAULT]
+    answer = bisect(project, codes, "--window", ends=["--bad", "lib=1.2", "--good", "lib=1.4"]).answer
+    assert answer["pins"] == ["lib<1.1", "lib>=1.3,<1.6"]
+    assert answer["latest"]["point"] == {"lib": "1.6"}
+    assert answer["latest"]["hits"] > 0

@@ -51,6 +51,23 @@ class ScriptedExecutor : public trial::Executor, public Clock {
   double now_ = 0;
 };
 
+// Cheap to seed, which some tests do for every trial.
+struct Random {
+  using result_type = std::uint32_t;
+  static constexpr result_type min() { return 0; }
+  static constexpr result_type max() { return ~result_type{0}; }
+  void seed(std::uint64_t value) { state = value * 0xd1342543de82ef95; }
+  // SplitMix64.
+  result_type operator()() {
+    std::uint64_t mixed = state += 0x9e3779b97f4a7c15;
+    mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
+    mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
+    return (mixed ^ mixed >> 31) >> 32;
+  }
+
+  std::uint64_t state = 1;
+};
+
 struct Bench {
   explicit Bench(Mode mode = Mode::bisect) {
     plan.settings.mode = mode;
@@ -80,7 +97,7 @@ struct Bench {
   ScriptedExecutor executor;
   TempDir results;
   std::optional<store::RunStore> store;
-  std::mt19937 random{1};
+  Random random;
 };
 
 }  // namespace crashbisect::engine

@@ -8,22 +8,22 @@ TEST(Terminal, ShowsTheTableTheBugAndTheAnswer) {
   record.summary.cells.insert(record.summary.cells.begin() + 1,
                               unbuildable_cell(at_version("1.0.1"), "no wheel"));
   EXPECT_EQ(render_terminal(record, Colour::off), R"(spin: 120 trials in 42s, traced, 2 at a time (run r1)
-Fixed: param.size=32
+Held constant: param.size=32
 
   widget   hits  rate (95%)
   1.0      0/10  0% to 30%
   1.0.1       -  unbuildable: no wheel
-  1.1      0/50  0% to 6%    <- last good
+  1.1      0/50  under 8.9%  <- last good
   1.2      9/40  11% to 30%  <- first bad
   1.4     12/20  30% to 75%
 
 The bug:
     21  SIGSEGV in widget::spin (libwidget.so)
 
-First bad: widget 1.2. Last good: widget 1.1. Confidence 99.3%.
-At widget 1.1 the trials exclude a rate of 8.9% or more; a rarer crash may remain.
-Never tried: widget 1.3.
 To avoid it for now: widget<1.2.
+First bad: widget 1.2. Last good: widget 1.1. Confidence 99.3%.
+widget 1.1 passed only 50 runs, so it may still crash in up to 8.9% of runs.
+To check that: crashbisect resume r1 --exclude-rate 0.05.
 )");
 }
 
@@ -51,7 +51,7 @@ TEST(Terminal, AFixAndAWindowAreNamed) {
   answer.first_bad = answer.last_good = std::nullopt;
   EXPECT_EQ(finding_title(record), "spin: SIGSEGV fixed in widget 1.4");
   EXPECT_THAT(terminal_words(record),
-              has_all("First fixed: widget 1.4. Last bad: widget 1.3.", "At widget 1.4 the trials exclude"));
+              has_all("First fixed: widget 1.4. Last bad: widget 1.3.", "widget 1.4 passed only"));
 }
 
 TEST(Terminal, AGoodEndThatHitsIsNeverCalledGood) {

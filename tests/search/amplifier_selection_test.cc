@@ -1,9 +1,10 @@
-#include "search/policy/amplifier_selection.h"
-
-#include <gtest/gtest.h>
-
-#include <deque>
 #include <random>
+#include "search/policy/amplifier_selection.h"
+#include <vector>
+#include <utility>
+#include <cmath>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 namespace crashbisect::search {
 namespace {
@@ -13,87 +14,58 @@ struct Setting {
   double seconds = 1;
 };
 
-struct Races {
-  std::vector<int> wins{};
-  double mean_trials = 0;
-};
-
-constexpr int race_count = 400;
-
-Races run_races(const std::vector<Setting>& settings, int slots) {
-  Races races{std::vector<int>(settings.size())};
-  for (int seed = 0; seed < race_count; ++seed) {
-    std::mt19937 random(seed);
-    std::vector<AmplifierTrials> entrants(settings.size());
-    std::deque<int> running;
-    for (;;) {
-      const AmplifierSelection state =
-          select_amplifier(entrants, 0.01, slots - static_cast<int>(running.size()));
-      if (state.settled) {
-        ++races.wins.at(state.winner);
-        break;
-      }
-      for (const int entrant : state.next) {
-        ++entrants.at(entrant).running;
-        running.push_back(entrant);
-      }
-      const int ended = running.at(0);
-      running.pop_front();
-      --entrants[ended].running;
-      entrants[ended].trials.emplace_back(static_cast<double>(random()) * 0x1p-32 < settings[ended].rate,
-                                          settings[ended].seconds);
-      races.mean_trials += 1.0 / race_count;
+// The winner, and the trials that it took.
+std::pair<int, int> choose(const std::vector<Setting>& settings, const SelectionGoal& goal, unsigned seed, int slots = 2) {
+  std::mt19937 random(seed);
+  std::vector<AmplifierTrials> counts(settings.size());
+  for (int trials = 0; trials < 5000; trials += slots) {
+    const AmplifierSelection selection = select_amplifier(counts, goal, slots);
+    if (selection.settled) return {selection.winner, trials};
+    for (const int i : selection.next) {
+      ++(std::bernoulli_distribution(settings[i].rate)(random) ? counts[i].count.hits : counts[i].count.misses);
+      counts[i].seconds += settings[i].seconds;
     }
   }
-  return races;
+  throw std::logic_error("the selection ends");
+}
+
+constexpr SelectionGoal good_enough{2, 24, 10};
+
+int wins_of(int winner, const std::vector<Setting>& settings, const SelectionGoal& goal = good_enough) {
+  int wins = 0;
+  for (unsigned seed = 0; seed < 200; ++seed) wins += choose(settings, goal, seed).first == winner;
+  return wins;
+}
+
+TEST(AmplifierSelection, KeepsTheOneSettingThatHelps) {
+  std::vector<Setting> settings(10, {0.0125});
+  settings[7] = {0.6};
+  EXPECT_GE(wins_of(7, settings), 198);
+  int trials = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) trials += choose(settings, good_enough, seed).second;
+  EXPECT_LT(trials / 100, 60);
+}
+
+TEST(AmplifierSelection, GoesByHitsPerSecondNotPerTrial) {
+  EXPECT_GE(wins_of(2, {{0.02}, {0.9, 10}, {0.5, 1}}), 196);
+  EXPECT_GE(wins_of(1, {{0.5, 1}, {0.5, 0.2}}), 190);
+}
+
+TEST(AmplifierSelection, ASmallToleranceTellsTheBestFromAGoodOne) {
+  EXPECT_GE(wins_of(3, {{0.3}, {0.6}, {0.1}, {0.97}}, {1.1, 16, 28}), 194);
+}
+
+TEST(AmplifierSelection, KeepsTheOriginalIfNothingIsBetter) {
+  EXPECT_GE(wins_of(0, std::vector<Setting>(6, {0.0})), 200);
+  EXPECT_GE(wins_of(0, std::vector<Setting>(6, {1.0})), 200);
+  EXPECT_GE(wins_of(0, std::vector<Setting>(6, {0.3})), 184);
+}
+
+TEST(AmplifierSelection, NeverAsksForASettingThatCannotRun) {
+  const AmplifierSelection selection = select_amplifier({{}, {.untestable = true}, {}}, good_enough, 8);
+  EXPECT_EQ(selection.next.size(), 8U);
+  EXPECT_THAT(selection.next, testing::Not(testing::Contains(1)));
 }
 
 }  // namespace
-
-TEST(Race, AMuchBetterEntrantWinsWithinAFewDozenTrials) {
-  for (const int slots : {1, 2}) {
-    const Races clear = run_races({{0.04}, {0.04}, {0}, {0.9}, {0.04}}, slots);
-    EXPECT_GE(clear.wins[3], 0.97 * race_count);
-    EXPECT_LE(clear.mean_trials, 30);
-    const Races modest = run_races({{0.04}, {0.04}, {0}, {0.3}, {0.04}}, slots);
-    EXPECT_GE(modest.wins[3], 0.9 * race_count);
-    EXPECT_LE(modest.mean_trials, 90);
-  }
-}
-
-TEST(Race, TheLuckiestOfEqualsSeldomWins) {
-  const Races races = run_races(std::vector<Setting>(7, {0.04}), 2);
-  EXPECT_GE(races.wins[0], 0.95 * race_count);
-}
-
-TEST(Race, HitsCountPerSecond) {
-  EXPECT_GE(run_races({{0.1, 1}, {0.9, 20}, {0.1, 0.1}}, 1).wins[2], 0.8 * race_count);
-  EXPECT_GE(run_races({{0.1, 1}, {0.9, 20}}, 1).wins[0], 0.95 * race_count);
-}
-
-TEST(Race, WithoutHitsTheOriginalStays) {
-  const Races races = run_races({{0}, {0}, {0}}, 2);
-  EXPECT_EQ(races.wins[0], race_count);
-  EXPECT_LE(races.mean_trials, 60);
-  EXPECT_EQ(run_races({{0}, {0}}, 2).wins[0], race_count);
-}
-
-TEST(Race, TheTrialsThatChoseAFinalistDontConfirmIt) {
-  std::vector<AmplifierTrials> entrants(3);
-  entrants[0].trials.assign(50, {false, 1});
-  entrants[1].trials.assign(2, {false, 1});
-  entrants[2].trials.assign(6, {true, 1});
-  EXPECT_FALSE(select_amplifier(entrants, 0.01, 1).settled);
-  entrants[2].trials.assign(9, {true, 1});
-  EXPECT_EQ(select_amplifier(entrants, 0.01, 1).winner, 2);
-}
-
-TEST(Race, UntestableEntrantsAreLeftOut) {
-  std::vector<AmplifierTrials> entrants(2);
-  entrants[1].untestable = true;
-  const AmplifierSelection state = select_amplifier(entrants, 0.01, 4);
-  EXPECT_TRUE(state.settled);
-  EXPECT_EQ(state.winner, 0);
-}
-
 }  // namespace crashbisect::search

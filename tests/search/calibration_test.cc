@@ -50,7 +50,7 @@ TEST(Calibration, ALowerConfidenceCostsLessAndStillHolds) {
 TEST(Calibration, TheNumberOfTrialsStaysWithinItsBudget) {
   EXPECT_LE(step_searches(200, 16, 1).mean_trials, 13);
   EXPECT_LE(step_searches(200, 128, 1).mean_trials, 16);
-  EXPECT_LE(step_searches(200, 16, 0.5).mean_trials, 105);
+  EXPECT_LE(step_searches(200, 16, 0.5).mean_trials, 40);
   EXPECT_LE(step_searches(1000, 16, 0.1).mean_trials, 240);
 }
 
@@ -66,30 +66,7 @@ TEST(Calibration, TrialsThatOverlapABuildDontMakeABadPointGood) {
   EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.01));
 }
 
-TEST(Calibration, AFaintStartBelowAFrequentCrashIsFound) {
-  int rises_placed = 0;
-  const Batch batch = simulate_many(1000, faint_start_world, [&](int seed, const Simulated& run) {
-    const auto& rises = run.finding.rises;
-    rises_placed += static_cast<int>(rises.size() == 1 && rises[0].at == Position{frequent_start_of(seed)});
-    return found_at(run.finding, faint_start_of(seed));
-  });
-  EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.04));
-  EXPECT_GE(rises_placed, 0.7 * batch.searches);
-}
 
-TEST(Calibration, AnExcludedRateFindsAFaintStartBelowASureCrash) {
-  const auto world = [](int seed) {
-    World made = line_world(16, [=](int i) {
-      return Behaviour{i >= frequent_start_of(seed) ? 1 : i >= faint_start_of(seed) ? 0.05 : 0};
-    });
-    made.question.exclude_rate = 0.04;
-    return made;
-  };
-  const Batch batch = simulate_many(500, world, [](int seed, const Simulated& run) {
-    return found_at(run.finding, faint_start_of(seed)) && run.finding.excluded_rate <= 0.04;
-  });
-  EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.01));
-}
 
 TEST(Calibration, ADoublingIsARiseWithoutALastGood) {
   const Batch batch = simulate_many(

@@ -115,11 +115,6 @@ World box_world(int dimensions, int size, std::function<Behaviour(const Position
   return {{std::vector<Dimension>(dimensions, {size, 0, size - 1})}, std::move(at)};
 }
 
-World faint_start_world(int seed) {
-  return line_world(16, [=](int i) {
-    return Behaviour{i >= frequent_start_of(seed) ? 0.5 : i >= faint_start_of(seed) ? 0.05 : 0};
-  });
-}
 
 Batch simulate_many(int searches, const std::function<World(int)>& world,
                     const std::function<bool(int, const Simulated&)>& is_right) {

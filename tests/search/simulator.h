@@ -42,10 +42,6 @@ World line_world(int size, std::function<Behaviour(int)> at);
 // Several dimensions of one size, each from its first index to its last.
 World box_world(int dimensions, int size, std::function<Behaviour(const Position&)> at);
 
-// 16 points: clean, then 1 in 20, then 1 in 2.
-World faint_start_world(int seed);
-inline int faint_start_of(int seed) { return 2 + seed % 6; }
-inline int frequent_start_of(int seed) { return 8 + seed % 5; }
 
 struct Batch {
   int searches = 0;

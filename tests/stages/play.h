@@ -12,9 +12,10 @@ namespace crashbisect::engine {
 
 // A bisect of `lib` from 1.0 to 1.15, one trial at a time.
 struct StageRig {
-  StageRig() {
+  explicit StageRig(int releases = 16) {
+    plan.bad = lib_at(releases - 1);
     plan.axes = {{"lib"}};
-    for (int minor = 0; minor < 16; ++minor) plan.axes[0].values.push_back(lib_at(minor).at("lib"));
+    for (int minor = 0; minor < releases; ++minor) plan.axes[0].values.push_back(lib_at(minor).at("lib"));
   }
 
   void record(const TrialSpec& spec, Observation seen) {
@@ -30,7 +31,7 @@ struct StageRig {
       Conclusion conclusion = stage({plan, history});
       if (conclusion.chosen_amplifier) history.amplifier = conclusion.chosen_amplifier;
       if (!conclusion.batch || conclusion.lookup) return conclusion;
-      invariant(!conclusion.batch->trials.empty() && history.finished() < 5000, "the stage makes progress");
+      invariant(!conclusion.batch->trials.empty() && history.finished() < 50000, "the stage makes progress");
       for (const TrialSpec& spec : conclusion.batch->trials) record(spec, world(spec));
     }
   }

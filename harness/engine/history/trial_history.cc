@@ -4,6 +4,7 @@
 
 #include "crash/judge.h"
 #include "crash/target.h"
+#include <utility>
 
 namespace crashbisect::engine {
 
@@ -30,7 +31,8 @@ PointHistory& TrialHistory::entry_for(const TrialSpec& spec) {
 }
 
 std::int64_t TrialHistory::launch(const TrialSpec& spec) {
-  entry_for(spec).pending[++last_id_];
+  PointHistory& entry = entry_for(spec);
+entry.pending[entry.last_launch = ++last_id_];
   return last_id_;
 }
 
@@ -41,33 +43,42 @@ void TrialHistory::forget(const TrialSpec& spec, std::int64_t id) {
 }
 
 int TrialHistory::class_for(const TrialRecord& trial, Event event) {
-  const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
-  const bool expected =
-      ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
-  const auto [index, added] = class_index_.try_emplace(
-      {event.kind, ran ? event.signature : event.message, expected, trial.fell_back, trial.tentative},
-      static_cast<int>(classes_.size()));
-  if (added) {
-    event.threads = {};
-    classes_.push_back({std::move(event), expected, trial.fell_back, trial.tentative, trial.observation.id});
-  }
-  return index->second;
+const Observation& seen = trial.observation;
+const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
+const bool expected = ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
+const bool succeeded = ran && (seen.ending == Ending::survived || (seen.ending == Ending::exited && seen.exit_code == 0 && !seen.hides_failure()));
+const auto [known, added] = class_index_.try_emplace({event.kind, ran ? event.signature : event.message, expected, trial.fell_back, trial.tentative, succeeded, seen.skipped_tests}, static_cast<int>(classes_.size()));
+if (!added) return known->second;
+OutcomeClass outcome_class{.expected = expected, .fell_back = trial.fell_back, .tentative = trial.tentative, .example = seen.id, .index = known->second, .job_succeeded = succeeded, .threads = event.threads.size(), .skipped_tests = seen.skipped_tests};
+for (const Thread& thread : std::exchange(event.threads, {})) {
+std::ranges::copy_if(thread.python_frames, std::back_inserter(outcome_class.tests), [](const PythonFrame& frame) { return frame.function.starts_with("test"); });
+}
+outcome_class.event = std::move(event);
+classes_.push_back(std::move(outcome_class));
+return known->second;
 }
 
 void TrialHistory::record(const TrialRecord& trial, Event event) {
   const Observation& seen = trial.observation;
   PointHistory& entry = entry_for(trial.spec);
   last_id_ = std::max(last_id_, seen.id);
-  ++finished_;
+  entry.last_launch = std::max(entry.last_launch, seen.id);
+++finished_;
   if (seen.explanation) explanations.emplace_back(trial.spec, *seen.explanation);
   if (seen.seconds > 0) ++timed_;
   seconds_ += seen.seconds;
-  if (event.kind == Outcome::pass) slowest_pass_ = std::max(slowest_pass_, seen.seconds);
-  if (event.kind == Outcome::hang) (trial.tentative ? entry.overran : entry.hang_confirmed) = true;
+  
+  if (event.kind == Outcome::hang) {
+entry.overruns += trial.tentative;
+if (!trial.tentative) confirmed_hangs_.insert(event.signature);
+// A job that is blocked just as one that had all its time was needs no second wait.
+if (!trial.tentative || (seen.idle && confirmed_hangs_.contains(event.signature))) entry.hang_confirmed = true;
+}
 
   const int outcome_class = class_for(trial, std::move(event));
-  if (!seen.node.empty()) ++entry.classes[outcome_class].nodes[seen.node];
-  entry.pending[seen.id] = CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded};
+  if (classes_[outcome_class].job_succeeded) slowest_pass_ = std::max(slowest_pass_, seen.seconds);
+if (!seen.node.empty()) ++entry.classes[outcome_class].nodes[seen.node];
+  entry.pending[seen.id] = CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded, seen.id};
   count_prefix(entry);
 }
 

@@ -1,100 +1,63 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <array>
-
+// A search under an amplifier. Its trials steer, and count as hits once the same bug has shown without it.
+#include "engine/stages/amplifiers.h"
 #include "engine/stages/check.h"
 #include "engine/stages/steps.h"
-#include "search/model/rates.h"
-#include "search/policy/amplifier_selection.h"
+#include "search/model/constants.h"
+#include <algorithm>
+#include <vector>
+#include <string>
+#include <optional>
+#include <utility>
+#include <fmt/core.h>
 
 namespace crashbisect::engine {
 namespace {
 
-// Each makes a use after free or an overrun fail sooner: in glibc's heap, and in Python's.
-constexpr std::array allocator_checks{"env.MALLOC_PERTURB_=165", "env.PYTHONMALLOC=debug"};
+// A bisect needs a good setting soon, not the best one. One that the user didn't ask for gives up sooner.
+constexpr search::SelectionGoal goal_when_asked{.tolerance = 2, .trials_each = 24, .hits_that_settle = 10};
+constexpr search::SelectionGoal goal_when_rare{.tolerance = 2, .trials_each = 6, .hits_that_settle = 10};
 
-// The original settings come first.
-std::vector<Conditions> amplifiers_for(const StageInput& input, const Space& space) {
-  const Plan& plan = input.plan;
-  const Conditions original = input.conditions();
-  std::vector<Conditions> settings_to_try{original};
-  const auto enter = [&](const std::string& setting) {
-    settings_to_try.push_back({original.traced, original.jobs, setting});
-  };
-  const std::optional<Point> good = space.good();
-  for (const Axis& axis : plan.axes) {
-    const std::string& held = space.bad().at(axis.id);
-    if (axis.id.shapes_environment() || (good && good->at(axis.id) != held)) continue;
-    for (const std::string& value : axis.values) {
-      if (value != held) enter(axis.id.name() + "=" + value);
-    }
-  }
-  for (const std::string_view setting : allocator_checks) {
-    if (!space.bad().contains(AxisId(std::string(setting.substr(0, setting.find('='))))))
-      enter(std::string(setting));
-  }
-  if (may_widen(plan)) settings_to_try.push_back({original.traced, 2 * original.jobs});
-  return settings_to_try;
-}
-
-search::AmplifierTrials trials_with(const StageInput& input, const TrialSpec& spec,
-                                    const Matching& matching) {
-  search::AmplifierTrials trials{.running = input.outstanding(spec)};
-  const PointHistory* entry = input.history.find(spec);
-  if (entry == nullptr) return trials;
-  trials.untestable = count_trials(input.history, *entry, matching).untestable;
-  for (const CountedTrial& trial : entry->counted) {
-    trials.trials.emplace_back(matching.matches[trial.outcome_class] != Match::other,
-                               trial.seconds / spec.conditions.jobs);
-  }
-  return trials;
-}
-
-// The winner, or nothing while the conclusion asks for more trials.
-std::optional<Conditions> choose_amplifier(const StageInput& input, const Space& space,
-                                           Conclusion& conclusion) {
-  if (input.history.amplifier) return input.history.amplifier;
-  const std::vector<Conditions> settings_to_try = amplifiers_for(input, space);
-  const TargetRule rule = target_rule_for(input.plan, space.bad(), space.good(), std::nullopt);
+// Delays only help where threads meet, so a crash in a job's only thread isn't amplified.
+bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
   const Matching matching = match_classes(input.history, rule);
-  const int width = settings_to_try.front().jobs;
-  const int widest = settings_to_try.back().jobs;
-  std::vector<search::AmplifierTrials> counts;
-  for (const Conditions& conditions : settings_to_try)
-    counts.push_back(trials_with(input, {space.bad(), conditions}, matching));
-  // Trials of two widths must not overlap, so the wide setting runs in rounds of its own.
-  const bool wide_running = widest > width && counts.back().running > 0;
-  const search::AmplifierSelection state = search::select_amplifier(
-      counts, input.plan.settings.min_rate, wide_running ? 0 : input.capacity.slots(width));
-  if (state.settled) return conclusion.chosen_amplifier = settings_to_try[state.winner];
-  TrialBatch batch{.activity = Activity::racing_settings, .rule = rule, .width = widest};
-  for (const int index : state.next) {
-    if (settings_to_try[index].jobs > width) break;
-    batch.trials.push_back({space.bad(), settings_to_try[index]});
+  search::HitCount at_bad_points;
+  for (const PointHistory& entry : input.history.entries()) {
+    if (!entry.spec.conditions.delays.empty()) return true;
+    const PointCount count = count_trials(input.history, entry, matching);
+    if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == rule.bad)) at_bad_points += {count.hits(), count.clean};
   }
-  if (batch.trials.empty() && input.capacity.busy_slots == 0)
-    batch.trials.assign(input.capacity.slots(widest),
-                        {space.bad(), state.next.empty() ? settings_to_try.front() : settings_to_try.back()});
-  conclusion.want(batch);
-  return std::nullopt;
+  const bool one_thread = std::ranges::any_of(input.history.classes(), [&](const OutcomeClass& one) {
+    return matching.matches[one.index] == Match::target && one.threads == 1;
+  });
+  return !one_thread && at_bad_points.misses >= search::trials_that_prove_rare * (at_bad_points.hits + 1);
 }
 
-std::string amplifier_name(const Conditions& conditions) {
-  return conditions.amplifier.empty() ? fmt::format("{} trials side by side", conditions.jobs)
-                                      : conditions.amplifier;
+std::string hits_of(const StageInput& input, const TrialSpec& spec, const Matching& matching) {
+  const PointCount count = count_trials_at(input.history, spec, matching);
+  return fmt::format("{} of {}", count.hits(), count.trials);
+}
+
+// A point that hits as the user runs it, although the amplified search takes it for good.
+std::optional<Point> hidden_by_amplifier(const StageInput& input, const Conclusion& amplified, const Matching& matching) {
+  std::vector<Point> points = amplified.safe;
+  for (const std::optional<Point>& side : {amplified.answer->last_good, amplified.answer->first_fixed}) {
+    if (side) points.push_back(*side);
+  }
+  for (const Point& point : points) {
+    if (count_trials_at(input.history, {point, input.conditions()}, matching).hits() > 0) return point;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-bool may_widen(const Plan& plan) {
-  return plan.settings.amplify && plan.settings.executor == ExecutorKind::local &&
-         !plan.recipe.workload.wrapped && plan.machine.gpus.empty() &&
-         plan.settings.jobs >= plan.machine.cores;
-}
-
-bool search_amplified(const StageInput& input, const Space& space, Conclusion& conclusion) {
-  const std::optional<Conditions> winner = choose_amplifier(input, space, conclusion);
+bool search_amplified(const StageInput& input, Conclusion& conclusion) {
+  const Plan& plan = input.plan;
+  const TargetRule any_conditions = target_rule_for(plan, plan.bad, std::nullopt, std::nullopt);
+  const bool rare = plan.settings.auto_amplify && !plan.settings.amplify && crash_proves_rare(input, any_conditions);
+  if (!plan.settings.amplify && !rare && plan.recipe.workload.preload.empty()) return false;
+  if (rare) conclusion.announcements.push_back({NoteKind::crash_is_rare});
+  const std::optional<Conditions> winner = choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_rare : goal_when_asked, plan.settings.amplify || rare, conclusion);
   const auto give_up = [&](const Note& why) {
     conclusion.notes.push_back(why);
     return false;
@@ -103,28 +66,32 @@ bool search_amplified(const StageInput& input, const Space& space, Conclusion& c
   if (*winner == input.conditions()) return give_up({NoteKind::no_amplifier_helped});
 
   const std::string name = amplifier_name(*winner);
-  const Edge edge = find_edge(input, space, *winner);
+  const auto [space, edge] = find_release_edge(input, *winner);
+  const Matching matching = match_classes(input.history, edge.rule);
   Conclusion amplified = conclusion;
   conclude(amplified, space, edge);
-  const Answer& answer = *amplified.answer;
-  if (amplified.complete() && (!has_edge(answer) || !clean_side(answer))) {
-    return give_up(make_note(NoteKind::amplifier_shows_no_edge, name));
-  }
-  const PointCount at_end =
-      count_trials_at(input.history, {space.bad(), *winner}, match_classes(input.history, edge.rule));
+  Answer& answer = *amplified.answer;
+  const std::optional<Point>& safe = clean_side(answer) ? clean_side(answer) : answer.first_fixed;
+  if (!edge.batch && (!has_edge(answer) || !safe)) return give_up(make_note(NoteKind::amplifier_shows_no_edge, name));
+  if (const auto point = hidden_by_amplifier(input, amplified, matching))
+    return give_up(make_note(NoteKind::amplifier_hides_crash, name, describe(telling_axes(plan, *point))));
+  const PointCount at_end = count_trials_at(input.history, {plan.bad, *winner}, matching);
   amplified.note(NoteKind::amplified, name, at_end.hits(), at_end.trials);
-  if (amplified.complete()) {
-    const Settings& settings = input.plan.settings;
-    const Check original =
-        check_point(input, Activity::checking_the_original_settings, {*bad_side(answer), input.conditions()},
-                    edge.rule, search::trials_to_exclude(settings.min_rate, settings.confidence));
-    if (!original.batch && !original.hit()) {
-      return give_up(make_note(NoteKind::amplifier_shows_other_crash, name));
-    }
-    amplified.want(original.batch);
-    amplified.notes.push_back(original.hit() ? make_note(NoteKind::also_hits_unamplified,
-                                                         original.count.hits(), original.count.trials)
-                                             : Note{NoteKind::not_checked_unamplified});
+  if (edge.notes.empty()) announce_edge(input, amplified);
+
+  const TrialSpec bad_end{plan.bad, input.conditions()};
+  const Check original = check_point(input, Activity::checking_the_original_settings, bad_end, edge.rule, search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence));
+  const bool crashes_otherwise = original.count.other_crashes >= search::crashes_that_need_attribution;
+  if (!original.hit() && (!original.batch || crashes_otherwise)) return give_up(make_note(NoteKind::amplifier_shows_other_crash, name));
+  amplified.want(original.batch);
+  confirm_safe_side(input, amplified);
+  if (!original.hit()) {
+    // Nothing shows yet that this is the user's crash.
+    if (has_edge(answer)) amplified.note(NoteKind::not_checked_unamplified);
+    answer = {.candidates = answer.first_bad ? std::vector{*answer.first_bad} : answer.candidates, .posterior = answer.posterior};
+  } else if (has_edge(answer) && safe) {
+    amplified.note(NoteKind::amplified_counts, name, hits_of(input, {*bad_side(answer), *winner}, matching), hits_of(input, {*safe, *winner}, matching));
+    amplified.note(NoteKind::plain_counts, hits_of(input, bad_end, matching), hits_of(input, {*safe, input.conditions()}, matching));
   }
   conclusion = std::move(amplified);
   return true;

@@ -79,18 +79,28 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
     answer.candidates.erase(std::unique(answer.candidates.begin(), answer.candidates.end()),
                             answer.candidates.end());
   }
-  if (answer.status == Status::range && !finding.last_good && finding.rises.empty()) {
+  if (answer.status == Status::range && !finding.last_good && finding.rises.empty() && finding.first_bad) {
     // A release that fails in another way is no fix.
     if (fix) answer.status = Status::inconclusive;
     if (fix) answer.confidence = 0;
     conclusion.note(fix ? NoteKind::no_fix_seen : NoteKind::no_pass_before_range);
   }
 
-  conclusion.want(edge.batch);
+  for (const search::Position& position : edge.form_changes) answer.form_changes.push_back(space.point_at(position));
+if (answer.still_in_latest && !along.empty()) {
+answer.latest = space.bad();
+(*answer.latest)[space.axis(along[0]).id] = space.axis(along[0]).values.back();
+}
+if (space.question().window && !fix && has_edge(answer)) {
+if (!answer.first_bad) conclusion.note(NoteKind::bad_since_oldest);
+if (edge.batch && !answer.last_bad && !answer.still_in_latest) conclusion.note(NoteKind::window_end_not_found);
+}
+conclusion.want(edge.batch);
   conclusion.answer = std::move(answer);
   conclusion.rules.push_back(edge.rule);
   conclusion.conditions = *edge.rule.conditions;
-  conclusion.strays.insert(edge.strays.begin(), edge.strays.end());
+  conclusion.steps_back = edge.steps_back;
+conclusion.notes.insert(conclusion.notes.end(), edge.notes.begin(), edge.notes.end());
   if (finding.other_cause) {
     conclusion.note(NoteKind::second_cause);
   }

@@ -46,20 +46,28 @@ bool search_line(const StageInput& input, Conclusion& conclusion, const std::str
   add_to_axis(conclusion.added_axes, axis);
 
   Conclusion deeper = conclusion;
-  conclude(deeper, space, find_edge(input, space, conclusion.conditions));
+  settle_edge(input, space, find_edge(input, space, conclusion.conditions, conclusion.rules.back()), deeper);
   Answer& answer = *deeper.answer;
   if (deeper.complete() && (!has_edge(answer) || !clean_side(answer))) {
     conclusion.note(NoteKind::no_edge_among_commits, axis.values.front(), axis.values.back(),
                     status_name(answer.status));
     return false;
   }
-  // The edge is known to be there, whatever these trials have shown so far.
-  if (!deeper.complete()) answer.status = Status::inconclusive;
-  answer.confidence = std::min(answer.confidence, before.confidence);
+  // The edge found so far stands until a closer one is found.
+if (!has_edge(answer)) {
+conclusion.want(deeper.batch);
+conclusion.rules = deeper.rules;
+return false;
+}
+if (before.first_bad) std::tie(answer.last_bad, answer.first_fixed) = std::tie(before.last_bad, before.first_fixed);
+answer.still_in_latest = before.still_in_latest;
+answer.latest = before.latest;
+answer.form_changes = before.form_changes;
+answer.confidence = std::min(answer.confidence, before.confidence);
   answer.pins = before.pins;
   answer.commits = before.commits;
   conclusion = std::move(deeper);
-  return conclusion.answer->status == Status::found;
+  return conclusion.answer->status == Status::found && (conclusion.complete() || input.capacity.stopped);
 }
 
 void enter_merges(const StageInput& input, Conclusion& conclusion, const std::string& package) {

@@ -53,8 +53,7 @@ void check_dependencies(const StageInput& input, Conclusion& conclusion) {
   const TargetRule rule = conclusion.rules.back();
   const int enough =
       trials_to_tell_from(input, {*answer.first_bad, conclusion.conditions}, rule, plan.settings.confidence);
-  const Check check =
-      check_point(input, Activity::holding_back_what_moved, {held, conclusion.conditions}, rule, enough);
+  const Check check = check_point(input, Activity::holding_back_what_moved, {held, conclusion.conditions}, rule, enough);
   conclusion.want(check.batch);
   if (check.hit()) conclusion.note(NoteKind::hits_with_dependencies_held, join(names, ", "));
   if (!check.clean) return;
@@ -70,7 +69,7 @@ void check_dependencies(const StageInput& input, Conclusion& conclusion) {
   const Space space(axes, held, moved, plan.settings);
   conclusion.added_axes.insert(conclusion.added_axes.end(), axes.begin(), axes.end());
   Conclusion deeper = conclusion;
-  conclude(deeper, space, find_edge(input, space, conclusion.conditions));
+  settle_edge(input, space, find_edge(input, space, conclusion.conditions, conclusion.rules.back()), deeper);
   conclusion.want(deeper.batch);
   const Note note = make_note(NoteKind::dependency_to_blame, describe(environment_axes(*answer.first_bad)),
                               join(names, ", "));

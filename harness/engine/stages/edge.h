@@ -13,7 +13,10 @@ struct Edge {
   std::optional<TrialBatch> batch{};  // unset once the search has ended
   TargetRule rule{};
   std::set<search::Position> tried{};
-  std::set<std::string> strays{};  // provisional signatures that turned out to be other bugs
+  std::vector<search::Position> form_changes{};
+std::vector<Note> notes{};
+int steps_back = 0;  // how many points stayed clean for a while, and then hit
+bool stopped = false;  // the bad side no longer hits
   std::optional<Alternative> alternative{};
 };
 
@@ -21,10 +24,8 @@ struct Edge {
 TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
                            const std::optional<Conditions>& conditions);
 
-// Searches until it is sure, or the budget is spent. It also stops, unsettled, if nothing has hit by the
-// time that the share `patience` of the budget is used.
-Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
-               double patience = 1);
+// `earlier` is the rule of a search that this one deepens; what that learnt of other signatures still holds.
+Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions, const TargetRule& earlier = {});
 
 // Replaces the conclusion's answer with this edge's.
 void conclude(Conclusion& conclusion, const Space& space, const Edge& edge);

@@ -1,122 +1,175 @@
 #include "engine/stages/signature_attribution.h"
 
-#include <algorithm>
-#include <set>
-
-#include "search/model/rates.h"
+#include "base/binomial.h"
+#include "crash/target.h"
+#include "search/answer/claims.h"
+#include "search/model/constants.h"
 #include "search/policy/culprits.h"
+#include <algorithm>
+#include <functional>
+#include <utility>
+#include <cmath>
+#include <numeric>
 
 namespace crashbisect::engine {
 namespace {
 
-// If even half of the target's endings had known signatures, six unknown ones in a entry would happen once
-// in 64 times. The price of being wrong about that is only a longer search.
-constexpr int unknown_endings_that_tell = 6;
-// A corrupted heap has many endings, and the commonest may have a fifth of the hits: 25 miss it once in 250
-// times. The bad end must have had a sample of them too, or its commonest is only its first.
-constexpr int varied_endings_that_tell = 25;
-// A crash this many times rarer than the bad end's, with a signature of its own, looks like another bug.
-constexpr double rarer_factor = 4;
-constexpr int trials_to_compare_rates = 10;
-// Unless the target has many endings, for then it may be a faint start. At a rate of 0.05, with half of those
-// endings known, 150 trials miss them once in 45 times; 60 hits at the bad end make about that half known.
-constexpr int trials_to_rule_out_known_endings = 150;
-constexpr int hits_that_show_the_endings = 60;
-// For a rare target that would take most of the budget.
-constexpr int most_trials_for_endings = 400;
-// The first crash at the bad end may be the rarer of two. So once a second kind shows anywhere, the bad end
-// is tried until it has had this many hits, or this many trials.
-constexpr int hits_that_rank = 8;
-constexpr int trials_that_rank = 60;
+using search::Position;
+using PositionCounts = std::map<Position, PositionCount>;
 
-double hit_rate(const PointCount& count) { return count.trials > 0 ? 1.0 * count.hits() / count.trials : 0; }
-
-bool has_target(const PositionCounts::value_type& entry) { return entry.second.target > 0; }
-
-// A single other ending beside the target's is more likely a background crash.
-bool has_many_endings(const PositionCounts& counts) {
-  std::set<std::string> endings;
-  for (const auto& [position, count] : counts) {
-    if (count.target == 0) continue;
-    for (const auto& [signature, trials] : count.provisional_endings) endings.insert(signature);
+void count_positions(const TrialHistory& history, const std::map<Position, const PointHistory*>& entries, Attribution& attribution) {
+  const Matching& matching = attribution.matching = match_classes(history, attribution.rule);
+  for (const auto& [position, entry] : entries) {
+    PositionCount& count = attribution.counts[position] = {count_trials(history, *entry, matching), entry};
+    for (const auto& [index, seen] : entry->classes) {
+      const OutcomeClass& one = history.classes()[index];
+      if (matching.matches[index] == Match::provisional && seen.trials > 0 && outcome_at(*entry, one, matching))
+        count.provisional_endings[one.event.signature] += seen.trials;
+    }
   }
-  return endings.size() > 1;
+}
+
+// Whether a known signature was seen at or below the position, and in a window at or above it too.
+bool in_bad_stretch(const PositionCounts& counts, const Position& position, bool window) {
+  bool below = false;
+  bool above = !window;
+  for (const auto& [other, count] : counts) {
+    below |= count.target > 0 && search::dominates(position, other);
+    above |= count.target > 0 && search::dominates(other, position);
+  }
+  return below && above;
+}
+
+// Whether two positions differ on one axis, with nothing but broken points between them.
+bool are_neighbours(const PositionCounts& counts, Position from, const Position& to) {
+  const auto [index, goal] = std::ranges::mismatch(from, to);
+  if (index == from.end()) return false;
+  for (const int step = *index < *goal ? 1 : -1; (*index += step) != *goal;) {
+    const auto between = counts.find(from);
+    if (between == counts.end() || between->second.trials == 0 || between->second.clean + between->second.hits() > 0) return false;
+  }
+  return from == to;
+}
+
+PositionCount pooled(const PositionCounts& counts, const std::vector<Position>& positions) {
+  PositionCount total;
+  for (const Position& position : positions) {
+    const PositionCount& count = counts.at(position);
+    total.trials += count.trials;
+    total.target += count.target;
+    total.provisional += count.provisional;
+    for (const auto& [signature, trials] : count.provisional_endings) total.provisional_endings[signature] += trials;
+  }
+  return total;
+}
+
+bool is_kin_of_target(const TrialHistory& history, const Matching& matching, const std::string& signature) {
+  const auto& classes = history.classes();
+  const Event& event = std::ranges::find(classes, signature, [](const OutcomeClass& one) { return one.event.signature; })->event;
+  return std::ranges::any_of(classes, [&](const OutcomeClass& one) {
+    return matching.matches[one.index] == Match::target && crash::are_kin(event, one.event);
+  });
+}
+
+// A corrupted heap has many endings, and the bad end's few crashes may have shown only rare ones. So the
+// commonest in the whole bad stretch is known too. Returns whether that is news.
+bool adopt_commonest_ending(const TrialHistory& history, const std::vector<Position>& inside, Attribution& attribution) {
+const PositionCount stretch = pooled(attribution.counts, inside);
+if (stretch.provisional_endings.size() < 2) return false;
+const auto& [signature, count] = *std::ranges::max_element(stretch.provisional_endings, {}, [](const auto& ending) { return ending.second; });
+return count > stretch.target && is_kin_of_target(history, attribution.matching, signature) && attribution.rule.forms.insert(signature).second;
+}
+
+// Puts the signatures of one point outside the bad stretch among the rule's `forms` or `apart`, if the trials
+// can tell. Returns whether they could.
+bool decide_point(const TrialHistory& history, const Space& space, const Position& position, const std::vector<Position>& inside,
+                  const std::vector<Position>& outside, Attribution& attribution) {
+  const PositionCounts& counts = attribution.counts;
+  const std::map<std::string, int>& endings = counts.at(position).provisional_endings;
+  std::vector<Position> alike = outside;
+  std::erase_if(alike, [&](const Position& other) {
+    return std::ranges::any_of(counts.at(other).provisional_endings, [&](const auto& ending) { return !endings.contains(ending.first); });
+  });
+  const PositionCount here = pooled(counts, alike);
+  const PositionCount stretch = pooled(counts, inside);
+  search::HitCount in_stretch{0, stretch.trials};
+  for (const auto& [signature, trials] : stretch.provisional_endings) {
+    if (endings.contains(signature)) in_stretch += {trials, -trials};
+  }
+  const search::HitCount at_point{here.provisional, here.trials - here.provisional};
+  const bool lacks_known_endings = search::chance_of_such_a_split({stretch.target, stretch.provisional}, here.provisional) <= search::attribution_risk;
+  const bool goes_on = in_stretch.hits > 0 && !search::rates_differ(at_point, in_stretch);
+  if (!lacks_known_endings || (in_stretch.hits == 0 && search::chance_of_such_a_split(at_point, stretch.trials) > search::attribution_risk)) {
+    if (attribution.undecided) return false;
+    attribution.undecided = position;
+    attribution.urgent = here.provisional >= search::crashes_that_need_attribution;
+    attribution.to_try = here.trials <= stretch.trials ? position : *std::ranges::max_element(inside, {}, [&](const Position& p) { return counts.at(p).target; });
+    return false;
+  }
+
+  std::optional<Position> change;
+  for (const Position& outer : alike) {
+    for (const Position& inner : inside) {
+      if (!are_neighbours(counts, outer, inner)) continue;
+      const auto axis = static_cast<int>(std::ranges::mismatch(outer, inner).in1 - outer.begin());
+      change = (outer < inner) != space.runs_backwards(axis) ? inner : outer;
+    }
+  }
+  std::vector<std::string> others;
+  for (const auto& [signature, trials] : endings) {
+    const bool is_form = change && !goes_on && is_kin_of_target(history, attribution.matching, signature);
+    (is_form ? attribution.rule.forms : attribution.rule.apart).insert(signature);
+    if (!is_form) others.push_back(signature);
+  }
+  if (others.empty() && in_stretch.hits == 0) attribution.form_changes.push_back(*change);
+  if (!others.empty() && !goes_on && !attribution.alternative) attribution.alternative = {space.point_at(position), others};
+  return true;
 }
 
 }  // namespace
 
-SignatureAttribution::SignatureAttribution(const PositionCounts& counts, const search::Position& bad_end)
-    : counts_(counts),
-      bad_end_(bad_end),
-      bad_(counts.contains(bad_end) ? counts.at(bad_end) : PositionCount{}) {}
-
-// Compared with all points that have the target, since the bad end alone may have had few trials.
-bool SignatureAttribution::much_rarer(const PositionCount& count) const {
-  PointCount bad;
-  for (const auto& [position, other] : counts_) {
-    if (other.target == 0) continue;
-    bad.trials += other.trials;
-    bad.target += other.hits();
+Attribution attribute_crashes(const TrialHistory& history, const Space& space, TargetRule rule) {
+  std::map<Position, const PointHistory*> entries;
+  for (const PointHistory& entry : history.entries()) {
+    if (entry.spec.conditions != rule.conditions) continue;
+    if (const auto position = space.position_of(entry.spec.point)) entries[*position] = &entry;
   }
-  return rarer_factor * hit_rate(count) < hit_rate(bad);
-}
-
-// Whether its provisional endings are clearly more frequent at the bad end. Those of a background crash are
-// as frequent everywhere, and those of a stray are missing there.
-bool SignatureAttribution::rises_with_target(const PositionCount& count) const {
-  int at_bad_end = 0;
-  for (const auto& [signature, trials] : bad_.provisional_endings) {
-    if (count.provisional_endings.contains(signature)) at_bad_end += trials;
-  }
-  return at_bad_end > 0 && search::rate_interval(at_bad_end, bad_.trials).low >
-                               search::rate_interval(count.provisional, count.trials).high;
-}
-
-std::optional<search::Position> SignatureAttribution::doubted(bool window) const {
-  if (std::ranges::none_of(counts_, has_target)) return std::nullopt;
-  for (const auto& [position, count] : counts_) {
-    if (count.target > 0 || count.provisional == 0) continue;
-    bool below = false;
-    bool above = !window;
-    for (const auto& other : counts_) {
-      below = below || (has_target(other) && search::dominates(position, other.first));
-      above = above || (has_target(other) && search::dominates(other.first, position));
+  Attribution attribution{std::move(rule)};
+  for (bool decided_one = true; decided_one;) {
+    count_positions(history, entries, attribution);
+    attribution.undecided.reset();
+    std::vector<Position> inside;
+    std::vector<Position> outside;
+    for (const auto& [position, count] : attribution.counts) {
+      if (count.hits() > 0) (in_bad_stretch(attribution.counts, position, attribution.rule.window) ? inside : outside).push_back(position);
     }
-    if ((!below || !above) && !rises_with_target(count)) return position;
-  }
-  return std::nullopt;
-}
-
-std::optional<search::Position> SignatureAttribution::position_to_try(const search::Position& doubted) const {
-  const PositionCount& count = counts_.at(doubted);
-  const bool varied = count.provisional_endings.size() > 1 || bad_.provisional > 0;
-  const bool target_varies = has_many_endings(counts_);
-  const bool rare = count.trials >= trials_to_compare_rates && much_rarer(count);
-
-  int wanted_at_bad_end = varied ? count.provisional : 0;
-  if (rare && bad_.trials < most_trials_for_endings)
-    wanted_at_bad_end = target_varies ? hits_that_show_the_endings : hits_that_rank;
-  if (bad_.hits() > 0 && bad_.hits() < wanted_at_bad_end) return bad_end_;
-
-  const bool told = count.provisional >= (varied ? varied_endings_that_tell : unknown_endings_that_tell);
-  const bool may_be_faint = target_varies && count.trials < trials_to_rule_out_known_endings;
-  return told || (rare && !may_be_faint) ? std::nullopt : std::optional(doubted);
-}
-
-bool SignatureAttribution::needs_ranking() const {
-  if (bad_.hits() == 0 || bad_.hits() >= hits_that_rank || bad_.trials >= trials_that_rank) return false;
-  return std::ranges::any_of(
-      counts_, [](const auto& entry) { return entry.second.other_crashes + entry.second.provisional > 0; });
-}
-
-bool SignatureAttribution::crashes_like_bad_end(const search::Position& position) const {
-  const auto count = counts_.find(position);
-  if (count == counts_.end() || count->second.provisional < 3 || much_rarer(count->second)) return false;
-  return std::ranges::any_of(count->second.provisional_endings, [&](const auto& ending) {
-    return std::ranges::none_of(counts_, [&](const auto& other) {
-      return has_target(other) && other.second.provisional_endings.contains(ending.first);
+    if (inside.empty()) break;
+    // The nearest are decided first, since a form that joins the bad stretch may adjoin the next one.
+    std::ranges::sort(outside, {}, [&](const Position& position) {
+      return std::abs(std::inner_product(position.begin(), position.end(), inside[0].begin(), 0, std::plus(), std::minus()));
     });
+    decided_one = adopt_commonest_ending(history, inside, attribution) || std::ranges::any_of(outside, [&](const Position& position) { return decide_point(history, space, position, inside, outside, attribution); });
+  }
+  return attribution;
+}
+
+bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching, bool thorough) {
+  const PointHistory* entry = history.find({rule.bad, *rule.conditions});
+  if (rule.kind != TargetRule::Kind::learnt || entry == nullptr) return false;
+  std::map<std::string, int> crashes;
+  for (const auto& [index, seen] : entry->classes) {
+    if (matching.matches[index] != Match::other) crashes[history.classes()[index].event.signature] += seen.trials;
+  }
+  std::vector<int> ranked{0};
+  for (const auto& [signature, count] : crashes) ranked.push_back(count);
+  std::ranges::sort(ranked, std::greater());
+  const bool second_seen = std::ranges::any_of(history.classes(), [&](const OutcomeClass& one) {
+    return is_fatal(one.event) && !one.job_succeeded && matching.matches[one.index] != Match::target;
   });
+  // Three or more endings are those of a corrupted heap, and it doesn't matter which leads.
+  if (ranked[0] == 0 || crashes.size() > 2 || !(thorough || second_seen)) return false;
+  if (binomial_at_least(ranked[0], ranked[0] + ranked[1], 0.5) <= search::ranking_risk) return false;
+  return ranked[1] == 0 ? std::ssize(entry->counted) < search::trials_that_rank : ranked[0] + ranked[1] < search::crashes_that_rank;
 }
 
 }  // namespace crashbisect::engine

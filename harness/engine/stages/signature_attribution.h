@@ -1,43 +1,42 @@
-// Which crashes are the target's is itself learnt from trials. This says when that is in doubt in a way that
-// could move the edge, and where more trials settle it.
+// Decides which crashes belong to the bug. Those with a signature that the bad end has shown do. Any other
+// crash of the same kind counts as a provisional hit, until its point shows a known signature too, or has
+// crashed so often without one that it must be something else: the bug's form in other releases, if it adjoins
+// the bad stretch and doesn't go on inside it, and otherwise another bug.
 #pragma once
 
+#include "engine/stages/space.h"
+#include "engine/stages/stage.h"
+#include <vector>
+#include <string>
 #include <map>
 #include <optional>
-#include <string>
-
-#include "engine/history/target_rule.h"
-#include "search/search.h"
 
 namespace crashbisect::engine {
 
 struct PositionCount : PointCount {
+  const PointHistory* entry = nullptr;
   std::map<std::string, int> provisional_endings{};  // by signature
 };
 
-using PositionCounts = std::map<search::Position, PositionCount>;
+struct Attribution {
+  TargetRule rule{};  // with its `forms` and `apart` filled in
+  Matching matching{};
+  std::map<search::Position, PositionCount> counts{};
+  std::vector<search::Position> form_changes{};  // the later of two neighbours with different forms
+  std::optional<Alternative> alternative{};
 
-// Refers to `counts`, which must outlive it.
-class SignatureAttribution {
- public:
-  SignatureAttribution(const PositionCounts& counts, const search::Position& bad_end);
-
-  // The first position that could move the edge although it has only provisional hits.
-  [[nodiscard]] std::optional<search::Position> doubted(bool window) const;
-  // Where a trial may clear that position. Nothing once its crash looks like another bug.
-  [[nodiscard]] std::optional<search::Position> position_to_try(const search::Position& doubted) const;
-  // Whether the bad end needs more trials to show which of several crashes is its commonest.
-  [[nodiscard]] bool needs_ranking() const;
-  // Whether the position crashes about as often as the bad end does, in ways that the target has replaced.
-  [[nodiscard]] bool crashes_like_bad_end(const search::Position& position) const;
-
- private:
-  [[nodiscard]] bool much_rarer(const PositionCount& count) const;
-  [[nodiscard]] bool rises_with_target(const PositionCount& count) const;
-
-  const PositionCounts& counts_;
-  search::Position bad_end_;
-  PositionCount bad_;
+  // A point outside the bad stretch whose crashes are still undecided, the furthest first, and where a trial
+  // helps to decide them.
+  std::optional<search::Position> undecided{};
+  search::Position to_try{};
+  bool urgent = false;  // it has crashed several times, so searching on below it may be wasted
 };
+
+// Counts the trials of `space` under the rule's conditions.
+Attribution attribute_crashes(const TrialHistory& history, const Space& space, TargetRule rule);
+
+// Whether the bad end needs more trials to show which of its crashes is the commonest. Unless `thorough`, that
+// is in question only once a second signature has been seen somewhere.
+bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching, bool thorough);
 
 }  // namespace crashbisect::engine

@@ -13,8 +13,9 @@ namespace crashbisect::engine {
 class Space {
  public:
   // Each of `axes` on which the ends differ, or that `good` lacks, becomes a dimension. All else is held
-  // as at `bad`. With `settings.window`, a package's releases beyond `bad` are part of the space.
-  Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings);
+  // as at `bad`. With `settings.window`, a package's releases beyond `bad` are part of the space, and
+// `fixed` may name one of them as good.
+  Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings, const Point& fixed = {});
 
   [[nodiscard]] const search::Question& question() const { return question_; }
   [[nodiscard]] const Point& bad() const { return bad_; }
@@ -23,7 +24,7 @@ class Space {
   // Its values run from the good side to the bad side.
   [[nodiscard]] const Axis& axis(int dimension) const { return axes_[dimension]; }
   // Whether the dimension runs from newer to older, so that its edge is a fix.
-  [[nodiscard]] bool runs_backwards(int dimension) const { return backwards_[dimension]; }
+  [[nodiscard]] bool runs_backwards(int dimension) const { return question_.dimensions[dimension].seeks_fix; }
 
   [[nodiscard]] Point point_at(const search::Position& position) const;
   [[nodiscard]] std::optional<search::Position> position_of(const Point& point) const;
@@ -31,7 +32,7 @@ class Space {
  private:
   Point bad_;
   std::vector<Axis> axes_;
-  std::vector<bool> backwards_;
+  
   std::vector<std::unordered_map<std::string, int>> indices_;
   search::Question question_;
 };

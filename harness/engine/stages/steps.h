@@ -1,28 +1,41 @@
-// The steps of the bisect stage, one in each file. Each reads the conclusion so far and adds to it.
+// The steps of the bisect stage, in order. Each reads the conclusion so far and adds to it.
 #pragma once
 
 #include "engine/stages/edge.h"
+#include <vector>
+#include <utility>
 
 namespace crashbisect::engine {
 
-// Adds to the answer each pin that trials show to be clean in the user's own bad environment.
-void find_pins(const StageInput& input, Conclusion& conclusion);
+// amplify.cc: searches under settings that make the crash more frequent, if the user asked for that or the crash
+// is rare. Returns false, leaving at most a note, if none helps or what they show can't be trusted.
+bool search_amplified(const StageInput& input, Conclusion& conclusion);
 
-// Whether twice as many trials side by side are among the settings to race.
-bool may_widen(const Plan& plan);
+// releases.cc
+void search_releases(const StageInput& input, Conclusion& conclusion);
+std::pair<Space, Edge> find_release_edge(const StageInput& input, const Conditions& conditions);
 
-// Races the settings at the bad end and searches under the winner. Returns false, leaving at most a note,
-// if none won or the winner's crash proved to be another one.
-bool search_amplified(const StageInput& input, const Space& space, Conclusion& conclusion);
+// safe_side.cc: `settle_edge` makes the edge the conclusion's answer, and then takes the two steps after it.
+void settle_edge(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion);
+void announce_edge(const StageInput& input, Conclusion& conclusion);
+void confirm_safe_side(const StageInput& input, Conclusion& conclusion);
+// Without any amplifier or preloading. Only such trials are clean.
+Conditions as_the_user_runs_it(const StageInput& input, const Conditions& searched);
 
+// dependency_check.cc: if the bad side stops hitting once what moved across the edge is held back, searches among
+// those packages.
+void check_dependencies(const StageInput& input, Conclusion& conclusion);
 // The packages that differ between the two sides of the answer's edge without being axes.
 std::vector<Move> moved_across(const StageInput& input, const Answer& answer);
 
-// If the edge's bad side stops hitting once what moved is held back, searches among those packages.
-void check_dependencies(const StageInput& input, Conclusion& conclusion);
+// pins.cc: adds each pin that trials show to be safe in the user's own bad environment.
+void find_pins(const StageInput& input, Conclusion& conclusion);
 
-// Where the culprit has a repository, lists the commits of the edge. With --commits, or where the culprit
-// is a commit axis, goes on to the guilty commit, entering merges that are to blame.
+// commits.cc: where the culprit has a repository, lists the commits of the edge. With --commits, or where the
+// culprit is a commit axis, goes on to the guilty commit, entering merges that are to blame.
 void trace_to_commits(const StageInput& input, Conclusion& conclusion);
+
+// cautions.cc: notes on what the answer leaves out, or what may have misled it.
+void add_cautions(const StageInput& input, Conclusion& conclusion);
 
 }  // namespace crashbisect::engine

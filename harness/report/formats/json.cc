@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "model/launch.h"
 #include "report/formats/formats.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
@@ -71,7 +72,8 @@ ResultJson cell_json(const Cell& cell, const PointLabels& labels) {
   auto outcomes = ResultJson::object();
   for (const auto& [outcome, count] : cell.outcomes) outcomes[std::string(outcome_name(outcome))] = count;
   ResultJson conditions{{"traced", cell.conditions.traced}, {"jobs", cell.conditions.jobs}};
-  if (!cell.conditions.amplifier.empty()) conditions["amplifier"] = cell.conditions.amplifier;
+  if (const std::string amplifier = amplifier_label(cell.conditions); !amplifier.empty())
+    conditions["amplifier"] = amplifier;
   return {{"point", by_name(labels.shown(cell.point))},
           {"trials", cell.trials},
           {"hits", cell.hits},
@@ -97,13 +99,23 @@ ResultJson signature_json(const SignatureSummary& signature, const PointLabels& 
   return result;
 }
 
-ResultJson answer_json(const Answer& answer, const PointLabels& labels) {
+ResultJson answer_json(const Summary& summary, const PointLabels& labels) {
+  const Answer& answer = *summary.answer;
   const auto point = [&](const Point& whole) { return ResultJson(by_name(labels.shown(whole))); };
   const auto rise = [&](const Rise& r) {
     return ResultJson{{"at", point(r.at)}, {"from", r.from}, {"to", r.to}};
   };
   const auto belief = [&](const Belief& b) {
     return ResultJson{{"point", point(b.point)}, {"probability", b.probability}};
+  };
+  const auto latest = [&](const Point& whole) {
+    const Cell* cell = plain_cell(summary, whole);
+    return ResultJson{{"point", point(whole)},
+                      {"hits", cell != nullptr ? cell->hits : 0},
+                      {"trials", cell != nullptr ? cell->trials : 0}};
+  };
+  const auto milestone = [](const Milestone& m) {
+    return ResultJson{{"trials", m.trials}, {"seconds", m.seconds}};
   };
   const auto alternative = [&](const Alternative& a) {
     return ResultJson{{"edge", point(a.edge)}, {"signatures", a.signatures}};
@@ -120,6 +132,10 @@ ResultJson answer_json(const Answer& answer, const PointLabels& labels) {
           {"rises", json_array(answer.rises, rise)},
           {"excluded_rate", json_or_null(answer.excluded_rate, [](double rate) { return rate; })},
           {"still_in_latest", answer.still_in_latest},
+          {"confirmed", answer.confirmed},
+          {"edge_known", json_or_null(answer.edge_known, milestone)},
+          {"latest", json_or_null(answer.latest, latest)},
+          {"form_changes", json_array(answer.form_changes, point)},
           {"never_tried", json_array(answer.never_tried, point)},
           {"pins", answer.pins},
           {"commits", json_array(answer.commits, commit_json)},
@@ -174,7 +190,7 @@ std::string json_report(const RunRecord& record) {
       {"cells", json_array(summary.cells, [&](const Cell& cell) { return cell_json(cell, labels); })},
       {"signatures",
        json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};
-  if (summary.answer) result["answer"] = answer_json(*summary.answer, labels);
+  if (summary.answer) result["answer"] = answer_json(summary, labels);
   for (const auto add : {add_explanation_json, add_suspects_json, add_reduction_json, add_verdict_json})
     add(result, record);
   result["stand_ins"] = stand_ins_of(record);

@@ -67,9 +67,18 @@ void add_terminal_table(View& view, const RunRecord& record) {
 }
 
 void add_terminal_signatures(View& view, const RunRecord& record, const std::string& list, bool targets) {
-  size_t seen = 0;
+  // Signatures that differ only in their stacks read the same here, so they are listed as one.
+  std::vector<SignatureSummary> merged;
   for (const auto& signature : record.summary.signatures) {
-    if (counts_as_target(signature) != targets || ++seen > most_terminal_signatures) continue;
+    if (counts_as_target(signature) != targets) continue;
+    const auto same = std::ranges::find(merged, headline(signature.event),
+                                        [](const SignatureSummary& one) { return headline(one.event); });
+    same != merged.end() && targets ? void(same->count += signature.count) : merged.push_back(signature);
+  }
+  if (targets) view.set("endings", merged.size() > 1 ? std::to_string(merged.size()) : "");
+  size_t seen = 0;
+  for (const auto& signature : merged) {
+    if (++seen > most_terminal_signatures) continue;
     View item;
     item.set("count", fmt::format("{:>4}", signature.count))
         .set("headline", cut_to(on_one_line(headline(signature.event)), terminal_columns - 8))
@@ -102,8 +111,9 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
     for (View& paragraph : section.lists["paragraphs"])
       paragraph.set("text", wrap_words(escape_plain(paragraph.texts["text"]), terminal_columns, ""));
   }
-  view.set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
-      .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 7, "  "))
+  view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_columns, ""))
+      .set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
+      .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 15, "  "))
       .flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());
   if (colour == Colour::on) {
     view.set("bold", "\033[1m").set("dim", "\033[2m").set("red", "\033[31m").set("plain", "\033[0m");

@@ -71,7 +71,7 @@ class RecordCleaner {
 
   void clean(Axis& axis) const {
     keep(axis.id);
-    all(axis.values);
+    all(axis.values, axis.yanked);
   }
 
   void clean(AxisSpec& axis) const {
@@ -98,7 +98,7 @@ class RecordCleaner {
     for (auto& axis : answer.culprits) keep(axis);
     all(answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed, answer.candidates,
         answer.moved, answer.rises, answer.never_tried, answer.posterior, answer.pins, answer.commits,
-        answer.guilty_commit, answer.alternative);
+        answer.guilty_commit, answer.alternative, answer.latest, answer.form_changes);
   }
 
   void clean(Summary& summary) const {
@@ -122,7 +122,7 @@ class RecordCleaner {
   }
 
   void clean(Plan& plan) const {
-    all(plan.command_line, plan.recipe, plan.axes, plan.points, plan.good, plan.bad, plan.notes,
+    all(plan.command_line, plan.recipe, plan.axes, plan.points, plan.good, plan.bad, plan.fixed, plan.notes,
         plan.checkout.commit, plan.earlier, plan.settings.reduce, plan.settings.verify);
     auto& machine = plan.machine;
     all(machine.os, machine.kernel, machine.libc, machine.cpu, machine.gpus, machine.gpu_driver,

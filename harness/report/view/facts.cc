@@ -63,7 +63,7 @@ void add_key_cells(View& view, const RunRecord& record) {
                               .set("point", as_literal(labels.label(cell->point)))
                               .set("unlike", conditions)
                               .set("hits", hits_label(*cell))
-                              .set("rate", interval_label(cell->rate)));
+                              .set("rate", rate_label(record.summary, *cell)));
   };
   add(sides.bad, "Fails");
   add(sides.good, sides.bad == nullptr ? "Passes" : "Control");

@@ -79,16 +79,51 @@ void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
       .flag("seeks_fix", !answer.first_bad && !answer.last_good && (answer.last_bad || answer.first_fixed))
       .set("candidates", labels.many(answer.candidates, "or"))
       .set("candidate_count", count_of(std::ssize(answer.candidates), "candidate"))
-      .set("never_tried", labels.many(answer.never_tried, "and"))
+      .set("form_changes", labels.many(answer.form_changes, "and"))
+      .flag("confirmed", answer.confirmed)
       .set("pins", literals_in_words(answer.pins, "or"));
   if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(names_of(answer.culprits), "and"));
-  if (answer.excluded_rate) {
-    // This happens next to a point that always crashes, where a few trials are enough to place the edge.
-    constexpr double loose_bound = 0.25;
-    view.set("excluded_rate", bound_label(*answer.excluded_rate))
-        .flag("loose_bound", *answer.excluded_rate > loose_bound)
-        .set("excluded_at", labels.one(answer.last_good ? answer.last_good : answer.first_fixed))
-        .set("excluded_also_at", answer.last_good ? labels.one(answer.first_fixed) : "");
+  if (answer.excluded_rate) view.set("excluded_rate", bound_label(*answer.excluded_rate));
+}
+
+// The points that the answer calls bad, or doubts, without having tried them.
+std::vector<Point> untried_within_window(const Summary& summary) {
+  const Answer& answer = *summary.answer;
+  std::vector<Point> points = answer.never_tried;
+  const auto axis = answer.culprits.empty() ? summary.axes.end()
+                                            : std::ranges::find(summary.axes, answer.culprits[0], &Axis::id);
+  if (axis == summary.axes.end() || !answer.first_bad || !answer.last_bad) return {};
+  const auto place = [&](const Point& point) {
+    return std::ranges::find(axis->values, value_at(point, axis->id));
+  };
+  std::erase_if(points, [&](const Point& point) {
+    return place(point) < place(*answer.first_bad) || place(point) > place(*answer.last_bad);
+  });
+  return points;
+}
+
+void add_confirmation(View& view, const RunRecord& record, const AnswerLabels& labels) {
+  const Summary& summary = record.summary;
+  const Answer& answer = *summary.answer;
+  for (const std::optional<Point>& side : {answer.last_good, answer.first_fixed}) {
+    if (!side || !answer.excluded_rate) continue;
+    const Cell* cell = plain_cell(summary, *side);
+    view.add("safe_sides", View()
+                               .set("point", labels.one(side))
+                               .set("passes", count_of(cell != nullptr ? passes_of(*cell) : 0, "run")));
+  }
+  const Cell* latest = answer.latest ? plain_cell(summary, *answer.latest) : nullptr;
+  if (latest != nullptr && has_verdict(*latest) && (answer.latest != answer.first_fixed)) {
+    view.set("latest", labels.one(answer.latest))
+        .flag("latest_hits", latest->hits > 0)
+        .set("latest_count", hits_label(*latest));
+  }
+  view.set("never_tried", labels.many(untried_within_window(summary), "and"));
+  if (answer.edge_known && answer.confirmed) {
+    view.set("edge_trials", count_of(answer.edge_known->trials, "trial"))
+        .set("edge_time", format_duration(answer.edge_known->seconds))
+        .number("more_trials", summary.trials - answer.edge_known->trials)
+        .set("more_time", format_duration(summary.seconds - answer.edge_known->seconds));
   }
 }
 
@@ -164,10 +199,12 @@ FindingText finding_of(const RunRecord& record) {
     view.flag("answered", true);
     add_edge(view, *summary.answer, labels);
     add_suspects(view, *summary.answer, labels);
+    add_confirmation(view, record, labels);
   }
   const auto verdict = render_prose("verdict.txt", view);
   invariant(!verdict.empty(), "every run has a verdict");
-  return {join(render_prose("title.txt", view), " "), join(verdict, " "), render_prose("details.txt", view)};
+  return {join(render_prose("title.txt", view), " "), join(render_prose("advice.txt", view), " "),
+          join(verdict, " "), render_prose("details.txt", view)};
 }
 
 }  // namespace crashbisect::report

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "model/launch.h"
 #include "report/view/escape.h"
+#include "report/view/sides.h"
 
 namespace crashbisect::report {
 namespace {
@@ -150,16 +152,23 @@ std::string differing_conditions_label(const Conditions& conditions, const Condi
   std::vector<std::string> parts;
   if (conditions.traced != usual.traced) parts.emplace_back(conditions.traced ? "traced" : "not traced");
   if (conditions.jobs != usual.jobs) parts.push_back(fmt::format("{} at a time", conditions.jobs));
-  if (conditions.amplifier != usual.amplifier) {
-    parts.push_back(conditions.amplifier.empty() ? "without " + usual.amplifier
-                                                 : "with " + conditions.amplifier);
+  if (const std::string amplifier = amplifier_label(conditions); amplifier != amplifier_label(usual)) {
+    parts.push_back(amplifier.empty() ? "without " + amplifier_label(usual) : "with " + amplifier);
   }
   return join(parts, ", ");
 }
 
 std::string conditions_label(const Conditions& conditions) {
   return fmt::format("{}, {} at a time{}{}", conditions.traced ? "traced" : "not traced", conditions.jobs,
-                     conditions.amplifier.empty() ? "" : ", with ", conditions.amplifier);
+                     amplifier_label(conditions).empty() ? "" : ", with ", amplifier_label(conditions));
+}
+
+std::string rate_label(const Summary& summary, const Cell& cell) {
+  const std::optional<Answer>& answer = summary.answer;
+  const bool is_clean_side = answer && answer->excluded_rate &&
+                             (cell.point == answer->last_good || cell.point == answer->first_fixed) &&
+                             &cell == plain_cell(summary, cell.point);
+  return is_clean_side ? "under " + bound_label(*answer->excluded_rate) : interval_label(cell.rate);
 }
 
 }  // namespace crashbisect::report

@@ -55,4 +55,7 @@ std::string conditions_label(const Conditions& conditions);
 // Only what differs from `usual`: "not traced". Empty if nothing does.
 std::string differing_conditions_label(const Conditions& conditions, const Conditions& usual);
 
+// The 95% interval; for a clean side of the answer, the bound that the answer states instead.
+std::string rate_label(const Summary& summary, const Cell& cell);
+
 }  // namespace crashbisect::report

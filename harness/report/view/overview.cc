@@ -59,6 +59,7 @@ View overview_of(const RunRecord& record) {
       .set("duration", format_duration(summary.seconds))
       .set("fixed", in_words(setting_labels(PointLabels(record).fixed()), "", 8))
       .set("title", finding.title)
+      .set("advice", finding.advice)
       .set("verdict", finding.verdict)
       .list("details", finding.details)
       .list("stand_ins", bounded_sentences(stand_ins_of(record)))

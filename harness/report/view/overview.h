@@ -22,6 +22,7 @@ std::string sightings_label(const RunRecord& record, const SignatureSummary& sig
 // What a run found, in sentences. Names and values in them are marked with `as_literal`.
 struct FindingText {
   std::string title;
+  std::string advice;                // what to do; may be empty
   std::string verdict;               // the answer itself
   std::vector<std::string> details;  // what qualifies it, and what to do
 };

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "model/launch.h"
 #include "report/view/labels.h"
 
 namespace crashbisect::report {
@@ -107,6 +108,12 @@ const SignatureSummary* leading_signature(const Summary& summary) {
       best = &signature;
   }
   return best;
+}
+
+const Cell* plain_cell(const Summary& summary, const Point& point) {
+  return best_cell(
+      summary, [&](const Cell& cell) { return cell.point == point; },
+      [](const Cell& cell) { return amplifier_label(cell.conditions).empty() ? cell.trials : 0; });
 }
 
 }  // namespace crashbisect::report

@@ -33,4 +33,7 @@ bool counts_as_target(const SignatureSummary& signature);
 // The commonest ending of the bug that has a native stack, else the commonest; null if nothing hit.
 const SignatureSummary* leading_signature(const Summary& summary);
 
+// The point's cell with most trials among those without an amplifier; if it has none, its first. May be null.
+const Cell* plain_cell(const Summary& summary, const Point& point);
+
 }  // namespace crashbisect::report

@@ -68,9 +68,14 @@ MatrixRow counts_row(const Summary& summary, const Cell& cell) {
   MatrixRow row;
   row.cell = &cell;
   row.hits = has_verdict(cell) ? fmt::format("{}/{}", cell.hits, cell.trials) : "-";
-  row.rate = has_verdict(cell) ? interval_label(cell.rate) : "";
+  row.rate = has_verdict(cell) ? rate_label(summary, cell) : "";
   row.role = role_of(summary, cell);
   row.remark = other_outcomes(summary, cell);
+  const auto is_yanked = [&](const Axis& axis) {
+    return std::ranges::count(axis.yanked, value_at(cell.point, axis.id)) > 0;
+  };
+  if (std::ranges::any_of(summary.axes, is_yanked))
+    row.remark = row.remark.empty() ? "yanked" : "yanked; " + row.remark;
   return row;
 }
 
@@ -102,8 +107,11 @@ std::string other_outcomes(const Summary& summary, const Cell& cell) {
       parts.push_back(fmt::format("{} {}{}", count, is_other ? "other " : "", name));
     }
   }
+  const bool repeats_kind =
+      parts.size() == 1 && cell.reason.starts_with(parts[0].substr(parts[0].rfind(' ') + 1) + ": ");
+  const std::string reason = repeats_kind ? cell.reason.substr(cell.reason.find(": ") + 2) : cell.reason;
   auto text = (hits_known ? "" : "in all ") + join(parts, ", ");
-  return cell.reason.empty() ? text : text + ": " + cut_to(on_one_line(cell.reason), 300);
+  return cell.reason.empty() ? text : text + ": " + cut_to(on_one_line(reason), 300);
 }
 
 MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {

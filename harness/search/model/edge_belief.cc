@@ -3,18 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// A new point must be clearly better than a tried one. Otherwise each clean trial moves the best point a
-// little, and a long line fills with points that were tried once.
-constexpr double novelty_discount = 0.92;
-// The chance that a point works, by how many of its known neighbours are broken: breakage comes in stretches.
-constexpr std::array<double, 3> working_chance{1, 0.6, 0.2};
-// Only the best few candidates are priced.
-constexpr int most_priced = 12;
-constexpr int most_priced_tried = 3;
 
 double coin_entropy(double chance) {
   if (chance <= 0 || chance >= 1) return 0;

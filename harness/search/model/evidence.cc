@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "search/model/rates.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-constexpr int least_patience = 3;
-constexpr int most_patience = 40;
 
 // How many trials in a row may say nothing. Where working points often fail for other reasons, it takes
 // longer to tell a broken one.

@@ -3,11 +3,10 @@
 
 #include "search/model/rates.h"
 #include "search/search.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 
-// A point that hides an answer gets this many trials that say nothing before it is given up.
-inline constexpr int last_chance_trials = 10;
 
 // Where a point has hit, every finished trial counts: errors may stand where hits would have been. Elsewhere
 // only clean trials do.

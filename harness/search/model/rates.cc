@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/binomial.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 
@@ -29,13 +30,6 @@ int trials_to_exclude(double rate, double confidence) {
 
 namespace {
 
-// Many crashes are deterministic. Much more weight than this makes a lucky run at rate 0.5 look like one.
-constexpr double sure_share = 0.15;
-// Not 1, so that one disturbed trial among hundreds doesn't rule it out.
-constexpr double sure_rate = 0.999;
-constexpr double highest_flaky_rate = 0.93;
-// A bad stretch holds a handful of tried points, so about one stretch in ten changes its rate.
-constexpr double change_chance = 0.02;
 
 double log_odds(double rate) { return std::log(rate / (1 - rate)); }
 

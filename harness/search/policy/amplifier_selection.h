@@ -1,26 +1,32 @@
-// Amplification: which of several settings gives the most hits per second.
+// Chooses among settings by hits per second, by successive elimination: a setting drops out once its upper
+// confidence bound is below the leader's lower one, times a tolerance.
 #pragma once
 
-#include <optional>
+#include "search/model/rates.h"
 #include <vector>
 
 namespace crashbisect::search {
 
 struct AmplifierTrials {
-  // Each finished trial in launch order: whether it hit, and the seconds of the whole machine that it cost.
-  std::vector<std::pair<bool, double>> trials{};
+  HitCount count{};
+  double seconds = 0;  // of the whole machine, for all of its trials
   int running = 0;
   bool untestable = false;
+};
+
+struct SelectionGoal {
+  double tolerance = 1;    // a winner that is this many times slower than the best will do
+  int trials_each = 0;     // if no setting stands out after this many, none will
+  int hits_that_settle = 0;  // settings that still rival a leader with this many hits are as good
 };
 
 struct AmplifierSelection {
   bool settled = false;
   int winner = 0;           // once settled; 0 if none beats the original settings
-  std::vector<int> next{};  // entrants to try now
+  std::vector<int> next{};  // settings to try now
 };
 
-// AmplifierTrials 0 has the original settings. A winner was confirmed on trials that had no part in choosing
-// it.
-AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& entrants, double min_rate, int slots);
+// Setting 0 is the original one.
+AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& settings, const SelectionGoal& goal, int slots);
 
 }  // namespace crashbisect::search

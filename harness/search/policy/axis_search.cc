@@ -2,15 +2,11 @@
 #include <algorithm>
 
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// Clean points between two hits are looked at again if no other trial has missed, or if a bad point would be
-// this unlikely to stay clean so long.
-constexpr double suspect_lull_chance = 0.05;
-// Nobody has vouched for the far end of a stride, or for the newest release.
-constexpr double unvouched_end_is_bad = 0.4;
 
 // Points without a hit between two that have hit: a fix that didn't last, or luck.
 struct Lull {
@@ -46,7 +42,7 @@ std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, 
     // The earlier hits may be the rarer ones, so the lull must be unlikely at their own rate too.
     HitCount earlier;
     for (std::size_t i = hits.front(); i <= hits[h - 1]; ++i) earlier += stretches[i].count;
-    lull.confirmed = clean >= trials_against_faint_start(evidence.question(), confidence) &&
+    lull.confirmed = clean >= trials_to_exclude(safe_rate, confidence) &&
                      chance(earlier, clean) < 1 - confidence;
     return lull;
   }
@@ -84,13 +80,14 @@ SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, i
   const std::optional<int> good = evidence.question().dimensions[dimension].good;
   Line line = good ? draw_line(evidence, {Route(hit, dimension, *good, hit[dimension])})
                    : stride_line(evidence, hit, dimension);
-  StartGoal goal{confidence};
+  StartGoal goal{.confidence = confidence, .seeks_fix = evidence.question().dimensions[dimension].seeks_fix};
   if (!good) goal.bad_throughout = unvouched_end_is_bad;
   SearchStep step = seek_last_start(evidence, line, goal);
-  if (step.finding.status == Status::no_boundary) {
-    step = seek_rise(evidence, line, confidence);
-  } else if (step.settled()) {
-    add_later_rises(evidence, line, step);
+  // A window without a good end may simply be open since the oldest release.
+if (step.finding.status == Status::no_boundary && (good || !evidence.question().window)) {
+ step = seek_rise(evidence, line, confidence);
+  } else if (step.settled() && step.finding.status != Status::no_boundary) {
+ add_later_rises(evidence, line, step);
   }
   if (step.finding.status != Status::no_boundary) step.finding.culprits = {dimension};
   return step;
@@ -98,7 +95,11 @@ SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, i
 
 SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, const Position& hit,
                            int dimension, double confidence) {
-  const int latest = evidence.question().dimensions[dimension].size - 1;
+  const Dimension& along = evidence.question().dimensions[dimension];
+Position fixed = hit;
+fixed[dimension] = along.fixed.value_or(0);
+const bool vouched = fixed[dimension] > hit[dimension] && evidence.at(fixed).hits == 0 && !evidence.set_aside(evidence.at(fixed));
+const int latest = vouched ? fixed[dimension] : along.size - 1;
   Line line = draw_line(evidence, {Route(hit, dimension, latest, hit[dimension])});
   const int first_bad = start.finding.first_bad.value_or(hit)[dimension];
   if (first_bad < hit[dimension]) {
@@ -107,17 +108,19 @@ SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, con
       line.beyond += stretch.count;
     }
   }
-  SearchStep step = seek_last_start(evidence, line, {confidence, unvouched_end_is_bad});
+  StartGoal goal{.confidence = confidence, .seeks_fix = true};
+if (!vouched) goal.bad_throughout = unvouched_end_is_bad;
+SearchStep step = seek_last_start(evidence, line, goal);
   const Finding end = std::move(step.finding);
   Finding& whole = step.finding = start.finding;
-  whole.confidence *= end.confidence;
-  if (!step.settled()) {
-    whole.status = Status::inconclusive;
-    whole.candidates.clear();
-    return step;
-  }
-
-  whole.still_in_latest = end.status == Status::no_boundary;
+  // The start stands, even if the budget ends before the end is found.
+if (!step.settled()) return step;
+whole.confidence *= end.confidence;
+if (whole.status == Status::no_boundary && end.last_good) {
+whole.status = Status::found;
+whole.culprits = {dimension};
+}
+whole.still_in_latest = end.status == Status::no_boundary;
   whole.last_bad = end.first_bad;
   whole.first_fixed = end.last_good;
   whole.safe.insert(whole.safe.end(), end.safe.begin(), end.safe.end());

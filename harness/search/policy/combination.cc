@@ -5,12 +5,11 @@
 
 #include "search/policy/culprits.h"
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// The share of the allowed doubt that goes to the chance of a smaller set elsewhere.
-constexpr double other_cause_share = 0.3;
 
 std::vector<int> dimensions_apart(const Position& a, const Position& b) {
   std::vector<int> dimensions;

@@ -5,20 +5,11 @@
 
 #include "search/policy/refusals.h"
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// Most crashes have one culprit or two, so once one is known it is as likely as not that no other is needed.
-constexpr double no_more_culprits_chance = 0.5;
-// The prior chance that a smaller cause stands beside the one that was found.
-constexpr double smaller_cause_chance = 0.2;
-// How many separate causes are followed up in search of the smallest.
-constexpr int most_causes = 3;
-// Of members that refusals hold together, every subset is tried up to the first size, every pair up to the
-// second.
-constexpr std::size_t knot_size_for_subsets = 5;
-constexpr std::size_t knot_size_for_pairs = 12;
 
 int size_of(const Mix& mix) { return static_cast<int>(std::count(mix.begin(), mix.end(), 1)); }
 

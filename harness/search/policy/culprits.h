@@ -14,9 +14,6 @@ struct SearchBox {
   Position bad{};
 };
 
-// Before the last stage, a position passes for good once a bad one would have this chance to stay clean so
-// long. A mistake costs a few trials, since the last stage confirms everything that the answer rests on.
-inline constexpr double provisional_doubt = 0.12;
 
 struct CulpritSet {
   std::vector<int> dimensions{};  // empty if the good corner has hit

@@ -1,12 +1,11 @@
 #include "search/policy/refusals.h"
 
 #include <algorithm>
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// Each round moves the blame towards the pairs that explain many refusals at once.
-constexpr int blame_rounds = 4;
 
 }  // namespace
 

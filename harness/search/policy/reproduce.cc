@@ -4,14 +4,11 @@
 
 #include "search/model/rates.h"
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// Looking for a window, at most this many points between the ends are tried, each at least long enough to see
-// a crash of this rate. Together they get twice the trials of the bad end.
-constexpr int most_window_stops = 64;
-constexpr double window_scan_rate = 0.2;
 
 int lowest_index(const Dimension& dimension) { return dimension.good.value_or(0); }
 
@@ -92,8 +89,11 @@ SearchStep try_below_broken_end(const SearchEvidence& evidence, const Line& line
   if (below >= 0) {
     const Stretch& top = line.stretches.back();
     const bool near = line.route.size() - top.last <= 3;
-    step.trials_to_confirm = trials_to_give_up(evidence.question()) - top.confirming;
-    if (step.trials_to_confirm > 0) step.probe = line.route.at(near ? top.last : (top.first + top.last) / 2);
+    // A bad end that runs and fails is more likely the user's problem than a rare crash below it.
+const bool fails = evidence.at(bad_corner(evidence.question())).silent > 0;
+const int enough = trials_to_give_up(evidence.question());
+step.trials_to_confirm = (fails ? std::min(enough, trials_to_exclude(window_scan_rate, evidence.question().confidence)) : enough) - top.confirming;
+if (step.trials_to_confirm > 0) step.probe = line.route.at(near ? top.last : (top.first + top.last) / 2);
   }
   if (single) step.finding.candidates = positions_between(line.route, below, line.route.size());
   return step;

@@ -5,26 +5,13 @@
 #include <span>
 
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
 using Stretches = std::span<const Stretch>;
 
-// The ends must favour a rise over one rate by this factor before trials go to the points between them.
-constexpr double ends_differ_factor = 5;
-// A mere doubling is missed or misplaced about three times as often as the evidence says: it is the hardest
-// rise, and the good end's count starts with a hit. So only this share of the allowed doubt is used.
-constexpr double rise_doubt_share = 0.3;
-// A rise beside the answer is followed up if it is this likely, placed to this confidence, and reported where
-// it most likely is once a point has taken this many trials.
-constexpr double later_rise_chance = 0.9;
-constexpr double later_rise_confidence = 0.95;
-constexpr int later_rise_trials = 200;
-// The search leaves the bad end at its first hit, which is too little to show a rise. While it may hit this
-// many times as often as the rest, it gets up to this many trials.
-constexpr double hinted_rise_factor = 2.5;
-constexpr int hinted_rise_trials = 24;
 
 // The logarithm of the chance of these trials under Jeffreys's prior for their rate.
 double log_marginal(HitCount count) {

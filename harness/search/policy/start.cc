@@ -4,29 +4,19 @@
 
 #include "search/model/rates.h"
 #include "search/policy/strategies.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
 
-// A race often starts faintly and becomes frequent some releases later. The rate of the bad side says nothing
-// about that, so the point below the edge is also tested against a faint start, which has this prior chance.
-constexpr double faint_start_chance = 0.5;
-// A crash that has never missed is no race, unless luck hides one. Such a race is taken to hit this often.
-constexpr double lucky_race_rate = 0.5;
-// From this belief in the first hit on, trials go to proving it, which costs less than lowering the entropy.
-constexpr double endgame_mass = 0.6;
 
-double faint_rate_for(const Question& question) {
-  return std::min(std::max(question.min_rate, question.faint_rate), 0.999);
-}
 
 // What the line says from its first hit upwards.
 struct BadSide {
   RateBelief rate;  // at the first hit
   HitCount count{};
   std::size_t first_hit = 0;  // a stretch
-  bool flaky = false;         // it has missed, or ends differently from one trial to the next
-};
+  };
 
 BadSide bad_side_of(const SearchEvidence& evidence, const Line& line) {
   BadSide side{evidence.prior(), line.beyond};
@@ -39,8 +29,6 @@ BadSide bad_side_of(const SearchEvidence& evidence, const Line& line) {
     side.rate.observe(count);
     side.count += count;
   }
-  side.flaky = side.count.misses > 0 ||
-               std::ranges::any_of(evidence.tallies(), [](const auto& entry) { return entry.second.varied; });
   return side;
 }
 
@@ -62,36 +50,27 @@ EdgeBelief start_belief(const Line& line, const BadSide& side, const StartGoal& 
       const double others = line.route.size() - 1;
       weight = std::max(weight, others * goal.bad_throughout / (1 - goal.bad_throughout));
     }
-    belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
+    if (stretch.last == line.route.size() - 1 && goal.seeks_fix) weight = std::max(weight, (line.route.size() - 1) * next_release_fix_odds);
+belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
   }
   normalize_logs(belief);
   return belief;
 }
 
-// The chance that a faint start lies below the first hit and has not shown.
-double faint_doubt(const SearchEvidence& evidence, const BadSide& side, const Stretch& good) {
-  const double flaky = side.flaky ? 1 : std::pow(lucky_race_rate, side.count.hits);
-  return faint_start_chance * flaky * std::pow(1 - faint_rate_for(evidence.question()), good.confirming);
-}
 
 // Whether, if the first hit is the start, a trial there removes more doubt than one just below. It does when
 // the doubt is that the crash is too rare to have shown below.
-bool rate_is_the_doubt(const EdgeBelief& belief, double faint, double faint_rate, bool flaky) {
+bool rate_is_the_doubt(const EdgeBelief& belief) {
   const EdgeOdds& leader = belief.back();
-  const double doubt = 1 - leader.mass;
+  
   const double rate = leader.after;
   const double rival = belief[belief.size() - 2].after;
   const double divergence = rate * std::log(rate / rival) + (1 - rate) * std::log((1 - rate) / (1 - rival));
-  const double at_hit = doubt * divergence + (flaky ? 0 : -faint * std::log(lucky_race_rate));
-  return at_hit > -doubt * std::log1p(-rival) - faint * std::log1p(-faint_rate);
+  return divergence > -std::log1p(-rival);
 }
 
 }  // namespace
 
-int trials_against_faint_start(const Question& question, double confidence) {
-  return trials_to_exclude(faint_rate_for(question),
-                           1 - std::min(1.0, (1 - confidence) / faint_start_chance));
-}
 
 void bracket_edge(const SearchEvidence& evidence, SearchStep& step, int below, int above) {
   Finding& finding = step.finding;
@@ -118,12 +97,12 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
   }
 
   const Stretch& good = line.stretches[side.first_hit - 1];
-  const double faint = goal.provisional ? 0 : faint_doubt(evidence, side, good);
+  
   const bool strict = !goal.provisional && mass >= goal.confidence;
   EdgeBelief confirmed;
   if (strict) confirmed = start_belief(line, side, goal, Misses::confirming);
   const EdgeBelief& proof = strict ? confirmed : step.belief;
-  step.finding.confidence = proof.back().mass * (1 - faint);
+  step.finding.confidence = proof.back().mass;
   const int clean = goal.provisional ? good.count.misses : good.confirming;
   if (step.finding.confidence >= goal.confidence && clean > 0) {
     step.finding.last_good = line.route.at(good.first);
@@ -138,15 +117,12 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
     index = most_telling_index(evidence, line.route, step.belief);
     // Near certainty no gain stands out from rounding, and the broken stretch still has to be narrowed.
     if (mass >= endgame_mass && index >= hit.first) index = (good.first + good.last) / 2;
-  } else if (clean > 0 && (!side.flaky || faint < 1 - goal.confidence) &&
-             rate_is_the_doubt(proof, faint, faint_rate_for(evidence.question()), side.flaky)) {
+  } else if (clean > 0 && rate_is_the_doubt(proof)) {
     index = hit.first;
   }
   step.probe = line.route.at(index);
-  const int needed =
-      std::max(side.flaky ? trials_against_faint_start(evidence.question(), goal.confidence) : 0,
-               trials_to_exclude(step.belief.back().after / 2, goal.confidence));
-  step.trials_to_confirm = std::max(1, needed - good.confirming);
+  const int needed = trials_to_exclude(step.belief.back().after / 2, goal.confidence);
+step.trials_to_confirm = std::max(1, needed - good.confirming);
   return step;
 }
 

@@ -35,7 +35,6 @@ SearchStep run_stages(const SearchEvidence& evidence) {
   if (varying.size() > 1) step = seek_combination(evidence, hit, confidence);
   if (!window) return step;
   if (!step.settled()) {
-    step.finding.status = Status::inconclusive;
     ++step.edges_after;
     return step;
   }
@@ -45,30 +44,12 @@ SearchStep run_stages(const SearchEvidence& evidence) {
   return seek_window_end(evidence, std::move(step), from, dimension, rest);
 }
 
-// An answer stands once its good points exclude the rate that was asked for. A hit there reopens the search.
-void exclude_asked_rate(const SearchEvidence& evidence, SearchStep& step) {
-  const Question& question = evidence.question();
-  if (question.exclude_rate == 0 || !step.settled()) return;
-  std::vector<Position> good = step.finding.safe;
-  for (const auto& side : {step.finding.last_good, step.finding.first_fixed}) {
-    if (side) good.push_back(*side);
-  }
-  const int needed = trials_to_exclude(question.exclude_rate, question.confidence);
-  for (const Position& position : good) {
-    const int lacking = needed - confirming_trials(evidence.at(position));
-    if (lacking <= 0) continue;
-    step.probe = position;
-    step.trials_to_confirm = lacking;
-  }
-}
 
 // No model fits every workload: a rate that creeps up release by release has no edge to find. A point that
 // has had many times the trials that the rarest crash needs is not going to tell.
 bool is_exhausted(const Question& question, const Tally& tally) {
-  const double rarest =
-      question.exclude_rate > 0 ? std::min(question.exclude_rate, question.min_rate) : question.min_rate;
-  const int enough = std::max(200, trials_to_exclude(rarest, question.confidence));
-  return finished_trials(tally) / 10 >= enough;
+  const int enough = std::max(200, trials_to_exclude(question.min_rate, question.confidence));
+return finished_trials(tally) / 10 >= enough;
 }
 
 // A point whose trials have all said nothing is cleared up before a new one is opened, since only a point
@@ -84,7 +65,7 @@ void finish_doubtful_point(const SearchEvidence& evidence, Position& probe) {
 
 SearchStep next_search_step(const SearchEvidence& evidence) {
   SearchStep step = run_stages(evidence);
-  exclude_asked_rate(evidence, step);
+  
   if (step.probe) finish_doubtful_point(evidence, *step.probe);
   if (step.probe && is_exhausted(evidence.question(), evidence.at(*step.probe))) step.probe.reset();
   return step;

@@ -1,0 +1,24 @@
+// The settings that may make a crash more frequent, and the choice among them.
+#pragma once
+
+#include "engine/stages/stage.h"
+#include "search/policy/amplifier_selection.h"
+#include <string>
+#include <optional>
+
+namespace crashbisect::engine {
+
+// Whether twice as many trials side by side are among the settings.
+bool may_widen(const Plan& plan);
+
+// The settings with the most hits per second at `point`: the user's own if none is better. Nothing while the
+// conclusion asks for more trials. Without `amplify`, only preloading is compared with the user's own.
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const TargetRule& rule, const search::SelectionGoal& goal, bool amplify, Conclusion& conclusion);
+
+// The plan's conditions, preloaded if it asks for that and the point allows it. Notes the reason if it doesn't.
+Conditions preloaded_if_possible(const StageInput& input, const Point& point, Conclusion& conclusion);
+
+// "delays after free", "preloading".
+std::string amplifier_name(const Conditions& conditions);
+
+}  // namespace crashbisect::engine

@@ -1,0 +1,91 @@
+#include "base/text.h"
+#include "engine/stages/steps.h"
+#include <algorithm>
+#include <string>
+#include <set>
+#include <optional>
+
+namespace crashbisect::engine {
+namespace {
+
+// `expect` decides what a hit is, and a loose one lets another bug in.
+void warn_of_loose_expectation(const StageInput& input, Conclusion& conclusion) {
+  const TargetRule& rule = conclusion.rules.back();
+  const std::optional<Point>& edge = bad_side(*conclusion.answer);
+  if (rule.kind != TargetRule::Kind::expected || !edge) return;
+  const auto signatures_at = [&](const Point& point) {
+    std::set<std::string> signatures;
+    const PointHistory* entry = input.history.find({point, conclusion.conditions});
+    if (entry == nullptr) return signatures;
+    for (const auto& [index, count] : entry->classes) {
+      const OutcomeClass& outcome_class = input.history.classes()[index];
+      if (outcome_class.expected) signatures.insert(outcome_class.event.signature);
+    }
+    return signatures;
+  };
+  const std::set<std::string> known = signatures_at(rule.bad);
+  const auto is_known = [&](const std::string& signature) { return known.contains(signature); };
+  if (known.empty() || std::ranges::any_of(signatures_at(*edge), is_known)) return;
+  conclusion.note(NoteKind::loose_expectation);
+}
+
+// Without this, the table's clean trials would seem to exclude more than the answer says.
+void explain_crowded_trials(const StageInput& input, Conclusion& conclusion) {
+  const Matching matching = match_classes(input.history, conclusion.rules.front());
+  for (const std::optional<Point>& point : {conclusion.answer->last_good, conclusion.answer->first_fixed}) {
+    const PointCount count =
+        point ? count_trials_at(input.history, {*point, conclusion.conditions}, matching) : PointCount{};
+    if (count.crowded <= count.clean / 2) continue;
+    conclusion.note(NoteKind::trials_overlapped_build);
+    return;
+  }
+}
+
+void note_other_hangs(const StageInput& input, const Matching& matching, Conclusion& conclusion) {
+  for (const PointHistory& entry : input.history.entries()) {
+    int hangs = 0;
+    for (const auto& [index, count] : entry.classes) {
+      const bool hung = outcome_at(entry, input.history.classes()[index], matching) == Outcome::hang;
+      if (hung && matching.matches[index] == Match::other) hangs += count.trials;
+    }
+    if (hangs > 0) conclusion.note(NoteKind::other_hang, describe(telling_axes(input.plan, entry.spec.point)), hangs, entry.counted.size());
+  }
+}
+
+// Says that an error at the bad end is taken as the bug, or how to have it taken.
+void note_error_at_bad_end(const StageInput& input, const Matching& matching, Conclusion& conclusion) {
+  const PointHistory* entry = input.history.find({input.plan.bad, input.conditions()});
+  if (entry == nullptr || !input.plan.recipe.expect.empty()) return;
+  const bool has_hit = count_trials(input.history, *entry, matching).hits() > 0;
+  for (const auto& [index, count] : entry->classes) {
+    const Event& event = input.history.classes()[index].event;
+    const bool is_target = matching.matches[index] == Match::target;
+    if (event.kind != Outcome::error || count.trials < 3 || (has_hit && !is_target)) continue;
+    const std::string key = event.exception.empty() ? "message=" + event.message : "exception=" + event.exception.substr(event.exception.rfind('.') + 1);
+    conclusion.note(is_target ? NoteKind::error_is_target : NoteKind::bad_end_raises, headline(event), shell_quote(key));
+    return conclusion.announcements.push_back(conclusion.notes.back());
+  }
+}
+
+void note_yanked_releases(const Plan& plan, Conclusion& conclusion) {
+  const Answer& answer = *conclusion.answer;
+  for (const Axis& axis : plan.axes) {
+    for (const std::optional<Point>& side : {answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed}) {
+      if (side && side->contains(axis.id) && std::ranges::count(axis.yanked, side->at(axis.id)) > 0) conclusion.note(NoteKind::yanked_release, axis.id, side->at(axis.id));
+    }
+  }
+}
+
+}  // namespace
+
+void add_cautions(const StageInput& input, Conclusion& conclusion) {
+  const Matching matching = match_classes(input.history, conclusion.rules.front());
+  note_error_at_bad_end(input, matching, conclusion);
+  if (!conclusion.complete() && !input.capacity.stopped) return;
+  warn_of_loose_expectation(input, conclusion);
+  explain_crowded_trials(input, conclusion);
+  note_other_hangs(input, matching, conclusion);
+  note_yanked_releases(input.plan, conclusion);
+}
+
+}  // namespace crashbisect::engine
