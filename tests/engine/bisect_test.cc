@@ -212,6 +212,9 @@ const auto answer_with = [](const Observation& good, const Observation& bad) {
 Bench bench;
 bench.plan.recipe.workload = {.command = {"true"}, .wrapped = true};
 bench.plan.recipe.environment.pip = {"lib"};
+bench.installer.root = bench.results.path();
+write_file(bench.results.path() / "bin/python", "#!/bin/sh\necho {}\n");
+fs::permissions(bench.results.path() / "bin/python", fs::perms::owner_all);
 bench.plan.settings.exclude_rate = 0.05;
 return bench.run([&](int minor, const Launch& launch) {
 const Observation& seen = minor >= 9 ? bad : good;

@@ -43,7 +43,7 @@ class ScriptedInstaller : public env::Installer {
     ++installs;
     if (failing.contains(version)) throw Error("the index is down");
     if (slow.contains(version)) std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    return env::Environment{.root = "/env", .python = "/env/bin/python", .variables = {{"LIB", version}}};
+    return env::Environment{.root = root, .python = root + "/bin/python", .variables = {{"LIB", version}}};
   }
   bool cached(const env::ResolveRequest&) override { return slow.empty(); }
   bool intact(const env::Environment&) override { return !damaged.exchange(false); }
@@ -54,7 +54,8 @@ class ScriptedInstaller : public env::Installer {
     for (int minor = 0; minor < 16; ++minor) all.push_back({"1." + std::to_string(minor)});
     return all;
   }();
-  std::set<std::string> refused;  // these three hold versions
+  std::string root = "/env";
+std::set<std::string> refused;  // these three hold versions
   std::set<std::string> failing;
   std::set<std::string> slow;
   std::atomic<bool> damaged = false;  // the next environment that is checked was written to

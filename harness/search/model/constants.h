@@ -45,8 +45,6 @@ inline constexpr int crashes_that_rank = 30;
 
 // The risk that one confidence bound on a setting's hits per second is wrong.
 inline constexpr double elimination_risk = 0.02;
-// A smaller gain doesn't pay for checking the result under the original settings.
-inline constexpr double worthwhile_gain = 1.5;
 // A crash that hasn't shown in this many trials is probably rarer than one in ten, and worth amplifying.
 inline constexpr int trials_that_prove_rare = 25;
 
@@ -87,6 +85,8 @@ inline constexpr double endgame_mass = 0.6;
 inline constexpr double suspect_lull_chance = 0.05;
 // Nobody has vouched for the far end of a stride, or for the newest release.
 inline constexpr double unvouched_end_is_bad = 0.4;
+// A stride that stops short of the oldest release is likelier still to end inside the bad stretch.
+inline constexpr double short_stride_is_bad = 0.85;
 // Looking for a window, at most this many points between the ends are tried, each at least long enough to see
 // a crash of this rate. Together they get twice the trials of the bad end.
 inline constexpr int most_window_stops = 64;
@@ -95,7 +95,7 @@ inline constexpr double window_scan_rate = 0.2;
 inline constexpr int guesses_per_slot = 3;
 
 // The odds that a fix is in the very next release, where it most often is.
-inline constexpr double next_release_fix_odds = 1;
+inline constexpr double next_release_fix_odds = 2;
 
 // ---- A rise in a rate that wasn't zero
 

@@ -44,14 +44,17 @@ AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& settings
     const bool out = settings[i].untestable || settings[i].count.trials() >= allowed || speeds[i].high < goal.tolerance * speeds[leader].low;
     if (i != leader && !out) rivals.push_back(i);
   }
-  const bool beats_original = speeds[leader].low > speeds[0].estimate && speeds[leader].estimate > worthwhile_gain * speeds[0].estimate;
-  const bool all_tried = std::ranges::all_of(rivals, [&](int i) { return settings[i].count.trials() > 0; });
-  const bool leader_known = lead.hits >= goal.hits_that_settle || lead.trials() >= goal.trials_each * (lead.hits > 1 ? 2 : 1);
-  if ((rivals.empty() && (leader_known || beats_original || leader == 0)) || (all_tried && lead.hits >= goal.hits_that_settle)) {
-    return {true, beats_original && lead.hits > 1 ? leader : 0};
-  }
+  // Given how many hits the two had, equal speeds would divide them as their time is divided.
+const double share = settings[leader].seconds / std::max(settings[leader].seconds + settings[0].seconds, 1e-9);
+const bool beats_original = leader != 0 && (speeds[leader].low > speeds[0].high || binomial_at_least(lead.hits, lead.hits + settings[0].count.hits, share) <= elimination_risk);
+const bool all_tried = std::ranges::all_of(rivals, [&](int i) { return settings[i].count.trials() > 0; });
+const bool leader_known = lead.hits >= goal.hits_that_settle || lead.trials() >= goal.trials_each * (lead.hits > 1 ? 2 : 1);
+if ((rivals.empty() && (leader_known || beats_original || leader == 0)) || (all_tried && lead.hits >= goal.hits_that_settle)) {
+if (beats_original || leader == 0 || settings[0].count.trials() >= lead.trials()) return {true, beats_original ? leader : 0};
+return {false, 0, std::vector(std::clamp(lead.trials() - started[0], 0, slots), 0)};
+}
 
-  // Rivals take turns. A leader that hits often gets more trials than each of them, since a better bound on
+// Rivals take turns. A leader that hits often gets more trials than each of them, since a better bound on
   // it eliminates them all.
   AmplifierSelection selection;
   const double leader_weight = 1 + lead.rate() * static_cast<double>(rivals.size());

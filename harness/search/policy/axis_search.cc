@@ -81,7 +81,7 @@ SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, i
   Line line = good ? draw_line(evidence, {Route(hit, dimension, *good, hit[dimension])})
                    : stride_line(evidence, hit, dimension);
   StartGoal goal{.confidence = confidence, .seeks_fix = evidence.question().dimensions[dimension].seeks_fix};
-  if (!good) goal.bad_throughout = unvouched_end_is_bad;
+  if (!good) goal.bad_throughout = line.route.at(0)[dimension] > 0 ? short_stride_is_bad : unvouched_end_is_bad;
   SearchStep step = seek_last_start(evidence, line, goal);
   // A window without a good end may simply be open since the oldest release.
 if (step.finding.status == Status::no_boundary && (good || !evidence.question().window)) {

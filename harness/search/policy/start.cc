@@ -50,7 +50,8 @@ EdgeBelief start_belief(const Line& line, const BadSide& side, const StartGoal& 
       const double others = line.route.size() - 1;
       weight = std::max(weight, others * goal.bad_throughout / (1 - goal.bad_throughout));
     }
-    if (stretch.last == line.route.size() - 1 && goal.seeks_fix) weight = std::max(weight, (line.route.size() - 1) * next_release_fix_odds);
+    // This guess only steers. The proof of an edge takes no place to be likelier than another.
+if (stretch.last == line.route.size() - 1 && goal.seeks_fix && misses == Misses::all) weight = std::max(weight, (line.route.size() - 1) * next_release_fix_odds);
 belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
   }
   normalize_logs(belief);
