@@ -3,6 +3,8 @@
 #include "cli/command.h"
 #include "cli/result.h"
 #include "base/error.h"
+#include "cli/diagnosis.h"
+#include <algorithm>
 
 namespace crashbisect::cli {
 namespace {
@@ -39,7 +41,10 @@ settings.quick = flags.quick;
   if (!ends.bad_date.empty()) ends.bad_date = recipe::read_day_flag("--bad-date", ends.bad_date);
   const recipe::RecipeFlags& typed = flags.shared.recipe;
   Recipe recipe = recipe::load_recipe(typed, settings.cache);
-  // Two whole environments replace the recipe's own ends.
+  const bool has_ends = !recipe.good.empty() || !recipe.bad.empty() || !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||
+std::ranges::any_of(recipe.matrix, [](const AxisSpec& axis) { return axis.values.size() != 1; });
+if (!has_ends && !flags.shared.dry_run) return start_diagnosis(flags.shared, settings, {.only_bisect = true});
+// Two whole environments replace the recipe's own ends.
   if ((!ends.good_env.empty() || !ends.good_date.empty()) && typed.good.empty() && typed.bad.empty()) {
     recipe.good.clear();
     recipe.bad.clear();

@@ -16,7 +16,7 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {run_command(),    bisect_command(), explain_command(), reduce_command(), verify_command(),
+  return {diagnose_command(), run_command(),    bisect_command(), explain_command(), reduce_command(), verify_command(),
           resume_command(), report_command(), replay_command(),  triage_command(), init_command(),
           list_command(),   clean_command(),  doctor_command()};
 }

@@ -10,6 +10,7 @@
 #include "cli/session.h"
 #include "report/report.h"
 #include "report/view/sides.h"
+#include "cli/diagnosis.h"
 
 namespace crashbisect::cli {
 int exit_code_for(const Summary& summary) {
@@ -30,12 +31,8 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
           : report::render_terminal(record, coloured ? report::Colour::on : report::Colour::off);
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
-  if (fs::exists(run_folder / "report.md")) {
-    std::fputs(
-        fmt::format("\nReports: {0}/report.md\n         {0}/report.html\n", run_folder.string()).c_str(),
-        stderr);
-  }
-  const Mode mode = record.plan.settings.mode;
+  if (!run_folder.empty()) print_report_paths(run_folder);
+const Mode mode = record.plan.settings.mode;
   if (mode == Mode::explain) return explain_exit_code(record.summary);
   if (mode == Mode::reduce) return reduce_exit_code(record.summary);
   if (mode == Mode::verify) return verify_exit_code(record.summary);
@@ -52,8 +49,17 @@ int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings
     return exit_code::ok;
   }
   const fs::path results = results_folder(flags.results);
-  const RunRecord record = execute(recipe, settings, results, ends);
+  RunRecord record = execute(recipe, settings, results, ends);
+add_suspect_commits(record, results);
   return print_result(record, form, results / record.plan.id);
 }
+
+void print_report_paths(const fs::path& run_folder) {
+if (fs::exists(run_folder / "report.md")) {
+    std::fputs(
+        fmt::format("\nReports: {0}/report.md\n         {0}/report.html\n", run_folder.string()).c_str(),
+        stderr);
+  }
+  }
 
 }  // namespace crashbisect::cli

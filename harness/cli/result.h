@@ -28,4 +28,6 @@ int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings
 void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::EndSources& ends,
                    ResultForm form);
 
+void print_report_paths(const fs::path& run_folder);
+
 }  // namespace crashbisect::cli

@@ -148,7 +148,8 @@ RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets)
   display.say(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
                           count_of(plan.settings.jobs, "trial")));
   for (const std::string& note : report::sentences_of(plan.notes)) display.say(secrets.mask(note));
-  if (reruns_in_place(plan.recipe.workload)) {
+  const bool is_first = plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
+if (is_first && reruns_in_place(plan.recipe.workload)) {
     display.say(
         "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
         "{trial_dir} or give --reset.");
@@ -189,6 +190,17 @@ void add_findings(const fs::path& run_folder, const Findings& findings) {
   merge_findings(all, findings);
   store.set_value("findings", encode(all));
   write_reports(run_folder, load_record(run_folder.parent_path(), run_folder.filename()));
+}
+
+RunRecord finish_run(store::RunStore& store, double more_seconds) {
+Plan plan = store.plan();
+const std::optional<Summary> summary = store.summary();
+const bool gets_more = more_seconds > plan.settings.budget_seconds && plan.settings.budget_seconds > 0;
+if (summary && summary->state == RunState::finished && !(summary->budget_spent && gets_more)) return {plan, *summary, store.files()};
+if (!store.claim()) throw UserError(fmt::format("run {} is still going on in another process", plan.id));
+if (gets_more) plan.settings.budget_seconds = more_seconds;
+store.save_plan(plan);
+return resume_run(store);
 }
 
 }  // namespace crashbisect::cli

@@ -39,4 +39,7 @@ void add_findings(const fs::path& run_folder, const Findings& findings);
 // Keeps the best reduction so far on disk; empty for any other plan. Defined in reduce.cc.
 FindingsHandler findings_handler(const Plan& plan);
 
+// The stored run, resumed first unless it is over. One that stopped for lack of time gets `more_seconds`.
+RunRecord finish_run(store::RunStore& store, double more_seconds);
+
 }  // namespace crashbisect::cli

@@ -14,7 +14,7 @@ Stage stage_for(const Plan& plan) {
                                      {Mode::bisect, bisect},
                                      {Mode::explain, explain},
                                      {Mode::reduce, reduce},
-                                     {Mode::verify, verify}};
+                                     {Mode::verify, verify}, {Mode::diagnose, catch_crash}};
   return stages.at(plan.settings.mode);
 }
 

@@ -84,6 +84,8 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
 
 TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const PointHistory* entry) {
   const Workload& workload = plan.recipe.workload;
+// Catching a hang only names suspects. The bisect that follows tells it from a job that waits.
+if (plan.settings.mode == Mode::diagnose && workload.timeout + workload.stall + workload.survive == 0) return {.idle = 2 * first_idle_limit};
 const bool ours_to_choose = !workload.wrapped || plan.recipe.expect.hang || workload.timeout > 0 || plan.settings.mode == Mode::bisect;
   if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
 

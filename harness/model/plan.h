@@ -15,7 +15,7 @@
 
 namespace crashbisect::inline model {
 
-NAMED_ENUM(Mode, run, bisect, explain, reduce, verify)
+NAMED_ENUM(Mode, run, bisect, explain, reduce, verify, diagnose)
 enum class ExecutorKind { local, slurm };
 
 struct SlurmSettings {
@@ -90,6 +90,15 @@ struct EarlierRun {
   STORED(run, target, conditions, hits, trials)
 };
 
+// What ties the runs of one `diagnose` together. The first, of Mode::diagnose, catches the crash.
+struct Diagnosis {
+  std::string run{};  // the first run's id; empty outside a diagnosis
+  std::vector<std::string> skipped{};  // "explain", "reduce"
+  bool only_bisect = false;  // it is a `bisect` that was given no ends
+  std::optional<Conditions> amplifier{};  // under which the crash was caught, if it took one
+  STORED(run, skipped, only_bisect, amplifier)
+};
+
 struct Plan {
   std::string id{};
   std::string created{};
@@ -107,8 +116,9 @@ struct Plan {
   std::vector<Note> notes{};  // what the user should know about how the plan was made
   EarlierRun earlier{};
   Point fixed{};  // with --window: a newer release that the user named as good
+Diagnosis diagnosis{};
   STORED(id, created, tool_version, command_line, recipe, settings, axes, points, good, bad, workload_hashes,
-         machine, checkout, notes, earlier, fixed)
+         machine, checkout, notes, earlier, fixed, diagnosis)
 };
 
 // Whether points need an environment built, as all do but a wrapped command that runs as it is.

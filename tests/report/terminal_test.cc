@@ -91,7 +91,7 @@ TEST(Terminal, WhatQualifiesAnAnswerIsSaid) {
               has_all("First bad: widget 1.2, param.size=32.", "It takes widget and param.size",
                       "numpy 1.21 -> 1.22", "0123456789ab of 2022-01-02: Spin faster",
                       "are the same bug, the edge is at widget 1.1", "latest release still hits",
-                      "Stand-in: CPUs stood in for TPUs. Note: The index has no dates. First"));
+                      "Stand-in: CPUs stood in for TPUs. Note: The index has no dates. To avoid it"));
 }
 
 TEST(Terminal, OtherFailuresAreKeptApartFromTheBug) {

@@ -21,4 +21,7 @@ Conditions preloaded_if_possible(const StageInput& input, const Point& point, Co
 // "delays after free", "preloading".
 std::string amplifier_name(const Conditions& conditions);
 
+// A search needs a good setting soon, not the best one.
+inline constexpr search::SelectionGoal goal_for_a_search{.tolerance = 2, .trials_each = 24, .hits_that_settle = 10};
+
 }  // namespace crashbisect::engine

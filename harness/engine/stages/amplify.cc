@@ -13,8 +13,7 @@
 namespace crashbisect::engine {
 namespace {
 
-// A bisect needs a good setting soon, not the best one. One that the user didn't ask for gives up sooner.
-constexpr search::SelectionGoal goal_when_asked{.tolerance = 2, .trials_each = 24, .hits_that_settle = 10};
+// A choice that the user didn't ask for gives up sooner.
 constexpr search::SelectionGoal goal_when_rare{.tolerance = 2, .trials_each = 6, .hits_that_settle = 10};
 
 // Delays only help where threads meet, so a crash in a job's only thread isn't amplified.
@@ -54,10 +53,11 @@ std::optional<Point> hidden_by_amplifier(const StageInput& input, const Conclusi
 bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   const Plan& plan = input.plan;
   const TargetRule any_conditions = target_rule_for(plan, plan.bad, std::nullopt, std::nullopt);
-  const bool rare = plan.settings.auto_amplify && !plan.settings.amplify && crash_proves_rare(input, any_conditions);
-  if (!plan.settings.amplify && !rare && plan.recipe.workload.preload.empty()) return false;
+  const std::optional<Conditions>& known = plan.diagnosis.amplifier;
+const bool rare = !known && plan.settings.auto_amplify && !plan.settings.amplify && crash_proves_rare(input, any_conditions);
+  if (!known && !plan.settings.amplify && !rare && plan.recipe.workload.preload.empty()) return false;
   if (rare) conclusion.announcements.push_back({NoteKind::crash_is_rare});
-  const std::optional<Conditions> winner = choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_rare : goal_when_asked, plan.settings.amplify || rare, conclusion);
+  const std::optional<Conditions> winner = known ? known : choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_rare : goal_for_a_search, plan.settings.amplify || rare, conclusion);
   const auto give_up = [&](const Note& why) {
     conclusion.notes.push_back(why);
     return false;
@@ -69,6 +69,7 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   const auto [space, edge] = find_release_edge(input, *winner);
   const Matching matching = match_classes(input.history, edge.rule);
   Conclusion amplified = conclusion;
+try_the_latest_first(input, space, edge, amplified);
   conclude(amplified, space, edge);
   Answer& answer = *amplified.answer;
   const std::optional<Point>& safe = clean_side(answer) ? clean_side(answer) : answer.first_fixed;

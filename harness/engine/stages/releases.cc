@@ -94,7 +94,8 @@ void search_releases(const StageInput& input, Conclusion& conclusion) {
   }
   // Tracing can hide a race, so a crash that doesn't show in half the budget is looked for untraced.
   const bool unseen = input.conditions().traced && edge.assessment.finding.status == Status::not_reproduced && !has_hit_under(input, edge);
-  if (!unseen || (edge.batch && input.capacity.budget_used < 0.5)) return settle_edge(input, space, edge, conclusion);
+  try_the_latest_first(input, space, edge, conclusion);
+if (!unseen || (edge.batch && input.capacity.budget_used < 0.5)) return settle_edge(input, space, edge, conclusion);
   const auto [bare_space, bare] = find_release_edge(input, {false, input.conditions().jobs});
   if (has_hit_under(input, bare)) {
     conclusion.note(NoteKind::hits_only_untraced);

@@ -53,7 +53,7 @@ struct StageInput {
 
 // What progress calls a batch. When it changes, the trials of the earlier activity are ended.
 NAMED_ENUM(Activity, running, searching, searching_untraced, choosing_an_amplifier, checking_the_original_settings,
-           checking_untraced, holding_back_what_moved, checking_a_pin, confirming, checking_the_latest_release, looking_for_a_pass, explaining, reducing,
+           checking_untraced, holding_back_what_moved, checking_a_pin, confirming, checking_the_latest_release, looking_for_a_pass, catching_the_crash, explaining, reducing,
            measuring, verifying)
 
 struct TrialBatch {

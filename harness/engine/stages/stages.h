@@ -17,4 +17,7 @@ Conclusion explain(const StageInput& input);
 Conclusion reduce(const StageInput& input);
 Conclusion verify(const StageInput& input);
 
+// The first stage of `diagnose`: runs the job until it crashes once, amplified if that takes long.
+Conclusion catch_crash(const StageInput& input);
+
 }  // namespace crashbisect::engine

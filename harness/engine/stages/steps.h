@@ -15,6 +15,10 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion);
 void search_releases(const StageInput& input, Conclusion& conclusion);
 std::pair<Space, Edge> find_release_edge(const StageInput& input, const Conditions& conditions);
 
+// latest.cc: in a diagnosis, the newest release that works is tried as soon as the bad end has hit, since
+// upgrading is the quickest way out.
+void try_the_latest_first(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion);
+
 // safe_side.cc: `settle_edge` makes the edge the conclusion's answer, and then takes the two steps after it.
 void settle_edge(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion);
 void announce_edge(const StageInput& input, Conclusion& conclusion);

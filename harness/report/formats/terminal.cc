@@ -66,6 +66,13 @@ void add_terminal_table(View& view, const RunRecord& record) {
   }
 }
 
+void wrap_sections(View& view) {
+for (View& section : view.lists["sections"]) {
+    for (View& paragraph : section.lists["paragraphs"])
+      paragraph.set("text", wrap_words(escape_plain(paragraph.texts["text"]), terminal_columns, ""));
+  }
+  }
+
 void add_terminal_signatures(View& view, const RunRecord& record, const std::string& list, bool targets) {
   // Signatures that differ only in their stacks read the same here, so they are listed as one.
   std::vector<SignatureSummary> merged;
@@ -107,11 +114,8 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
       item.set("text", wrap_words(escape_plain(label + item.texts["text"]), terminal_columns, "  "));
     }
   }
-  for (View& section : view.lists["sections"]) {
-    for (View& paragraph : section.lists["paragraphs"])
-      paragraph.set("text", wrap_words(escape_plain(paragraph.texts["text"]), terminal_columns, ""));
-  }
-  view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_columns, ""))
+  wrap_sections(view);
+view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_columns, ""))
       .set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
       .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 15, "  "))
       .flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());
@@ -119,6 +123,12 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
     view.set("bold", "\033[1m").set("dim", "\033[2m").set("red", "\033[31m").set("plain", "\033[0m");
   }
   return render_template("terminal.txt", view, escape_plain);
+}
+
+std::string render_terminal_sections(const RunRecord& record) {
+View view = overview_of(displayable_record(record));
+wrap_sections(view);
+return render_template("sections.txt", view, escape_plain);
 }
 
 }  // namespace crashbisect::report

@@ -123,7 +123,7 @@ class RecordCleaner {
 
   void clean(Plan& plan) const {
     all(plan.command_line, plan.recipe, plan.axes, plan.points, plan.good, plan.bad, plan.fixed, plan.notes,
-        plan.checkout.commit, plan.earlier, plan.settings.reduce, plan.settings.verify);
+        plan.checkout.commit, plan.earlier, plan.diagnosis, plan.settings.reduce, plan.settings.verify);
     auto& machine = plan.machine;
     all(machine.os, machine.kernel, machine.libc, machine.cpu, machine.gpus, machine.gpu_driver,
         machine.limits);

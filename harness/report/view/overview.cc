@@ -70,15 +70,11 @@ View overview_of(const RunRecord& record) {
   view.flag("one_bug", plan.settings.mode == Mode::bisect || !plan.recipe.expect.empty())
       .set("endings", endings > 1 ? std::to_string(endings) : "");
   for (const auto make : {verdict_section, explanation_section, suspects_section, reduction_section}) {
-    const Section section = make(record);
-    View item;
-    for (const Paragraph& paragraph : section.paragraphs)
-      item.add("paragraphs", View().set("text", paragraph.text).set("block", paragraph.block));
-    if (!section.paragraphs.empty()) view.add("sections", item.set("heading", section.title));
-  }
-  // A later step's own run has no answer but its section.
+    add_section(view, "sections", make(record));
+}
+// A later step's own run has no answer but its section.
   const Mode mode = plan.settings.mode;
-  view.flag("step", mode != Mode::run && mode != Mode::bisect);
+  view.flag("step", mode != Mode::run && mode != Mode::bisect && mode != Mode::diagnose);
   return view;
 }
 
@@ -91,6 +87,12 @@ std::string sightings_label(const RunRecord& record, const SignatureSummary& sig
     if (signature.sightings.size() > 1) places.back() += " (" + std::to_string(sighting.count) + ")";
   }
   return in_words(places, "", most);
+}
+
+void add_section(View& view, const std::string& list, const Section& section) {
+View item;
+for (const Paragraph& paragraph : section.paragraphs) item.add("paragraphs", View().set("text", paragraph.text).set("block", paragraph.block));
+if (!section.paragraphs.empty()) view.add(list, item.set("heading", section.title));
 }
 
 }  // namespace crashbisect::report

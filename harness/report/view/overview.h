@@ -6,6 +6,7 @@
 
 #include "model/summary.h"
 #include "report/view/view.h"
+#include "report/view/sections.h"
 
 namespace crashbisect::report {
 
@@ -28,5 +29,8 @@ struct FindingText {
 };
 
 FindingText finding_of(const RunRecord& record);
+
+// Adds it to the list of that name, unless it is empty.
+void add_section(View& view, const std::string& list, const Section& section);
 
 }  // namespace crashbisect::report
