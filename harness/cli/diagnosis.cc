@@ -64,7 +64,7 @@ class DiagnosisSteps {
     const std::string log = caught_.summary.signatures.empty() ? "" : caught_.summary.signatures.front().errors;
     if (const auto known = crash::known_cause(traces.events.front(), log + read_file("/proc/cpuinfo"))) {
       say(known->cause + " " + known->mend);
-      if (known->certain) return stop_at_catch("No search is needed."), exit_code::ok;
+      if (known->certain) return stop_at_catch("No search is needed.", exit_code::ok);
     }
     std::optional<RunRecord> found = search(traces);
     if (!found) return stop_at_catch("The budget ended before any package was searched.");
@@ -88,10 +88,10 @@ class DiagnosisSteps {
     std::fflush(stdout);
   }
 
-  [[nodiscard]] int stop_at_catch(const std::string& why) const {
+  [[nodiscard]] int stop_at_catch(const std::string& why, int outcome = exit_code::negative) const {
     const int code = print_result(caught_, form_, results_ / caught_.plan.id);
     say(why);
-    return code == exit_code::nothing_learnt ? code : exit_code::negative;
+    return code == exit_code::nothing_learnt ? code : outcome;
   }
 
   [[nodiscard]] double budget() const { return caught_.plan.settings.budget_seconds; }

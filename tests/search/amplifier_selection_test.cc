@@ -47,7 +47,7 @@ TEST(AmplifierSelection, KeepsTheOneSettingThatHelps) {
 }
 
 TEST(AmplifierSelection, GoesByHitsPerSecondNotPerTrial) {
-  EXPECT_GE(wins_of(2, {{0.02}, {0.9, 10}, {0.5, 1}}), 190);
+  EXPECT_GE(wins_of(2, {{0.02}, {0.9, 10}, {0.5, 1}}), 196);
   EXPECT_GE(wins_of(1, {{0.5, 1}, {0.5, 0.2}}), 190);
 }
 

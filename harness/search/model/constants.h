@@ -45,6 +45,8 @@ inline constexpr int crashes_that_rank = 30;
 
 // The risk that one confidence bound on a setting's hits per second is wrong.
 inline constexpr double elimination_risk = 0.02;
+// A leader wins by its hits alone only once each rival has had this share of its time, in case it is merely slow.
+inline constexpr double rival_time_share = 0.125;
 // A crash that hasn't shown in this many trials is probably rarer than one in ten, and worth amplifying.
 inline constexpr int trials_that_prove_rare = 25;
 

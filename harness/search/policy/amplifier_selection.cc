@@ -47,7 +47,7 @@ AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& settings
   // Given how many hits the two had, equal speeds would divide them as their time is divided.
 const double share = settings[leader].seconds / std::max(settings[leader].seconds + settings[0].seconds, 1e-9);
 const bool beats_original = leader != 0 && (speeds[leader].low > speeds[0].high || binomial_at_least(lead.hits, lead.hits + settings[0].count.hits, share) <= elimination_risk);
-const bool all_tried = std::ranges::all_of(rivals, [&](int i) { return settings[i].count.trials() > 0; });
+const bool all_tried = std::ranges::all_of(rivals, [&](int i) { return settings[i].seconds >= rival_time_share * settings[leader].seconds; });
 const bool leader_known = lead.hits >= goal.hits_that_settle || lead.trials() >= goal.trials_each * (lead.hits > 1 ? 2 : 1);
 if ((rivals.empty() && (leader_known || beats_original || leader == 0)) || (all_tried && lead.hits >= goal.hits_that_settle)) {
 if (beats_original || leader == 0 || settings[0].count.trials() >= lead.trials()) return {true, beats_original ? leader : 0};
