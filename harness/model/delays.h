@@ -8,6 +8,9 @@
 
 namespace crashbisect::inline model {
 
+// A trial that has this variable gets the mode that it names, which is how a recipe can ask for one.
+inline constexpr const char* delay_mode_variable = "CRASHBISECT_DELAY_MODE";
+
 // Values for `Conditions::delays`, the likeliest to help first.
 std::vector<std::string> delay_modes();
 

@@ -13,6 +13,7 @@ matrix:
   param.saves: 2
   # A real service account has a handful of scopes. A long list widens the race, which keeps the search short.
   # For a rare crash, about 1 trial in 25: --set param.arrays=8 --set param.saves=1 --set param.scopes=24
+  # With param.scopes=3 instead it is about 1 in 80, and --amplify makes it most trials.
   param.scopes: 1000
 # No expect: a corrupted heap ends in SIGSEGV or in any of several aborts, so the target is learnt.
 bisect:

@@ -46,6 +46,24 @@ RunRecord replay_with(const RunRecord& bundle, int bad_hits, int good_hits,
   return replay;
 }
 
+TEST(Bundle, CarriesTheDelaysThatHitMostAndGivesThemToBothSides) {
+  auto record = found_record();
+  EXPECT_FALSE(read_zip(make_bundle(record).zip).contains("delays.c"));
+  auto& cells = record.summary.cells;
+  for (const auto& [mode, hits] : {std::pair("malloc", 19), std::pair("free", 2)}) {
+    Cell& delayed = *cells.insert(cells.begin() + 3, counted_cell(at_version("1.2"), hits, 20));
+    delayed.conditions.delays = mode;
+    delayed.lock = "1.2";
+  }
+  auto files = read_zip(make_bundle(record).zip);
+  EXPECT_THAT(files["delays.c"], has_all("CRASHBISECT_DELAYS"));
+  EXPECT_THAT(files["bad/trial.json"], has_all("malloc=10", "19 of 20"));
+  EXPECT_THAT(files["good/trial.json"], has_all("malloc=10"));
+  EXPECT_THAT(files["report.md"], has_all("These commands lack the thread delays"));
+  for (const Point& side : replay_recipe(through_a_bundle(record), "/w").include)
+    EXPECT_EQ(side.at("env.CRASHBISECT_DELAY_MODE"), "malloc");
+}
+
 TEST(Bundle, HasTheRecipeWorkloadLocksEvidenceAndReportsAndListsThem) {
   auto record = found_record();
   record.files["data/é.txt"] = "words";

@@ -74,6 +74,12 @@ TEST_F(Delays, ACrashHasTheSameStackWithThemAndWithout) {
   EXPECT_EQ(stack_under("free"), stack_under(""));
 }
 
+TEST_F(Delays, AVariableCanNameTheMode) {
+  Launch launch = delayed("sleeps", "");
+  launch.variables[delay_mode_variable] = "free";
+  EXPECT_EQ(observe(launch).output, "worker slept\nmain ran\n");
+}
+
 TEST_F(Delays, AnUnknownModeFailsTheTrial) {
   const Observation seen = observe(delayed("sleeps", "often"));
   EXPECT_EQ(seen.ending, Ending::failed);

@@ -21,3 +21,11 @@ target_link_options(trial_allocating PRIVATE -fno-sanitize=all)
 target_link_libraries(trial_allocating PRIVATE Threads::Threads)
 add_dependencies(trial_test trial_allocating)
 target_compile_definitions(trial_test PRIVATE TRIAL_ALLOCATING="$<TARGET_FILE:trial_allocating>")
+
+# Optimized and without frame pointers, as a wheel's libraries are.
+add_library(trial_faulty MODULE ${CMAKE_CURRENT_LIST_DIR}/programs/faulty.c)
+target_compile_options(trial_faulty PRIVATE -O1 -fomit-frame-pointer -fno-builtin -fno-sanitize=all -w)
+target_link_options(trial_faulty PRIVATE -fno-sanitize=all)
+target_link_libraries(trial_faulty PRIVATE Threads::Threads)
+add_dependencies(trial_test trial_faulty)
+target_compile_definitions(trial_test PRIVATE TRIAL_FAULTY="$<TARGET_FILE:trial_faulty>")

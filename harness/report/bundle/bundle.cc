@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "base/zip.h"
 #include "model/codec.h"
+#include "model/delays.h"
 #include "report/bundle/replay.h"
 #include "report/bundle/reproduction.h"
 #include "report/formats/formats.h"
@@ -116,6 +117,7 @@ std::string trial_text(const RunRecord& record, const Reproduction& side) {
                     {"survive", launch.survive},
                     {"child_crash",
                      std::ranges::any_of(record.summary.signatures, is_child_crash) ? crash_log_pattern : ""},
+                    {"delays", launch.delays.empty() ? "" : delay_settings(launch.delays)},
                     {"jobs", side.cell->conditions.jobs},
                     {"hits", hits}});
 }
@@ -127,6 +129,10 @@ void add_sides(ZipFiles& files, const RunRecord& record) {
     View item;
     item.set("side", side.side);
     files[side.side + "/trial.json"] = trial_text(record, side);
+    if (!side.launch.delays.empty()) {
+      files["delays.c"] = embedded_file("trial/injected/delays.c");
+      view.set("delays", describe_delays(side.launch.delays));
+    }
     if (side.lock != nullptr) {
       files[side.side + "/requirements.txt"] = requirements_text(*side.lock, recipe);
       const auto conda = conda_specs(*side.lock);
@@ -137,7 +143,7 @@ void add_sides(ZipFiles& files, const RunRecord& record) {
     view.add("sides", item);
   }
   view.set("title", on_one_line(finding_of(record).title))
-      .number("trials", trials_to_reproduce(sides_of(record).bad))
+      .number("trials", trials_to_reproduce(reproductions_of(record).front().cell))
       .set("sources", shell_words(source_options(recipe.environment.sources)))
       .list("obstacles", obstacles_of(record));
   files["reproduce.sh"] = render_template("reproduce.sh.in", view, escape_plain);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/zip.h"
+#include "model/delays.h"
 #include "report/bundle/reproduction.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
@@ -233,6 +234,8 @@ Recipe replay_recipe(const RunRecord& bundle, const std::string& folder) {
         point[axis] = value;
       }
     }
+    if (!side.launch.delays.empty())
+      point[AxisId(std::string("env.") + delay_mode_variable)] = side.launch.delays;
   }
   pin_environment(recipe, sides, original);
   return recipe;

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/delays.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
@@ -37,12 +38,25 @@ Reproduction reproduction_of(const RunRecord& record, const std::string& name, c
   const TrialSpec spec{cell.point, cell.conditions};
   Launch launch = launch_for(record.plan, spec);
   launch.timeout = reproduction_timeout(record, launch);
+  if (const auto named = launch.variables.extract(delay_mode_variable); named && launch.delays.empty())
+    launch.delays = named.mapped();
   // A secret's value was masked, so the reader has to supply it.
   for (const auto& [variable, value] : launch.variables) {
     if (has_secret(value)) launch.inherited.push_back(variable);
   }
   std::erase_if(launch.variables, [](const auto& entry) { return has_secret(entry.second); });
   return {name, &cell, lock_of(record.summary, &cell), amplified_point(spec), launch};
+}
+
+// The cell of the same point whose delays made it hit most often, if any did better than `bad`.
+const Cell& with_best_delays(const Summary& summary, const Cell& bad) {
+  const Cell* best = &bad;
+  for (const Cell& cell : summary.cells) {
+    if (cell.point == bad.point && !cell.conditions.delays.empty() && cell.hits > 0 &&
+        cell.rate.low > best->rate.low)
+      best = &cell;
+  }
+  return *best;
 }
 
 std::string shell_word(const std::string& word) {
@@ -94,8 +108,11 @@ bool is_child_crash(const SignatureSummary& signature) {
 std::vector<Reproduction> reproductions_of(const RunRecord& record) {
   const auto sides = sides_of(record);
   std::vector<Reproduction> result;
-  if (sides.bad != nullptr) result.push_back(reproduction_of(record, "bad", *sides.bad));
+  if (sides.bad != nullptr)
+    result.push_back(reproduction_of(record, "bad", with_best_delays(record.summary, *sides.bad)));
   if (sides.good != nullptr) result.push_back(reproduction_of(record, "good", *sides.good));
+  // The good side is a control only if it runs as the bad side does.
+  if (result.size() == 2) result[1].launch.delays = result[0].launch.delays;
   return result;
 }
 
@@ -184,6 +201,7 @@ std::string reproduction_commands(const RunRecord& record, const Reproduction& s
       .set("reset", shell_words(launch.reset))
       .set("trial", trial)
       .set("stall", launch.stall > 0 ? fmt::format("{}", launch.stall) : "")
+      .flag("lacks_delays", side.side == "bad" && !launch.delays.empty())
       .flag("survives", survives)
       .set("crash_pattern", crash_log_pattern)
       .flag("dir", contains(trial, "\"$dir\""))
@@ -220,6 +238,7 @@ std::vector<std::string> obstacles_of(const RunRecord& record) {
         lacking["settings"].insert(setting_label(axis, value));
     }
     if (has_secret(join(side.launch.argv, " "))) view.flag("secret_argument", true);
+    if (side.launch.heap_guarded) view.flag("guarded", true);
     if (side.lock == nullptr) view.flag("unlocked", true);
     for (const auto& entry : side.lock == nullptr ? std::vector<LockEntry>{} : side.lock->entries) {
       const bool private_commit =

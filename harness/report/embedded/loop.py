@@ -12,6 +12,7 @@ import json
 import os
 import re
 import resource
+import shlex
 import shutil
 import signal
 import socket
@@ -41,6 +42,35 @@ class Side:
         self.name = name
         self.prefix = prefix
         self.spec = json.loads((HERE / name / "trial.json").read_text(encoding="utf-8"))
+        self.delay_library = ""
+
+    def build_delays(self, scratch: Path) -> None:
+        """Builds the library that makes the race frequent, or says why the trials go without it."""
+        if not self.spec["delays"] or os.environ.get("NO_DELAYS"):
+            return
+        library = str(scratch / "delays.so")
+        compiler = shlex.split(os.environ.get("CC") or "cc")
+        options = ["-O2", "-shared", "-fPIC", "-fno-builtin", "-o", library, str(HERE / "delays.c"), "-ldl"]
+        if not compiler or not shutil.which(compiler[0]):
+            obstacle = "there is no C compiler (install cc, or set CC)"
+        elif re.search("[ :]", library) or os.statvfs(str(scratch)).f_flag & os.ST_NOEXEC:
+            obstacle = "no library can be loaded from the temporary folder (set TMPDIR)"
+        elif subprocess.run(compiler + options).returncode != 0:
+            obstacle = "delays.c did not compile"
+        else:
+            self.delay_library = library
+            return
+        print(f"Running without delays, so the crash may be far rarer: {obstacle}.", file=sys.stderr)
+
+    def delay_variables(self, variables: Dict[str, str], seed: int) -> Dict[str, str]:
+        if not self.delay_library:
+            return {}
+        return {
+            "LD_PRELOAD": f"{self.delay_library}:{variables.get('LD_PRELOAD', '')}".rstrip(":"),
+            "ASAN_OPTIONS": f"verify_asan_link_order=0:{variables.get('ASAN_OPTIONS', '')}",
+            "CRASHBISECT_DELAYS": self.spec["delays"],
+            "CRASHBISECT_DELAY_SEED": str(seed),
+        }
 
     def variables(self, scratch: Path) -> Dict[str, str]:
         inherited = {
@@ -102,6 +132,7 @@ class Trial:
         for step in ("setup", "reset") if number == 1 else ("reset",):
             if self.spec[step]:
                 subprocess.run([expand(word) for word in self.spec[step]], cwd=cwd, env=variables, check=True)
+        variables.update(side.delay_variables(variables, number))
         command = [expand(word) for word in self.spec["command"]]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -194,12 +225,14 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with tempfile.TemporaryDirectory() as scratch:
+            side.build_delays(Path(scratch))
             hits, others = run_trials(side, count, Path(scratch))
     except (OSError, subprocess.SubprocessError) as error:
         print(f"cannot run the {side.name} side: {error}", file=sys.stderr)
         return 125
     line = f"{side.name} ({side.spec['label']}): {len(hits)} of {count} hit"
     line += f" ({tally(hits)})" if hits else ""
+    line += ", with delays" if side.delay_library else ""
     line += f"; also {tally(others)}" if others else ""
     print(f"{line}; the report had {side.spec['reported']}")
     if hits or others:

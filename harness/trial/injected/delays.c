@@ -40,7 +40,7 @@ static struct {
   int (*unlock)(pthread_mutex_t*);
 } next;
 
-static int next_is_known, is_started;
+static int next_is_known, is_started, timed_process;
 static uint64_t other_threads;
 static int64_t started_at, last_woken_at, time_delayed;  // nanoseconds
 
@@ -79,7 +79,13 @@ static int64_t now(void) {
 // about three times as long, however often it allocates, and isn't mistaken for a hung one.
 static void sleep_if_affordable(void) {
   const int64_t before = now();
-  if (LOAD(time_delayed) > 300000000 + (before - started_at) / 3 * 2) return;
+  if (LOAD(time_delayed) > 300000000 + (before - LOAD(started_at)) / 3 * 2) return;
+  // A forked child doesn't inherit the time that its parent had left to sleep.
+  const int process = getpid();
+  if (__atomic_exchange_n(&timed_process, process, __ATOMIC_RELAXED) != process) {
+    __atomic_store_n(&started_at, before, __ATOMIC_RELAXED);
+    __atomic_store_n(&time_delayed, 0, __ATOMIC_RELAXED);
+  }
   const int64_t length = (int64_t)(next_random() % ((uint64_t)settings.longest * 1000 + 1));
   const struct timespec time = {length / 1000000000, length % 1000000000};
   // Unlike nanosleep(), this isn't a point where the thread can be cancelled.
@@ -132,6 +138,7 @@ __attribute__((constructor)) static void start(void) {
   is_main_thread = 1;
   random_state = settings.seed << 24;
   started_at = now();
+  timed_process = getpid();
   __atomic_store_n(&is_started, 1, __ATOMIC_RELEASE);
 }
 

@@ -75,6 +75,8 @@ void allow_for_guard(Launch& launch) {
 }  // namespace
 
 Injection::Injection(Launch& launch) : cwd_(launch.cwd) {
+  if (launch.delays.empty() && launch.variables.contains(delay_mode_variable))
+    launch.delays = launch.variables[delay_mode_variable];
   // The delays go in front of the guard, so that they follow its frees.
   if (launch.heap_guarded) add_guard(launch);
   if (!launch.delays.empty()) {
@@ -83,7 +85,8 @@ Injection::Injection(Launch& launch) : cwd_(launch.cwd) {
     preload("delays", launch);
   }
   // AddressSanitizer refuses to start behind another library, unless it is told not to look.
-  if (!libraries_.empty()) prepend_to(launch.variables["ASAN_OPTIONS"], "verify_asan_link_order=0");
+  if (launch.heap_guarded || !launch.delays.empty())
+    prepend_to(launch.variables["ASAN_OPTIONS"], "verify_asan_link_order=0");
 }
 
 void Injection::add_guard(Launch& launch) {
@@ -122,11 +125,11 @@ void Injection::preload(const std::string& name, Launch& launch) {
     write_file(*path, content);
     fs::permissions(*path, readable_by_all);
   }
-  prepend_to(launch.variables["LD_PRELOAD"], libraries_.emplace_back(*path));
+  prepend_to(launch.variables["LD_PRELOAD"], *path);
 }
 
 void Injection::collect(Observation& seen) const {
-  const auto is_ours = [this](const std::string& path) { return std::ranges::count(libraries_, path) > 0; };
+  const auto is_ours = [](const std::string& path) { return contains(path, "/libcrashbisect-"); };
   std::erase_if(seen.libraries, is_ours);
   const auto drop_our_frames = [&](Thread& thread) {
     std::erase_if(thread.native_frames, [&](const NativeFrame& frame) { return is_ours(frame.module); });

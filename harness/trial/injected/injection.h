@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/files.h"
 #include "model/launch.h"
@@ -26,8 +25,7 @@ class Injection {
   const fs::path& own_folder();
 
   std::optional<TempDir> own_folder_;  // every user can read it
-  std::vector<std::string> libraries_;
-  fs::path guard_records_;  // empty without the guard
+  fs::path guard_records_;             // empty without the guard
   fs::path cwd_;
 };
 

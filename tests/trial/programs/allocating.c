@@ -77,9 +77,9 @@ static void in_a_thread(void* (*work)(void*)) {
   pthread_join(thread, NULL);
 }
 
-// Frees 4 GB in all, and prints the most megabytes that it had in memory.
+// Frees 800 MB in all, and prints the most megabytes that it had in memory.
 static void free_a_lot(void) {
-  for (int i = 0; i < 40000; ++i) free(memset(malloc(100000), 1, 100000));
+  for (int i = 0; i < 8000; ++i) free(memset(malloc(100000), 1, 100000));
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   printf("%ld", usage.ru_maxrss / 1024);

@@ -1,5 +1,6 @@
-// The guard: the library that `explain` loads into a job. It watches the heap (heap.c, faults.c) and the
-// locks (locks.c), and writes what it sees as records in the folder that CRASHBISECT_GUARD names (records.c).
+// The guard: the library that `explain` loads into a job. It watches the heap (heap.c, faults.c, pauses.c)
+// and the locks (locks.c), and writes what it sees as records in the folder that CRASHBISECT_GUARD names
+// (records.c).
 // ../guard_records.cc reads them when the trial has ended.
 //
 // It runs inside malloc and pthread_mutex_lock, so it calls nothing that allocates or takes a lock of libc.
@@ -27,9 +28,11 @@
 #define WRAPPED_FUNCTIONS(X)                                                                       \
   X(malloc)                                                                                        \
   X(calloc)                                                                                        \
-  X(realloc) X(free) X(memalign) X(malloc_usable_size) X(sigaction) X(pthread_mutex_lock)          \
-      X(pthread_mutex_unlock) X(pthread_join) X(pthread_cond_timedwait) X(sem_wait) X(sem_trywait) \
-          X(sem_post)
+  X(realloc)                                                                                       \
+  X(free)                                                                                          \
+  X(memalign)                                                                                      \
+  X(malloc_usable_size) X(sigaction) X(pthread_mutex_lock) X(pthread_mutex_unlock) X(pthread_join) \
+      X(pthread_cond_timedwait) X(sem_wait) X(sem_trywait) X(sem_post)
 
 // The functions that ours stand in front of.
 extern struct NextFunctions {
@@ -47,7 +50,10 @@ extern bool guard_is_on;
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void* library);
 
 uint64_t number_in_variable(const char* name);
-uint64_t mix(uint64_t hash, uint64_t word);
+static inline uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ (hash >> 29);
+}
 // Zeroed memory that costs nothing until it is touched, or null.
 void* reserve(size_t bytes);
 
@@ -117,6 +123,8 @@ typedef struct {
 void start_stacks(void);
 // Where the calling thread is, or was when a signal interrupted it at `context`.
 Trace trace_here(const ucontext_t* context);
+// A hash of the innermost few frames.
+uint64_t call_site_of(const Stack* stack);
 // Values that are kept once, for the life of the process. `keep` copies one; it returns null if out of room.
 const void* find_kept(uint64_t hash);
 const void* keep(uint64_t hash, const void* value, size_t size);
@@ -136,6 +144,12 @@ void explain_fault(const siginfo_t* info, const ucontext_t* context);
 bool find_small_block(bool (*visit)(const uintptr_t* words, size_t count, void* argument), void* argument);
 // 0 if it isn't the start of a block in use.
 size_t size_of_block(const void* address);
+
+// pauses.c
+
+void start_pauses(void);
+// Call it just after a free of a block that another thread allocated.
+void maybe_pause(const Stack* free);
 
 // records.c: a record is a file of lines, each a key, a space and a value.
 

@@ -11,7 +11,6 @@
 //   pointer from it and follows or frees that, we know which block it read. Other reads aren't errors to us,
 //   since working libraries read a little past their buffers.
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -23,12 +22,11 @@ enum {
   most_blocks = 1 << 23,  // later ones go unwatched
   block_buckets = 1 << 20,
   call_sites = 1 << 16,
-  call_site_depth = 6,
   least_alignment = 16,
   margin = 16,  // bytes of pattern after a block
   margin_byte = 0xab,
   large = 128 << 10,  // from here on, libc itself unmaps a freed block
-  quarantine_bytes = 128 << 20,
+  quarantine_bytes = 48 << 20,
   // A paged block takes three of the 65,530 mappings that Linux allows a process.
   most_paged = 8000,
   most_paged_in_quarantine = 3000,
@@ -66,7 +64,8 @@ static PER_THREAD int lock_depth;
 static void lock_heap(void) {
   if (lock_depth++ > 0) return;
   for (int tries = 1; LOAD(is_locked) || __atomic_test_and_set(&is_locked, __ATOMIC_ACQUIRE); ++tries) {
-    if (tries % 200 == 0) sched_yield();
+    // The holder may have lost its processor, and may need ours.
+    if (tries % 1000 == 0) syscall(SYS_nanosleep, &(struct timespec){0, 20000}, NULL);
   }
 }
 
@@ -89,7 +88,9 @@ static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) & ~(
 
 // The link that leads to the block at `address`, or to 0.
 static uint32_t* link_to(const void* address) {
-  uint32_t* link = &buckets[mix(0, (uintptr_t)address) % block_buckets];
+  // Neighbouring blocks get neighbouring buckets, which the processor's cache then holds.
+  const uintptr_t bits = (uintptr_t)address;
+  uint32_t* link = &buckets[(mix(0, bits >> 16) + (bits >> 5)) % block_buckets];
   while (*link != 0 && blocks[*link].address != address) link = &blocks[*link].next_in_bucket;
   return link;
 }
@@ -186,8 +187,7 @@ static bool deserves_pages(size_t size, const Stack* stack) {
   const bool is_import = stack == NULL || stack->is_import;
   if (size == suspect_size && (!is_import || in_use < most_paged / 2)) return true;
   if (stack == NULL || in_use >= (is_import ? most_paged / 4 : most_paged / 2)) return false;
-  uint64_t site = is_import;
-  for (size_t i = 0; i < stack->native_count && i < call_site_depth; ++i) site = mix(site, stack->frames[i]);
+  const uint64_t site = call_site_of(stack);
   const uint32_t count = ADD(allocations_at[site % call_sites], 1);
   return is_import ? count == 1 : mix(mix(seed, site), count) % count < paged_per_site;
 }
@@ -321,8 +321,10 @@ free(void* address) {
     block->free = trace;
     block->is_freed = true;
   }
+  const bool was_shared = block != NULL && block->allocation.thread != trace.thread;
   unlock_heap();
   block != NULL ? put_in_quarantine(block) : next.free(address);
+  if (was_shared) maybe_pause(trace.stack);
   errno = callers_errno;
 }
 

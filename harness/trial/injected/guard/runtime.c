@@ -45,11 +45,6 @@ uint64_t number_in_variable(const char* name) {
   return number;
 }
 
-uint64_t mix(uint64_t hash, uint64_t word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-  return hash ^ (hash >> 29);
-}
-
 void* reserve(size_t bytes) {
   void* memory =
       mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -115,6 +110,7 @@ __attribute__((constructor)) static void start(void) {
   start_python();
   start_stacks();
   start_heap();
+  start_pauses();
   start_faults();
   __register_atfork(NULL, NULL, after_fork_in_child, NULL);
   dlerror();  // the job mustn't find the error of a symbol that we looked for

@@ -6,7 +6,7 @@
 enum { kept_bytes = 256 << 20, kept_buckets = 1 << 19 };
 enum { native_depth = 32, python_depth = 10 };
 // Imports make most of a job's distinct stacks and few of its bugs. They get short ones, and half the room.
-enum { import_native_depth = 14, import_python_depth = 2 };
+enum { import_native_depth = 8, import_python_depth = 2 };
 // An interpreter whose structures aren't as we think would fault at every malloc.
 enum { most_python_faults = 50 };
 
@@ -50,6 +50,13 @@ const void* keep(uint64_t hash, const void* value, size_t size) {
   while (!__atomic_compare_exchange_n(bucket, &kept->next, kept, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
     continue;
   return kept->value;
+}
+
+uint64_t call_site_of(const Stack* stack) {
+  const size_t depth = 6;
+  uint64_t site = stack->is_import;
+  for (size_t i = 0; i < stack->native_count && i < depth; ++i) site = mix(site, stack->frames[i]);
+  return site;
 }
 
 typedef struct {
