@@ -58,6 +58,7 @@ const RE2& secret_shapes() {
   static const RE2 pattern(
       R"(\b(hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})"
       R"(|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|ya29\.[\w.-]{20,}|xox[abprs]-[\w-]{10,}|sk-[\w-]{32,})"
+      R"(|npm_\w{36}|[rs]k_live_\w{20,}|dapi[0-9a-f]{32}|gsk_\w{40,}|r8_\w{37}|T\w{8,}/B\w{8,}/\w{24})"
       R"(|pypi-[\w-]{50,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}))"
       R"(|(?i:authorization)\\?["']?[:=] *\\?["']?(?i:bearer|basic|token) +([\w.~+/=-]{8,}))"
       R"(|[?&](?i:(?:access_|private_|x-amz-security-)?token|api_?key|password|sig|(?:x-amz-|x-goog-)?signature))"
@@ -76,6 +77,56 @@ void find_secret_shapes(std::string_view text, std::vector<SecretSpan>& spans) {
     const auto begin = static_cast<size_t>(found.data() - text.data());
     at = begin + found.size();
     spans.push_back({begin, at, "TOKEN"});
+  }
+}
+
+// "key", "token" and the like also name columns, cache entries and pieces of text. These names don't.
+bool names_only_secrets(std::string_view name) {
+  static const RE2 pattern(
+      "(?i)secret|passw|passphrase|pwd|_pass$|credential|cookie|api.?key|(access|private|account|"
+      "subscription|signing|encryption|license).?key"
+      "|(hf|hub|api|access|auth|bearer|refresh|session|github|gh|gitlab|slack|bot|security).?token");
+  return RE2::PartialMatch(as_variable_name(name), pattern);
+}
+
+// Whether a value that follows a secret-like name in some text is a secret, rather than a word, a reference
+// or code.
+bool is_secret_value(const std::string& name, const std::string& value, bool quoted) {
+  static const RE2 reference(R"([$<%*{\[].*|(?i:none|null|true|false)\W*)", RE2::Latin1);
+  static const RE2 variable(R"([A-Za-z_][A-Za-z_.]*)");
+  static const RE2 random(R"([\w+/=.~-]*(\d[\w+/=.~-]*[A-Za-z]|[A-Za-z][\w+/=.~-]*\d)[\w+/=.~-]*)");
+  constexpr size_t shortest_random = 12;
+  if (is_trivial_value(value) || RE2::FullMatch(value, reference)) return false;
+  if (!names_only_secrets(name)) return value.size() >= shortest_random && RE2::FullMatch(value, random);
+  // As in login(password=args.password).
+  return quoted || !RE2::FullMatch(value, variable) || !(looks_secret(value) || contains(value, "."));
+}
+
+// A secret-like name, a separator and a value: in configuration files, source code, printed objects, headers,
+// query strings and command lines alike.
+void find_named_secrets(std::string_view text, std::vector<SecretSpan>& spans) {
+  static const RE2 pattern(
+      R"re((?i)([\w.-]{0,40}(?:key|token|secret|pass|pwd|auth|credential|cookie|dsn|_pat)[\w.-]{0,40})(\\?["']?\]?[ \t]*(?::=|=>|[:=>])[ \t]*|[ \t]+))re"
+      R"re((?:\\?"((?:[^"\\\n]|\\[^"\n])*)|'([^'\n]*)|([^\s"'\\,;&<(){}\[\]]+)([(\[]?)))re",
+      RE2::Latin1);
+  const re2::StringPiece whole(text.data(), text.size());
+  re2::StringPiece groups[7];
+  for (size_t at = 0; pattern.Match(whole, at, text.size(), RE2::UNANCHORED, groups, 7);) {
+    const std::string name(groups[1].data(), groups[1].size());
+    const re2::StringPiece value = !groups[3].empty()   ? groups[3]
+                                   : !groups[4].empty() ? groups[4]
+                                                        : groups[5];
+    at = static_cast<size_t>(groups[2].end() - text.data());
+    // Only an option, or a line of .netrc, has a bare space before its value.
+    const bool spaced = trim({groups[2].data(), groups[2].size()}).empty();
+    const bool separated = !spaced || (name.starts_with("--") && !value.starts_with("-")) ||
+                           (name == "password" && contains(text, "machine ") && contains(text, "login "));
+    if (!separated || value.empty() || !groups[6].empty() || value.starts_with("=") ||
+        !(looks_secret(name) || lower(name) == "key"))
+      continue;
+    if (!is_secret_value(name, std::string(value.data(), value.size()), groups[5].empty())) continue;
+    const auto begin = static_cast<size_t>(value.data() - text.data());
+    spans.push_back({begin, at = begin + value.size(), as_variable_name(name)});
   }
 }
 
@@ -104,7 +155,11 @@ void remember_secret(KnownSecrets& known, const std::string& name, const std::st
 }
 
 void learn_secret_value(KnownSecrets& known, const std::string& name, const std::string& value) {
-  if (is_trivial_value(value)) return;
+  // As in --data-key input_ids, which names a column.
+  static const RE2 word(R"([a-z_]+)");
+  if (is_trivial_value(value) ||
+      (name.ends_with("KEY") && !names_only_secrets(name) && RE2::FullMatch(value, word)))
+    return;
   remember_secret(known, name, value);
   // As JSON and Python's repr print it.
   const auto escaped = replace_all(replace_all(value, "\\", "\\\\"), "\n", "\\n");
@@ -117,6 +172,7 @@ void learn_secrets_within(KnownSecrets& known, const std::string& name, const st
   std::vector<SecretSpan> spans;
   find_url_credentials(text, spans);
   find_secret_shapes(text, spans);
+  find_named_secrets(text, spans);
   for (const auto& span : spans) {
     const auto& label = name.empty() ? span.name : name;
     const auto value = text.substr(span.begin, span.end - span.begin);
@@ -216,6 +272,7 @@ std::string SecretMask::mask(std::string_view text) const {
   const size_t first_unnamed = spans.size();
   find_url_credentials(text, spans);
   find_secret_shapes(text, spans);
+  find_named_secrets(text, spans);
   for (size_t i = first_unnamed; i < spans.size(); ++i) {
     for (const auto& [name, value] : secrets_) {
       if (text.substr(spans[i].begin, spans[i].end - spans[i].begin) == value) spans[i].name = name;

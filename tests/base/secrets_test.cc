@@ -98,5 +98,94 @@ TEST(Secrets, AForgottenSecretIsNamedAndAVariableSuppliesIt) {
             "value-one [secret:");
 }
 
+TEST(Secrets, EveryOrdinaryWayToWriteOneIsMasked) {
+  const std::string value = "Zq8planted4Xw71";
+  for (const std::string form : {"HF_TOKEN=@",
+                                 "export WANDB_API_KEY=@",
+                                 "DB_PASSWORD='@'",
+                                 "DB_PASS=\"@\"",
+                                 "AWS_SECRET_ACCESS_KEY = @",
+                                 "aws_secret_access_key=@",
+                                 "password: @",
+                                 "  api_key: \"@\"",
+                                 "client_secret: '@'  # mine",
+                                 "- token: @",
+                                 "token = \"@\"",
+                                 "private-key = '@'",
+                                 "passwd:@",
+                                 "MYSQL_PWD=@",
+                                 "api_key = '@'",
+                                 "login(token=\"@\")",
+                                 "os.environ[\"OPENAI_API_KEY\"] = \"@\"",
+                                 "self.secret := \"@\"",
+                                 "'password' => '@'",
+                                 "{\"api_key\": \"@\"}",
+                                 "{\"accessToken\":\"@\"}",
+                                 "{\\\"password\\\": \\\"@\\\"}",
+                                 "{'hf_token': '@'}",
+                                 "Namespace(lr=0.1, hub_token='@')",
+                                 "Config(secret_key=@, lr=1)",
+                                 "x-api-key: @",
+                                 "X-Auth-Token: @",
+                                 "PRIVATE-TOKEN: @",
+                                 "Authorization: Bearer @",
+                                 "Cookie: session=@",
+                                 "Ocp-Apim-Subscription-Key: @",
+                                 "http://127.0.0.1/v1?key=@&x=1",
+                                 "/v1?a=1&access_token=@",
+                                 "AccountName=me;AccountKey=@;Suffix=x",
+                                 "Server=db;Password=@;",
+                                 "postgres://me:@@db/x",
+                                 "bash -c 'HF_TOKEN=@ python a.py'",
+                                 "python a.py --api-key @ --lr 1",
+                                 "--hf-token=@",
+                                 "--password '@'",
+                                 "<password>@</password>",
+                                 "machine host login me password @",
+                                 "//host/:_authToken=@",
+                                 "SENTRY_DSN=@",
+                                 "GITHUB_PAT=@"}) {
+    std::string text = form;
+    text.replace(text.find('@'), 1, value);
+    const std::string masked = SecretMask().mask(text);
+    EXPECT_THAT(masked, testing::Not(testing::HasSubstr("planted"))) << form;
+    EXPECT_EQ(SecretMask().mask(masked), masked);
+  }
+}
+
+TEST(Secrets, OrdinaryLogsAndCodeKeepTheirTokenizersKeysAndHashes) {
+  for (const std::string text : {"tokenizer=bert-base-uncased-v2",
+                                 "max_new_tokens: 1024000",
+                                 "eos_token='<|endoftext|>'",
+                                 "pad_token_id=50256000",
+                                 "next token: tomorrow",
+                                 "token: 1234567890123",
+                                 "KeyError: 'input_ids'",
+                                 "missing key: encoder.layers.weight",
+                                 "--data-key input_ids",
+                                 "cache_key=9f86d081884c7d659a2f",
+                                 "sha256=9f86d081884c7d659a2feaa0c55ad015",
+                                 "key = jax.random.PRNGKey(0)",
+                                 "api_key = os.environ['API_KEY']",
+                                 "login(password=args.password, token=token)",
+                                 "token=None",
+                                 "password: ${DB_PASSWORD}",
+                                 "if password == expected_value:",
+                                 "the password is incorrect",
+                                 "20 passed in 1.25s",
+                                 "use_auth_token=True",
+                                 "secret: Optional[str]"}) {
+    EXPECT_EQ(SecretMask().mask(text), text);
+  }
+}
+
+TEST(Secrets, OneInsideAShellCommandIsLearntAndAColumnsNameIsNot) {
+  SecretMask mask;
+  const std::string command = "API_KEY=plain-value-1 python a.py";
+  mask.learn_arguments({"bash", "-c", "cd x && " + command, "--data-key", "input_ids"});
+  EXPECT_EQ(mask.mask("plain-value-1 input_ids"), "[secret:API_KEY] input_ids");
+  EXPECT_EQ(mask.unmask(mask.mask(command)), command);
+}
+
 }  // namespace
 }  // namespace crashbisect::inline base
