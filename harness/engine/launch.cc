@@ -1,9 +1,9 @@
 #include "engine/launch.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
-#include <cmath>
 
 namespace crashbisect::engine {
 namespace {
@@ -54,6 +54,8 @@ constexpr double first_limit = 300;
 // For a wrapped job. Each time that it runs into this limit, it gets several times as long.
 constexpr double first_idle_limit = 10;
 constexpr double idle_limit_growth = 4;
+// Long enough for a network request to time out and be tried again.
+constexpr double least_patient_idle = 60;
 
 }  // namespace
 
@@ -84,24 +86,33 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
 
 TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const PointHistory* entry) {
   const Workload& workload = plan.recipe.workload;
-// Catching a hang only names suspects. The bisect that follows tells it from a job that waits.
-if (plan.settings.mode == Mode::diagnose && workload.timeout + workload.stall + workload.survive == 0) return {.idle = 2 * first_idle_limit};
-const bool ours_to_choose = !workload.wrapped || plan.recipe.expect.hang || workload.timeout > 0 || plan.settings.mode == Mode::bisect;
+  // Catching a hang only names suspects. The bisect that follows tells it from a job that waits.
+  if (plan.settings.mode == Mode::diagnose && workload.timeout + workload.stall + workload.survive == 0)
+    return {.idle = 2 * first_idle_limit};
+  const bool ours_to_choose = !workload.wrapped || plan.recipe.expect.hang || workload.timeout > 0 ||
+                              plan.settings.mode == Mode::bisect;
   if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
 
   const bool has_passed = history.slowest_pass() > 0;
-  if (!has_passed && workload.wrapped && workload.timeout + workload.stall == 0 && plan.settings.mode == Mode::bisect) {
-// The job may take hours, so until one has passed, only a job that does nothing at all is stopped.
-return {.tentative = true, .idle = first_idle_limit * std::pow(idle_limit_growth, entry != nullptr ? entry->overruns : 0)};
-}
-if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
+  if (!has_passed && workload.wrapped && workload.timeout + workload.stall == 0 &&
+      plan.settings.mode == Mode::bisect) {
+    // The job may take hours, so until one has passed, only a job that does nothing at all is stopped.
+    return {.tentative = true,
+            .idle = first_idle_limit * std::pow(idle_limit_growth, entry != nullptr ? entry->overruns : 0)};
+  }
+  if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
   const double learnt =
       has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_pass()) : first_limit;
   const double patient = workload.timeout > 0 ? workload.timeout : generous_timeout(history.slowest_pass());
   const bool in_doubt = entry != nullptr && entry->overruns > 0 && !entry->hang_confirmed;
+  // A job that does nothing at all for longer than a pass takes needn't be given as long as a slow one.
+  const bool watch_idle = has_passed && workload.stall == 0;
+  const double patient_idle = watch_idle && workload.timeout == 0
+                                  ? std::max(least_patient_idle, idle_limit_growth * history.slowest_pass())
+                                  : 0;
   // A limit that saves less than half isn't worth a rerun.
-  if (in_doubt || 2 * learnt > patient) return {patient};
-  return {learnt, true};
+  if (in_doubt || 2 * learnt > patient) return {patient, false, patient_idle};
+  return {learnt, true, watch_idle ? std::max(shortest_limit, history.slowest_pass()) : 0};
 }
 
 }  // namespace crashbisect::engine

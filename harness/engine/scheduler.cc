@@ -15,6 +15,8 @@ namespace {
 // From this width on, one slot for building ahead costs less than waiting for each build would.
 constexpr int width_that_builds_ahead = 4;
 constexpr double progress_interval = 0.1;
+// Keeps progress and a time budget up to date while nothing ends.
+constexpr double longest_wait = 0.5;
 // A cluster may pre-empt many jobs at once, but trials that never come back at all won't on the next try.
 constexpr int most_losses_per_slot = 5;
 
@@ -40,8 +42,10 @@ Capacity Scheduler::capacity() {
       .busy_slots = running + (builds_take_slots ? static_cast<int>(environments_.building().size()) : 0),
       .budget_used =
           std::max(settings.budget_trials > 0 ? 1.0 * history_.finished() / settings.budget_trials : 0,
-                   settings.budget_seconds > 0 ? (seconds() - services_.installer.tool_seconds()) / settings.budget_seconds : 0),
-.seconds = seconds(),
+                   settings.budget_seconds > 0
+                       ? (seconds() - services_.installer.tool_seconds()) / settings.budget_seconds
+                       : 0),
+      .seconds = seconds(),
       .building = environments_.noisy(),
       .awaiting_build = awaiting_build_,
       .state = [this](const Point& point) { return environments_.state(point); },
@@ -83,7 +87,14 @@ Conclusion Scheduler::run(const Stage& stage) {
     show_progress(*conclusion.batch);
     if (start(*conclusion.batch)) continue;
     invariant(!running_.empty() || environments_.busy(), "a stage that isn't done asks for a trial");
-    wait();
+    // A stage's answer changes only when work ends, and among thousands of commits asking it takes time.
+    const auto work = [this] { return std::pair(running_.size(), environments_.building().size()); };
+    const auto before = work();
+    const double ask_again = monotonic_seconds() + longest_wait;
+    do {
+      check_interrupt();
+      wait();
+    } while (work() == before && monotonic_seconds() < ask_again);
   }
 }
 
@@ -95,8 +106,8 @@ Conclusion Scheduler::stop(const Stage& stage) {
   environments_.abandon();
   awaiting_build_.clear();
   for (;;) {
-    Conclusion conclusion =
-        stage({plan_, history_, {.stopped = true, .budget_used = capacity().budget_used, .seconds = seconds()}});
+    Conclusion conclusion = stage(
+        {plan_, history_, {.stopped = true, .budget_used = capacity().budget_used, .seconds = seconds()}});
     // Format 1 stored no lookups, and trials at commits can't be read without their order.
     const std::optional<Lookup>& lookup = conclusion.lookup;
     if (!lookup || !plan_.settings.commits || !plan_.recipe.repos.contains(lookup->package))
@@ -152,12 +163,12 @@ void Scheduler::start_trial(const TrialSpec& spec) {
                                fs::absolute(recorder_.store().folder() / snapshot_folder), services_.secrets);
   const TimeLimit limit = time_limit(plan_, history_, history_.find(spec));
   launch.timeout = limit.seconds;
-launch.idle = limit.idle;
+  launch.idle = limit.idle;
   launch.id = recorder_.launch(spec);
   const bool crowded = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
   const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
-  running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), crowded,
-                                      needs_gpus, environment != nullptr ? environment->hold : nullptr});
+  running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), crowded, needs_gpus,
+                                      environment != nullptr ? environment->hold : nullptr});
   services_.executor.submit(launch);
 }
 
@@ -224,7 +235,9 @@ void Scheduler::receive(Observation observation) {
                            still_importing(observation);
   TrialRecord record{.spec = trial.spec,
                      .crowded = trial.crowded,
-                     .tentative = slow_import || (trial.limit.tentative && ending == (trial.limit.idle > 0 ? Ending::stalled : Ending::timed_out)),
+                     .tentative = slow_import || (trial.limit.tentative &&
+                                                  (ending == Ending::timed_out ||
+                                                   (ending == Ending::stalled && trial.limit.idle > 0))),
                      .fell_back = fell_back_to_cpu(observation),
                      .observation = std::move(observation)};
   if (record.fell_back && trial.needs_gpus && event_of(record).kind == Outcome::pass) {

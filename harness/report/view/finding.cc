@@ -118,6 +118,8 @@ void add_confirmation(View& view, const RunRecord& record, const AnswerLabels& l
         .flag("latest_hits", latest->hits > 0)
         .set("latest_count", hits_label(*latest));
   }
+  if (answer.confirmed && answer.culprits == std::vector<AxisId>{"python"})
+    view.set("safe_python", labels.one(answer.first_fixed ? answer.first_fixed : answer.last_good));
   view.set("never_tried", labels.many(untried_within_window(summary), "and"));
   if (answer.edge_known && answer.confirmed) {
     view.set("edge_trials", count_of(answer.edge_known->trials, "trial"))
