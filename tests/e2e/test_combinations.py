@@ -8,18 +8,18 @@ from wheels import SEGFAULT, every_nth
 NAMES = [f"p{number:02}" for number in range(40)]
 
 
-def forty_packages(project, crash):
+def forty_packages(project, crash, *flags):
     for name in NAMES:
         project.releases(name, ["", ""])
     project.wheel("p07", "1.1", "import p31\nif p31.__version__ == '1.1':\n    exec(" + repr(crash) + ")")
     for side, version in (("good", "1.0"), ("bad", "1.1")):
         project.write(f"{side}.txt", "".join(f"{name}=={version}\n" for name in NAMES))
     recipe = project.recipe("import p07")
-    return project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json")
+    return project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json", *flags)
 
 
 def test_two_culprits_among_forty_packages_take_forty_trials_at_most(project):
-    result = forty_packages(project, SEGFAULT)
+    result = forty_packages(project, SEGFAULT, "--quick")
     assert (result.answer["status"], result.answer["culprits"]) == ("found", ["p07", "p31"])
     assert [name for name, version in result.answer["first_bad"].items() if version == "1.1"] == [
         "p07",
@@ -60,7 +60,9 @@ def test_a_package_on_one_side_only_can_be_the_culprit(project):
     project.write("good.txt", "lib==1.0\n")
     project.write("bad.txt", "lib==1.1\nplugin==2.0\n")
     recipe = project.recipe("try:\n    import plugin\nexcept ImportError:\n    pass")
-    answer = project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json").answer
+    answer = project.run(
+        "bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json", *flags
+    ).answer
     assert (answer["culprits"], answer["last_good"]["plugin"]) == (["plugin"], "absent")
 
 

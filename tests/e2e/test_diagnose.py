@@ -1,0 +1,57 @@
+"""`diagnose`, and `bisect` without ends, in a virtual environment that has the crashing release."""
+
+import subprocess
+
+from conftest import PYTHON
+from wheels import SEGFAULT
+
+SOURCES = ["--no-index", "--find-links", "wheels"]
+
+
+def install(project, *requirements):
+    """Makes the project's .venv, and writes a job that imports `front`."""
+    uv = {"cwd": project.folder, "env": project.env, "check": True}
+    subprocess.run(["uv", "venv", "--quiet", "--python", PYTHON, ".venv"], **uv)
+    subprocess.run(["uv", "pip", "install", "--quiet", *SOURCES, *requirements], **uv)
+    project.write("job.py", "unused = 1\nimport front\nprint(unused)\n")
+
+
+def test_it_finds_the_package_the_window_and_a_small_script(project):
+    project.releases("front", ["", "", SEGFAULT, SEGFAULT, "", ""])
+    install(project, "front==1.3")
+    result = project.run("diagnose", *SOURCES, "--json", "--", "python", "job.py")
+    assert result.answer["pins"] == ["front<1.2", "front>=1.4"]
+    assert (result.answer["latest"]["point"], result.answer["latest"]["hits"]) == ({"front": "1.5"}, 0)
+    assert result.json["explanation"]["kind"] == "none"
+    assert result.json["reduction"]["to"] == 1
+    assert result.stderr.index("Try front 1.5") < result.stderr.index("Edge found")
+    assert project.run("resume", "--json").json == result.json
+
+
+def test_a_suspect_without_an_edge_gives_way_to_what_it_depends_on(project):
+    for minor in range(3):
+        project.wheel("front", f"1.{minor}", f"import back\nif back.broken: {SEGFAULT}", requires=["back"])
+    project.releases("back", ["broken = 0", "broken = 1", "broken = 1"])
+    install(project, "front==1.2", "back==1.2")
+    result = project.run("bisect", *SOURCES, "--quick", "--json", "--", "python", "job.py")
+    assert (result.answer["culprits"], result.answer["first_bad"]) == (["back"], {"back": "1.1"})
+    assert "explanation" not in result.json
+
+
+def test_a_job_that_always_raises_is_diagnosed_too(project):
+    project.releases("front", ["", "raise RuntimeError('CUDA error: illegal address')"])
+    install(project, "front==1.1")
+    result = project.run(
+        "diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--", "python", "job.py"
+    )
+    assert "First bad: front 1.1" in result.stdout
+
+
+def test_a_job_that_does_not_crash_is_said_not_to(project):
+    result = project.run("diagnose", "--budget", "5", "--", "true", code=1)
+    assert "nothing to diagnose" in result.stderr
+
+
+def test_a_wrong_call_says_what_to_give(project):
+    assert "after --" in project.run("diagnose", code=2).stderr
+    assert "did you mean 'reduce'" in project.run("diagnose", "--skip", "reduec", "--", "true", code=2).stderr
