@@ -27,6 +27,12 @@ LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installe
     return {.versions = plan::releases_between(installer, plan, lookup.package, from, to, lookup.point)};
   const Repository& repository = plan.recipe.repos.at(lookup.package);
   const std::string& cache = plan.settings.cache;
+  if (lookup.kind == LookupKind::commit_weights) {
+    const std::vector<std::string> line(lookup.ends.begin() + 2, lookup.ends.end());
+    return {.weights =
+                env::commit_weights(repository, line, {decode<Event>(from)},
+                                    to.empty() ? env::EdgeKind::introduced : env::EdgeKind::fixed, cache)};
+  }
   if (lookup.kind == LookupKind::merged_line) {
     return {.commits = env::merged_line(repository, to, cache, from),
             .merge = env::commit_of_revision(repository, to, cache)};

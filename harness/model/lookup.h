@@ -14,9 +14,10 @@ namespace crashbisect::inline model {
 // for `releases`, the second may be "latest", and yanked ones are left out.
 // `resolvable` asks whether the resolver accepts `point`. `merged_line` asks for the commit `ends[1]` and
 // the branch that it merged into `ends[0]`.
-// `script` runs the embedded Python file `package` with the interpreter of `point`, and `ends` as a JSON list
-// on its standard input.
-NAMED_ENUM(LookupKind, releases, resolvable, edge_commits, commit_line, merged_line, script)
+// `commit_weights` ranks the commits `ends[2]` and on against the stored Event `ends[0]`; `ends[1]` is
+// "fixed" or empty. `script` runs the embedded Python file `package` with the interpreter of `point`, and
+// `ends` as a JSON list on its standard input.
+NAMED_ENUM(LookupKind, releases, resolvable, edge_commits, commit_line, merged_line, script, commit_weights)
 
 struct Lookup {
   LookupKind kind = LookupKind::releases;
@@ -34,7 +35,8 @@ struct LookupResult {
   std::optional<Commit> merge{};
   std::string failure{};  // why there is no answer, or why the resolver refuses
   std::string output{};   // of a script
-  STORED(versions, commits, merge, failure, output)
+  std::vector<double> weights{};
+  STORED(versions, commits, merge, failure, output, weights)
 };
 
 }  // namespace crashbisect::inline model

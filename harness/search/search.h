@@ -16,10 +16,11 @@ using Position = std::vector<int>;
 // Indices run from the good side to the bad side, so a search for a fix is given its releases reversed.
 struct Dimension {
   int size = 0;
-  std::optional<int> good{};  // unset: find a good end by stepping back from `bad`
-  int bad = 0;                // indices above it are looked at only for a window
-bool seeks_fix = false;  // its releases are reversed
-std::optional<int> fixed{};  // for a window: an index above `bad` that the user says is good
+  std::optional<int> good{};    // unset: find a good end by stepping back from `bad`
+  int bad = 0;                  // indices above it are looked at only for a window
+  std::vector<double> guess{};  // if not empty, the chance that the edge is at each index; it only steers
+  bool seeks_fix = false;       // its releases are reversed
+  std::optional<int> fixed{};   // for a window: an index above `bad` that the user says is good
 };
 
 struct Question {
@@ -27,7 +28,7 @@ struct Question {
   double confidence = 0.99;
   double min_rate = 0.01;  // the rarest crash worth looking for
   bool window = false;     // go on to the last bad and the first fixed
-  };
+};
 
 struct Tally {
   int hits = 0;
@@ -36,7 +37,7 @@ struct Tally {
   int crowded = 0;          // those of `clean` that overlapped a build; they don't confirm a good point
   int running = 0;          // started, or waiting to start; outcome unknown
   bool untestable = false;  // unbuildable or unsupported
-  };
+};
 
 using Tallies = std::map<Position, Tally>;
 

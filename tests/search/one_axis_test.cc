@@ -200,4 +200,16 @@ TEST(Window, IsNotReproducedOnlyAfterALookBetweenTheEnds) {
   for (int index = 0; index <= 20; ++index) EXPECT_GE(run.tallies.at({index}).clean, 21) << index;
 }
 
+TEST(OneAxis, AGoodGuessSavesPointsAndABadOneCostsNoRightness) {
+  const auto search = [](int guessed) {
+    World world = step_world(1000, 377, 1);
+    std::vector<double>& guess = world.question.dimensions[0].guess = std::vector(1000, 0.0005);
+    guess[guessed] = 0.5;
+    return simulate(world, 1);
+  };
+  EXPECT_TRUE(found_at(search(377).finding, 377));
+  EXPECT_LE(search(377).tallies.size(), 6U);
+  EXPECT_TRUE(found_at(search(800).finding, 377));
+}
+
 }  // namespace crashbisect::search

@@ -66,10 +66,13 @@ TEST_F(BisectStage, GoesOnToTheGuiltyCommit) {
   history.lookups[{LookupKind::edge_commits, "lib", {"1.8", "1.9"}}] = {.commits = line};
   history.lookups[{LookupKind::commit_line, "lib", {"1.8", "1.9"}}] = {.commits = line};
   history.lookups[{LookupKind::merged_line, "lib", {"c1", "c2"}}] = {.merge = Commit{"c2", "Break it"}};
-  const Conclusion conclusion = play(bisect, [](const TrialSpec& spec) {
+  const auto world = [](const TrialSpec& spec) {
     if (!spec.point.contains("commit.lib")) return bad_from_nine(spec);
     return spec.point.at("commit.lib") >= "c2" ? segfault_in("bug") : passing();
-  });
+  };
+  const Lookup ranking = *play(bisect, world).lookup;
+  history.lookups[ranking] = {.weights = {0, 0.3, 0.4, 0.3}};
+  const Conclusion conclusion = play(bisect, world);
   ASSERT_TRUE(conclusion.complete());
   EXPECT_EQ(conclusion.answer->guilty_commit->subject, "Break it");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/stages/steps.h"
+#include "model/codec.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -30,6 +31,21 @@ void add_to_axis(std::vector<Axis>& axes, const Axis& line) {
   axis->values.insert(std::ranges::find(axis->values, line.values.back()), added.begin(), added.end());
 }
 
+// How likely each commit is to be the edge, going by the first crash of the run. Null until that is looked
+// up.
+const std::vector<double>* commit_weights(const StageInput& input, Conclusion& conclusion,
+                                          const std::string& package, const Axis& line) {
+  const Matching matching = match_classes(input.history, conclusion.rules.front());
+  const OutcomeClass& crash =
+      input.history.classes().at(std::ranges::min_element(matching.matches) - matching.matches.begin());
+  Lookup lookup{LookupKind::commit_weights,
+                package,
+                {encode(crash.event), conclusion.answer->first_bad ? "" : "fixed"}};
+  lookup.ends.insert(lookup.ends.end(), line.values.begin(), line.values.end());
+  const LookupResult* result = conclusion.look_up(input.history, lookup);
+  return result != nullptr ? &result->weights : nullptr;
+}
+
 // Replaces the answer with the edge along `line`. Returns whether that edge is a single commit.
 bool search_line(const StageInput& input, Conclusion& conclusion, const std::string& package,
                  const std::vector<Commit>& line) {
@@ -42,7 +58,10 @@ bool search_line(const StageInput& input, Conclusion& conclusion, const std::str
   bad[axis.id] = before.first_bad ? axis.values.back() : axis.values.front();
   Settings settings = input.plan.settings;
   settings.window = false;
-  const Space space({axis}, good, bad, settings);
+  Space space({axis}, good, bad, settings);
+  const std::vector<double>* weights = commit_weights(input, conclusion, package, axis);
+  if (weights == nullptr) return false;
+  space.guess_edge(*weights);
   add_to_axis(conclusion.added_axes, axis);
 
   Conclusion deeper = conclusion;
@@ -54,16 +73,17 @@ bool search_line(const StageInput& input, Conclusion& conclusion, const std::str
     return false;
   }
   // The edge found so far stands until a closer one is found.
-if (!has_edge(answer)) {
-conclusion.want(deeper.batch);
-conclusion.rules = deeper.rules;
-return false;
-}
-if (before.first_bad) std::tie(answer.last_bad, answer.first_fixed) = std::tie(before.last_bad, before.first_fixed);
-answer.still_in_latest = before.still_in_latest;
-answer.latest = before.latest;
-answer.form_changes = before.form_changes;
-answer.confidence = std::min(answer.confidence, before.confidence);
+  if (!has_edge(answer)) {
+    conclusion.want(deeper.batch);
+    conclusion.rules = deeper.rules;
+    return false;
+  }
+  if (before.first_bad)
+    std::tie(answer.last_bad, answer.first_fixed) = std::tie(before.last_bad, before.first_fixed);
+  answer.still_in_latest = before.still_in_latest;
+  answer.latest = before.latest;
+  answer.form_changes = before.form_changes;
+  answer.confidence = std::min(answer.confidence, before.confidence);
   answer.pins = before.pins;
   answer.commits = before.commits;
   conclusion = std::move(deeper);

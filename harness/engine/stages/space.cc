@@ -6,11 +6,10 @@
 
 namespace crashbisect::engine {
 
-Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings, const Point& fixed)
+Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings,
+             const Point& fixed)
     : bad_(bad),
-      question_{.confidence = settings.confidence,
-                .min_rate = settings.min_rate,
-                .window = settings.window} {
+      question_{.confidence = settings.confidence, .min_rate = settings.min_rate, .window = settings.window} {
   for (Axis axis : axes) {
     if (!bad.contains(axis.id)) continue;
     const auto index_at = [&](const Point& end) {
@@ -22,19 +21,27 @@ Space::Space(const std::vector<Axis>& axes, const Point& good, const Point& bad,
     if (has_good && index_at(good) == index_at(bad)) continue;
     const bool reversed = has_good && index_at(good) > index_at(bad);
     if (reversed) std::ranges::reverse(axis.values);
-    const bool goes_beyond = settings.window && !reversed && (axis.id.kind() == AxisKind::package || axis.id.kind() == AxisKind::python);
+    const bool goes_beyond = settings.window && !reversed &&
+                             (axis.id.kind() == AxisKind::package || axis.id.kind() == AxisKind::python);
     if (!goes_beyond) axis.values.resize(index_at(bad) + 1);
     if (has_good) axis.values.erase(axis.values.begin(), axis.values.begin() + index_at(good));
 
     question_.dimensions.push_back(
         {static_cast<int>(axis.values.size()), has_good ? std::optional(0) : std::nullopt, index_at(bad)});
     question_.dimensions.back().seeks_fix = reversed && axis.id.shapes_environment();
-if (goes_beyond && fixed.contains(axis.id)) question_.dimensions.back().fixed = index_at(fixed);
+    if (goes_beyond && fixed.contains(axis.id)) question_.dimensions.back().fixed = index_at(fixed);
     auto& indices = indices_.emplace_back();
     for (size_t i = 0; i < axis.values.size(); ++i) indices[axis.values[i]] = static_cast<int>(i);
     axes_.push_back(std::move(axis));
   }
   invariant(!axes_.empty(), "the ends of a search differ");
+}
+
+void Space::guess_edge(const std::vector<double>& weights) {
+  search::Dimension& dimension = question_.dimensions.at(0);
+  if (std::ssize(weights) != dimension.size) return;
+  dimension.guess = weights;
+  if (dimension.seeks_fix) std::reverse(dimension.guess.begin() + 1, dimension.guess.end());
 }
 
 std::optional<Point> Space::good() const {

@@ -14,10 +14,13 @@ class Space {
  public:
   // Each of `axes` on which the ends differ, or that `good` lacks, becomes a dimension. All else is held
   // as at `bad`. With `settings.window`, a package's releases beyond `bad` are part of the space, and
-// `fixed` may name one of them as good.
-  Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings, const Point& fixed = {});
+  // `fixed` may name one of them as good.
+  Space(const std::vector<Axis>& axes, const Point& good, const Point& bad, const Settings& settings,
+        const Point& fixed = {});
 
   [[nodiscard]] const search::Question& question() const { return question_; }
+  // `weights` has, for each value in the axis's own order, the chance that the step to it is the edge.
+  void guess_edge(const std::vector<double>& weights);
   [[nodiscard]] const Point& bad() const { return bad_; }
   // Unset while it is still to be found.
   [[nodiscard]] std::optional<Point> good() const;
@@ -32,7 +35,7 @@ class Space {
  private:
   Point bad_;
   std::vector<Axis> axes_;
-  
+
   std::vector<std::unordered_map<std::string, int>> indices_;
   search::Question question_;
 };

@@ -21,7 +21,8 @@ inline constexpr int trials_to_become_candidate = 5;
 inline constexpr int trials_between_bad_side_checks = 12;
 // With fewer hits than this, another hit tells a rare bad side from the safe one sooner than clean trials do.
 inline constexpr int hits_for_contrast = 4;
-// The risk of saying that a crash has stopped when it hasn't. It is small because it is taken after every miss.
+// The risk of saying that a crash has stopped when it hasn't. It is small because it is taken after every
+// miss.
 inline constexpr double false_stop_risk = 1e-4;
 // A point that has hit is expected to do so again at this rate at least, whatever --min-rate says.
 inline constexpr double rarest_repeated_rate = 0.01;
@@ -36,7 +37,8 @@ inline constexpr double attribution_risk = 0.002;
 // After this many crashes without a known ending, a point is examined before the search goes on below it.
 inline constexpr int crashes_that_need_attribution = 3;
 // The first crash at the bad end may be the rarer of two bugs. So the bad end is tried until its commonest
-// crash leads with this risk, or until it has had this many trials without a second kind, or this many crashes.
+// crash leads with this risk, or until it has had this many trials without a second kind, or this many
+// crashes.
 inline constexpr double ranking_risk = 0.01;
 inline constexpr int trials_that_rank = 60;
 inline constexpr int crashes_that_rank = 30;
@@ -45,7 +47,8 @@ inline constexpr int crashes_that_rank = 30;
 
 // The risk that one confidence bound on a setting's hits per second is wrong.
 inline constexpr double elimination_risk = 0.02;
-// A leader wins by its hits alone only once each rival has had this share of its time, in case it is merely slow.
+// A leader wins by its hits alone only once each rival has had this share of its time, in case it is merely
+// slow.
 inline constexpr double rival_time_share = 0.125;
 // A crash that hasn't shown in this many trials is probably rarer than one in ten, and worth amplifying.
 inline constexpr int trials_that_prove_rare = 25;
@@ -96,6 +99,8 @@ inline constexpr double window_scan_rate = 0.2;
 // A slot is left empty if this many guesses at the running trials all end the search.
 inline constexpr int guesses_per_slot = 3;
 
+// A guess at the edge is aimed at from this chance on, so there are at most fifty such places.
+inline constexpr double likely_edge_chance = 0.02;
 // The odds that a fix is in the very next release, where it most often is.
 inline constexpr double next_release_fix_odds = 2;
 

@@ -1,12 +1,12 @@
 
 #include <algorithm>
+#include <utility>
 
-#include "search/policy/strategies.h"
 #include "search/model/constants.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 // Points without a hit between two that have hit: a fix that didn't last, or luck.
 struct Lull {
@@ -42,8 +42,8 @@ std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, 
     // The earlier hits may be the rarer ones, so the lull must be unlikely at their own rate too.
     HitCount earlier;
     for (std::size_t i = hits.front(); i <= hits[h - 1]; ++i) earlier += stretches[i].count;
-    lull.confirmed = clean >= trials_to_exclude(safe_rate, confidence) &&
-                     chance(earlier, clean) < 1 - confidence;
+    lull.confirmed =
+        clean >= trials_to_exclude(safe_rate, confidence) && chance(earlier, clean) < 1 - confidence;
     return lull;
   }
   return std::nullopt;
@@ -63,6 +63,17 @@ SearchStep seek_last_start(const SearchEvidence& evidence, Line& line, const Sta
   return step;
 }
 
+// The indices that stand out in the dimension's guess, and those just before them. As hints without trials
+// they become stretches of their own, which the search can aim at.
+std::map<int, int> likely_edges(const Dimension& dimension, int top) {
+  std::map<int, int> hints;
+  for (int index = 1; dimension.good == 0 && index <= top && std::cmp_less(index, dimension.guess.size());
+       ++index) {
+    if (dimension.guess[index] >= likely_edge_chance) hints[index - 1] = hints[index] = 0;
+  }
+  return hints;
+}
+
 // The line back to the nearest stride below every hit that has a working point in reach.
 Line stride_line(const SearchEvidence& evidence, const Position& hit, int dimension) {
   const int top = hit[dimension];
@@ -78,16 +89,20 @@ Line stride_line(const SearchEvidence& evidence, const Position& hit, int dimens
 SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, int dimension,
                           double confidence) {
   const std::optional<int> good = evidence.question().dimensions[dimension].good;
-  Line line = good ? draw_line(evidence, {Route(hit, dimension, *good, hit[dimension])})
-                   : stride_line(evidence, hit, dimension);
+  Line line =
+      good ? draw_line(evidence, {Route(hit, dimension, *good, hit[dimension]),
+                                  likely_edges(evidence.question().dimensions[dimension], hit[dimension])})
+           : stride_line(evidence, hit, dimension);
   StartGoal goal{.confidence = confidence, .seeks_fix = evidence.question().dimensions[dimension].seeks_fix};
-  if (!good) goal.bad_throughout = line.route.at(0)[dimension] > 0 ? short_stride_is_bad : unvouched_end_is_bad;
+  if (good == 0) goal.guess = evidence.question().dimensions[dimension].guess;
+  if (!good)
+    goal.bad_throughout = line.route.at(0)[dimension] > 0 ? short_stride_is_bad : unvouched_end_is_bad;
   SearchStep step = seek_last_start(evidence, line, goal);
   // A window without a good end may simply be open since the oldest release.
-if (step.finding.status == Status::no_boundary && (good || !evidence.question().window)) {
- step = seek_rise(evidence, line, confidence);
+  if (step.finding.status == Status::no_boundary && (good || !evidence.question().window)) {
+    step = seek_rise(evidence, line, confidence);
   } else if (step.settled() && step.finding.status != Status::no_boundary) {
- add_later_rises(evidence, line, step);
+    add_later_rises(evidence, line, step);
   }
   if (step.finding.status != Status::no_boundary) step.finding.culprits = {dimension};
   return step;
@@ -96,10 +111,11 @@ if (step.finding.status == Status::no_boundary && (good || !evidence.question().
 SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, const Position& hit,
                            int dimension, double confidence) {
   const Dimension& along = evidence.question().dimensions[dimension];
-Position fixed = hit;
-fixed[dimension] = along.fixed.value_or(0);
-const bool vouched = fixed[dimension] > hit[dimension] && evidence.at(fixed).hits == 0 && !evidence.set_aside(evidence.at(fixed));
-const int latest = vouched ? fixed[dimension] : along.size - 1;
+  Position fixed = hit;
+  fixed[dimension] = along.fixed.value_or(0);
+  const bool vouched = fixed[dimension] > hit[dimension] && evidence.at(fixed).hits == 0 &&
+                       !evidence.set_aside(evidence.at(fixed));
+  const int latest = vouched ? fixed[dimension] : along.size - 1;
   Line line = draw_line(evidence, {Route(hit, dimension, latest, hit[dimension])});
   const int first_bad = start.finding.first_bad.value_or(hit)[dimension];
   if (first_bad < hit[dimension]) {
@@ -109,18 +125,18 @@ const int latest = vouched ? fixed[dimension] : along.size - 1;
     }
   }
   StartGoal goal{.confidence = confidence, .seeks_fix = true};
-if (!vouched) goal.bad_throughout = unvouched_end_is_bad;
-SearchStep step = seek_last_start(evidence, line, goal);
+  if (!vouched) goal.bad_throughout = unvouched_end_is_bad;
+  SearchStep step = seek_last_start(evidence, line, goal);
   const Finding end = std::move(step.finding);
   Finding& whole = step.finding = start.finding;
   // The start stands, even if the budget ends before the end is found.
-if (!step.settled()) return step;
-whole.confidence *= end.confidence;
-if (whole.status == Status::no_boundary && end.last_good) {
-whole.status = Status::found;
-whole.culprits = {dimension};
-}
-whole.still_in_latest = end.status == Status::no_boundary;
+  if (!step.settled()) return step;
+  whole.confidence *= end.confidence;
+  if (whole.status == Status::no_boundary && end.last_good) {
+    whole.status = Status::found;
+    whole.culprits = {dimension};
+  }
+  whole.still_in_latest = end.status == Status::no_boundary;
   whole.last_bad = end.first_bad;
   whole.first_fixed = end.last_good;
   whole.safe.insert(whole.safe.end(), end.safe.begin(), end.safe.end());

@@ -1,22 +1,21 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
+#include "search/model/constants.h"
 #include "search/model/rates.h"
 #include "search/policy/strategies.h"
-#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
-
-
 
 // What the line says from its first hit upwards.
 struct BadSide {
   RateBelief rate;  // at the first hit
   HitCount count{};
   std::size_t first_hit = 0;  // a stretch
-  };
+};
 
 BadSide bad_side_of(const SearchEvidence& evidence, const Line& line) {
   BadSide side{evidence.prior(), line.beyond};
@@ -50,20 +49,23 @@ EdgeBelief start_belief(const Line& line, const BadSide& side, const StartGoal& 
       const double others = line.route.size() - 1;
       weight = std::max(weight, others * goal.bad_throughout / (1 - goal.bad_throughout));
     }
-    // This guess only steers. The proof of an edge takes no place to be likelier than another.
-if (stretch.last == line.route.size() - 1 && goal.seeks_fix && misses == Misses::all) weight = std::max(weight, (line.route.size() - 1) * next_release_fix_odds);
-belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
+    // These guesses only steer. The proof of an edge takes no place to be likelier than another.
+    if (i > 0 && !goal.guess.empty() && misses == Misses::all) {
+      weight = line.route.size() * std::accumulate(goal.guess.begin() + stretch.first,
+                                                   goal.guess.begin() + stretch.last + 1, 0.0);
+    } else if (stretch.last == line.route.size() - 1 && goal.seeks_fix && misses == Misses::all)
+      weight = std::max(weight, (line.route.size() - 1) * next_release_fix_odds);
+    belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
   }
   normalize_logs(belief);
   return belief;
 }
 
-
 // Whether, if the first hit is the start, a trial there removes more doubt than one just below. It does when
 // the doubt is that the crash is too rare to have shown below.
 bool rate_is_the_doubt(const EdgeBelief& belief) {
   const EdgeOdds& leader = belief.back();
-  
+
   const double rate = leader.after;
   const double rival = belief[belief.size() - 2].after;
   const double divergence = rate * std::log(rate / rival) + (1 - rate) * std::log((1 - rate) / (1 - rival));
@@ -71,7 +73,6 @@ bool rate_is_the_doubt(const EdgeBelief& belief) {
 }
 
 }  // namespace
-
 
 void bracket_edge(const SearchEvidence& evidence, SearchStep& step, int below, int above) {
   Finding& finding = step.finding;
@@ -98,7 +99,7 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
   }
 
   const Stretch& good = line.stretches[side.first_hit - 1];
-  
+
   const bool strict = !goal.provisional && mass >= goal.confidence;
   EdgeBelief confirmed;
   if (strict) confirmed = start_belief(line, side, goal, Misses::confirming);
@@ -123,7 +124,7 @@ SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const St
   }
   step.probe = line.route.at(index);
   const int needed = trials_to_exclude(step.belief.back().after / 2, goal.confidence);
-step.trials_to_confirm = std::max(1, needed - good.confirming);
+  step.trials_to_confirm = std::max(1, needed - good.confirming);
   return step;
 }
 

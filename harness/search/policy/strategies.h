@@ -1,6 +1,7 @@
 // The strategies, one in each file. Each says what the trials show so far, and which trial it wants next.
 #pragma once
 
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -26,14 +27,15 @@ struct StartGoal {
   double bad_throughout = 0.02;
   // Only a stage on the way: hints count in full, and nothing is confirmed.
   bool provisional = false;
-// The line runs from newer to older releases, so its edge is a fix.
-bool seeks_fix = false;
+  // The line runs from newer to older releases, so its edge is a fix.
+  bool seeks_fix = false;
+  // As Dimension::guess, for a line that begins at index 0.
+  std::span<const double> guess{};
 };
 
 // The line must hold a hit. Settles as `found`; as `range`, without last_good if nothing below the first hit
 // works; or as `no_boundary` if the line's first point has hit.
 SearchStep seek_start(const SearchEvidence& evidence, const Line& line, const StartGoal& goal);
-
 
 // Completes a settled step whose edge lies above index `below` and no higher than `above`: found, a range, or
 // another trial for a broken point between the two.
