@@ -108,6 +108,22 @@ TEST(ExitReports, OrdinaryOutputProseAndCodeAreNoEvent) {
   }
 }
 
+TEST(ExitReports, ATableOfSignalsInAPassingJobIsNoCrash) {
+  EXPECT_EQ(
+      judge({.output = "SIGBUS: bus error\nSIGSEGV: segmentation violation\nsignal 11 (SIGSEGV)\n"}).kind,
+      Outcome::pass);
+}
+
+TEST(ExitReports, AHealthyLogDoesNotHideAReportInItsMiddle) {
+  std::string healthy;
+  while (healthy.size() < 400000)
+    healthy += "ASSIGNED segmentation of 139 signals, value: -1.5, signal 0.25, with 134 masks " +
+               std::string(900, '.') + "\n";
+  const LogReading log = read_log(healthy + "job 7 exited with code 139\n" + healthy);
+  EXPECT_EQ(log.deaths.at(0).event.signal, "SIGSEGV");
+  EXPECT_FALSE(log.thinned);
+}
+
 TEST(ExitReports, ShellsInOtherLanguagesAreRead) {
   const std::pair<const char*, const char*> lines[] = {
       {"./a.sh: Zeile 3: 812 Abgebrochen             (Speicherabzug geschrieben) python a.py",

@@ -330,8 +330,9 @@ void DeathCollector::on_banner(const RuleMatch& match) {
   Open* death = dying_under_any_prefix(signal);
   // gdb reports the signal again when a handler raises it again, and Ray logs its banner twice.
   if (death == nullptr || (death->has_banner && (death->banner_id != id || death->threads_listed)))
-    death = &start_death(signal, Proof::firm);
-  confirm(*death, signal, Proof::firm);
+    death = &start_death(signal, Proof::none);
+  // Go's banner could be a row in a table of signals, until its goroutines follow.
+  confirm(*death, signal, match.dialect == "Go" ? Proof::weak : Proof::firm);
   death->has_banner = true;
   death->banner_id = id;
   stream_->stack_dialect = match.dialect;

@@ -27,10 +27,14 @@ constexpr std::pair<std::string_view, std::string_view> pattern_macros[] = {
      R"((?:(?i:signal)[\s:='"(#]*(?:number )?(?P<number>\d\d?\b|(?i:{how})|SEGV|ABRT|BUS|ILL|FPE|KILL)|)"
      R"((?P<signal>SIG[A-Z]{3,4}|(?i:segmentation fault|bus error|illegal instruction|floating[-\s]?point exception))))"},
     {"{status}", R"((?P<status>-\d\d?|13[2-79]|143)(?:$|[^\w.]|\.(?:$|\D)))"},
+    // Cues must be rare in a healthy log, or its lines push a report out of a large one.
     {"{signal_cue}",
-     R"(SIG[A-Z]{3}|(?i:signal)\W*(?:\d|[A-Zabikns])|(?i:segmentation|bus error|illegal ins|point exc)|status=\d)"},
+     R"(SIG(?:SEGV|ABRT|BUS|ILL|FPE|KILL|TERM|TRAP|SYS|HUP|INT|QUIT|PIPE|ALRM|USR|XCPU|XFSZ)|status=\d\d?/|)"
+     R"((?i:signal)[\s:='"(#]*(?:\d\d?(?:$|[^\d.]|\.(?:$|\D))|number|(?i:abort|kill|term|trace)|SEGV|ABRT|BUS|ILL|FPE)|)"
+     R"((?i:segmentation\s*fault|bus\s*error|illegal\s*ins|point\s*exc))"},
     {"{status_cue}",
-     R"((?:(?i:code|status|value)|with|was|of|[Ee]xit|Exited|Error)[\s:='"(]*(?:-\d|13[2-79]|143))"},
+     R"((?:(?i:code|status|(?:exit|return).?value)['"]?(?: was| of)?|(?:ed|ts|ly) with|exit|Exited|\] Error))"
+     R"([\s:='"(]*(?:-\d\d?|13[2-79]|143)(?:$|[^\d.]|\.(?:$|\D)))"},
     {"{windows}", R"((?P<status>(?:0x)?[cC]0000[0-9a-fA-F]{3}|-107374\d{4}|322122\d{4})\b)"},
     {"{core}",
      R"((?:\(|（)[^()]*(?:core|Speicherabzug|núcleo|geheugendump|zrzut|пам|çekirdek|minnesutskrift|核心|コア|코어)[^()]*(?:\)|）))"},

@@ -144,6 +144,7 @@ void DeathCollector::on_stack_heading(const RuleMatch& match) {
   stream_->stack_dialect = match.dialect;
   stream_->after_gap = false;
   if (mark == Mark::core_dumped) return;
+  if (match.dialect == "Go") death.proof = Proof::firm;
   if (mark == Mark::next_thread && match.dialect == "coredumpctl" && !death.threads_listed)
     death.list_is_headless =
         stream_->numbered_frame_seen > 0 && stream_->numbered_frame_seen + 1 == stream_->clock;
