@@ -9,11 +9,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "crash/init/draft.h"
 #include "crash/log/reader.h"
+#include "env/installed.h"
+#include "packaging/version.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -23,12 +24,15 @@ struct InitFlags {
   std::string output;
 };
 
-std::string default_python_version() {
-  if (!find_program("python3")) return {};
-  const ToolResult result =
-      run_tool({.argv = {"python3", "-I", "-S", "-c", "import sys; print(*sys.version_info[:3], sep='.')"},
-                .timeout = 30});
-  return result.ok() ? std::string(trim(result.output)) : std::string();
+crash::DraftPlace place_with_environment(const fs::path& recipe) {
+  crash::DraftPlace place{.recipe = recipe, .environment = env::active_environment().value_or("")};
+  if (place.environment.empty()) return place;
+  const Lock installed = env::inspect_environment(place.environment);
+  place.default_python = installed.python;
+  for (const LockEntry& entry : installed.entries) {
+    if (entry.kind != EntryKind::local) place.installed[normalize_name(entry.name)] = entry.version;
+  }
+  return place;
 }
 
 std::string draft_recipe(const std::string& source, const fs::path& recipe) {
@@ -39,7 +43,7 @@ std::string draft_recipe(const std::string& source, const fs::path& recipe) {
     beginning.resize(std::ifstream(source).read(beginning.data(), std::ssize(beginning)).gcount());
     const crash::DraftSource kind = crash::draft_source_of(source, decode_text(beginning));
     if (kind == crash::DraftSource::python_script)
-      return crash::draft_for_python_script(source, {recipe, default_python_version()});
+      return crash::draft_for_python_script(source, place_with_environment(recipe));
     if (kind == crash::DraftSource::shell_script) return crash::draft_for_shell_script(source, {recipe});
   }
   const crash::LogReading log = crash::read_log_file(source);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "engine/environment_audit.h"
 #include "env/history.h"
+#include "packaging/version.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -19,6 +20,27 @@ Point reference_point(const Plan& plan) {
 
 bool has_commit(const Point& point) {
   return std::ranges::any_of(point, [](const auto& entry) { return entry.first.kind() == AxisKind::commit; });
+}
+
+// Has the request take exactly this build of a package, whatever its spec says of that.
+void select_build(env::ResolveRequest& request, const std::string& package, LockEntry build) {
+  EnvironmentSpec& spec = request.spec;
+  std::erase_if(spec.pip, [&](const std::string& line) {
+    return requirement_name(line) == package && contains(line, "://");
+  });
+  std::erase_if(spec.locals, [&](const LockEntry& local) { return local.name == package; });
+  std::erase_if(spec.locked, [&](const LockEntry& locked) { return locked.name == build.name; });
+  if (build.kind == EntryKind::conda) {
+    request.pins[package] = build_label(build);
+  } else if (build.kind == EntryKind::local) {
+    build.build.clear();
+    request.commits.push_back(std::move(build));
+  } else if (!build.source.empty()) {
+    spec.pip.push_back(package + " @ " + build.source);
+  } else {
+    request.pins[package] = build.version;
+    spec.locked.push_back(std::move(build));
+  }
 }
 
 }  // namespace
@@ -47,8 +69,14 @@ env::ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
   env::ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
   for (const auto& [axis, value] : point) {
     if (axis.kind() == AxisKind::python) request.spec.python = value;
-    if (axis.kind() == AxisKind::package) request.pins[axis.name()] = value;
+    if (axis.kind() != AxisKind::package) continue;
+    if (const LockEntry* build = find_build(recipe.environment, axis.name(), value)) {
+      select_build(request, axis.name(), *build);
+    } else {
+      request.pins[axis.name()] = value;
+    }
   }
+  request.spec.builds.clear();
   return request;
 }
 
@@ -97,7 +125,13 @@ bool EnvironmentBuilder::resolvable(const Point& point) {
   return std::holds_alternative<Lock>(resolve(point));
 }
 
+bool EnvironmentBuilder::runs_in_place(const Point& point) const {
+  return plan_.recipe.environment.in_place && environment_axes(point).empty() &&
+         std::ranges::none_of(plan_.axes, &AxisId::shapes_environment, &Axis::id);
+}
+
 bool EnvironmentBuilder::cached(const Point& point) {
+  if (runs_in_place(point)) return true;
   const Point axes = environment_axes(point);
   if (has_commit(axes) || has_commit(reference_)) return false;
   env::ResolveRequest request = request_for(axes);
@@ -132,6 +166,11 @@ std::optional<env::Unbuildable> EnvironmentBuilder::prepare(const Point& point,
 }
 
 Built EnvironmentBuilder::build(const Point& point) {
+  if (runs_in_place(point)) {
+    const std::string& root = plan_.recipe.environment.copy_of;
+    return {.result = env::Environment{
+                .root = root, .python = root + "/bin/python", .variables = {{"VIRTUAL_ENV", root}}}};
+  }
   const bool is_reference = environment_axes(point) == reference_ && !has_commit(reference_);
   auto resolved = is_reference && reference_lock() ? std::variant<Lock, env::Unbuildable>(*reference_lock())
                                                    : resolve(point);

@@ -33,6 +33,7 @@ class EnvironmentBuilder {
  private:
   std::variant<Lock, env::Unbuildable> resolve(const Point& point);
   [[nodiscard]] env::ResolveRequest request_for(const Point& point) const;
+  [[nodiscard]] bool runs_in_place(const Point& point) const;
   const std::optional<Lock>& reference_lock();
   std::optional<Lock> preferred_lock();
   [[nodiscard]] std::optional<env::Unbuildable> prepare(const Point& point,

@@ -35,7 +35,7 @@ std::vector<std::string> follower_versions(const std::vector<Release>& releases,
     if (!version->local().empty() && version->local() != target->local()) continue;
     if (version->without_local() == target->without_local()) {
       same.insert(same.begin(), release.version);
-    } else if (!release.yanked && !version->is_prerelease()) {
+    } else if (!release.yanked && (target->is_prerelease() || !version->is_prerelease())) {
       (*version > *target ? newer : older).push_back(release.version);
     }
   }

@@ -10,16 +10,48 @@
 
 namespace crashbisect::env {
 
-std::optional<std::string> active_environment() {
+namespace {
+
+std::optional<std::string> python_on_path() {
+  const auto python = find_program("python3");
+  return python ? python : find_program("python");
+}
+
+}  // namespace
+
+std::optional<std::string> activated_environment() {
   const auto venv = variable("VIRTUAL_ENV");
   const auto conda = variable("CONDA_PREFIX");
-  auto python = find_program("python3");
-  if (!python) python = find_program("python");
   // With both set, the one that was activated last leads PATH.
-  if (venv && conda && python && python->starts_with(*conda + "/bin/")) return conda;
+  if (venv && conda && python_on_path().value_or("").starts_with(*conda + "/bin/")) return conda;
   for (const auto& root : {venv, conda}) {
     if (root && fs::exists(*root + "/bin/python")) return root;
   }
+  return std::nullopt;
+}
+
+std::optional<std::string> uv_project_of(const std::string& folder) {
+  std::error_code ignored;
+  for (fs::path path = folder; path.has_relative_path(); path = path.parent_path()) {
+    if (fs::exists(path / "uv.lock", ignored)) return path;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> project_environment(const std::string& folder) {
+  std::vector<fs::path> roots{fs::path(folder) / ".venv"};
+  if (const auto project = uv_project_of(folder))
+    roots.push_back(fs::path(*project) / variable("UV_PROJECT_ENVIRONMENT").value_or(".venv"));
+  for (const fs::path& root : roots) {
+    if (std::error_code ignored; fs::exists(root / "bin/python", ignored)) return root;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> active_environment() {
+  if (auto root = activated_environment()) return root;
+  if (auto root = project_environment(fs::current_path())) return root;
+  const auto python = python_on_path();
   return python ? probe_prefix(*python) : std::nullopt;
 }
 

@@ -10,7 +10,13 @@
 
 namespace crashbisect::env {
 
-// The active virtual or conda environment's folder, else that of the python on PATH.
+// The folder of the virtual or conda environment that the user has activated.
+std::optional<std::string> activated_environment();
+// The nearest folder, from `folder` upwards, that has a uv.lock.
+std::optional<std::string> uv_project_of(const std::string& folder);
+// The .venv of a folder, or else the environment of the uv project that the folder is in, if that exists.
+std::optional<std::string> project_environment(const std::string& folder);
+// The activated environment, else the current folder's, else that of the python on PATH.
 std::optional<std::string> active_environment();
 // What is installed in a virtual or conda environment. Throws UserError naming what can't come along.
 Lock inspect_environment(const std::string& root);

@@ -121,7 +121,8 @@ class CachingInstaller : public Installer {
   }
 
   bool intact(const Environment& environment) override {
-    return EnvironmentCache::is_intact(environment.root);
+    // The user's own environment has no key, and is theirs to write in.
+    return environment.key.empty() || EnvironmentCache::is_intact(environment.root);
   }
 
   std::vector<std::string> take_notes() override {

@@ -31,7 +31,21 @@ struct EnvironmentSpec {
   std::vector<std::string> build_from_source{};
   std::string copy_of{};  // the user's virtual or conda environment, of which each point is a copy
   Sources sources{};
-  STORED(python, as_of, pip, conda, locked, locals, build_from_source, copy_of, sources)
+  bool in_place = false;  // trials run in `copy_of` itself, for as long as no axis changes what is installed
+  // Builds that a version alone doesn't name: a local wheel, a wheel's URL or hashes, a conda build. A
+  // package's axis selects one by its `build_label`.
+  std::vector<LockEntry> builds{};
+  std::vector<std::string>
+      notices{};  // what was left out of a package list or guessed; the plan takes them over
+  STORED(python, as_of, pip, conda, locked, locals, build_from_source, copy_of, sources, in_place, builds,
+         notices)
 };
+
+// "2.0.0=py311h1461c94_0".
+inline std::string build_label(const LockEntry& build) { return build.version + "=" + build.build; }
+
+// The build that this value of a package's axis selects, or null.
+const LockEntry* find_build(const EnvironmentSpec& spec, const std::string& package,
+                            const std::string& value);
 
 }  // namespace crashbisect::inline packaging

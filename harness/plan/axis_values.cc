@@ -52,6 +52,10 @@ const Releases& AxisValues::releases(const std::string& package) {
       .first->second;
 }
 
+bool AxisValues::is_build(const AxisId& axis, const std::string& value) const {
+  return find_build(plan_.recipe.environment, axis.name(), value) != nullptr;
+}
+
 const Repository& AxisValues::repository(const AxisId& axis) const {
   const auto known = plan_.recipe.repos.find(axis.subject());
   if (known == plan_.recipe.repos.end()) {
@@ -63,7 +67,7 @@ const Repository& AxisValues::repository(const AxisId& axis) const {
 std::string AxisValues::find(const AxisId& axis, const std::string& typed, const std::string& origin) {
   if (axis.kind() == AxisKind::commit)
     return env::commit_of_revision(repository(axis), typed, plan_.settings.cache).id;
-  if (axis.kind() != AxisKind::package || typed == absent_value) return typed;
+  if (axis.kind() != AxisKind::package || typed == absent_value || is_build(axis, typed)) return typed;
   return releases(axis.name()).find(typed, origin);
 }
 
@@ -88,7 +92,7 @@ std::vector<std::string> AxisValues::between(const AxisId& axis, const std::stri
                                                     : releases("python").between(a, b);
   }
   if (kind == AxisKind::commit) return commits_from(axis, a, b);
-  if (kind != AxisKind::package) return {a, b};
+  if (kind != AxisKind::package || is_build(axis, a) || is_build(axis, b)) return {a, b};
   if (plan_.settings.mode == Mode::bisect) return releases(axis.name()).between(a, b, Yanked::kept);
   if (const std::vector<std::string> yanked = releases(axis.name()).yanked_between(a, b); !yanked.empty()) {
     plan_.notes.push_back(make_note(NoteKind::yanked_left_out, axis, join(yanked, ", ")));

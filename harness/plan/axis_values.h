@@ -27,6 +27,8 @@ class AxisValues {
   // The values that a `run` tries.
   std::vector<std::string> expand(const AxisSpec& spec);
   const Releases& releases(const std::string& package);
+  // Whether the value selects one of the recipe's builds, rather than a release.
+  [[nodiscard]] bool is_build(const AxisId& axis, const std::string& value) const;
 
  private:
   [[nodiscard]] const Repository& repository(const AxisId& axis) const;

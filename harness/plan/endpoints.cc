@@ -149,7 +149,8 @@ std::vector<std::string> pythons_around_ends(Plan& plan, AxisValues& values) {
 
 Axis axis_between_ends(Plan& plan, const AxisId& id, AxisValues& values) {
   if (id.kind() == AxisKind::python) return {id, pythons_around_ends(plan, values)};
-  if (id.kind() != AxisKind::package || plan.bad.at(id) == absent_value)
+  if (id.kind() != AxisKind::package || plan.bad.at(id) == absent_value ||
+      values.is_build(id, plan.bad.at(id)))
     return {id, listed_between_ends(plan, id, values)};
   take_newer_good_end_as_fixed(plan, id);
   Axis axis{id, releases_around_ends(plan, id, values)};

@@ -1,6 +1,7 @@
 // The two ends of a bisect, and the axes between them.
 #pragma once
 
+#include "packaging/lists/package_list.h"
 #include "plan/axis_values.h"
 #include "plan/planner.h"
 
@@ -11,6 +12,10 @@ void plan_ends(Plan& plan, AxisValues& values);
 
 // Makes each package that differs between the two environments an axis of the recipe's ends, and the bad
 // one's other packages its environment. Does nothing if `ends` names neither.
-void adopt_end_environments(Plan& plan, const EndSources& ends, env::Installer& installer);
+void adopt_end_environments(Plan& plan, const EndSources& ends, const ListOptions& options,
+                            env::Installer& installer);
+
+// "3.11" of "3.11.9". Any other text stays.
+std::string minor_of_python(const std::string& python);
 
 }  // namespace crashbisect::plan

@@ -16,6 +16,7 @@ void each_recipe_text(Recipe& recipe, const TextVisitor& visit) {
         &sources.extra_indexes, &sources.find_links, &sources.channels}) {
     for (std::string& text : *list) visit(text);
   }
+  for (LockEntry& build : recipe.environment.builds) visit(build.source);
   visit(workload.code);
   visit(sources.index);
   for (auto& [package, index] : sources.package_indexes) visit(index);

@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "env/installed.h"
 #include "model/launch.h"
 #include "plan/axis_values.h"
+#include "plan/base_environment.h"
 #include "plan/endpoints.h"
 #include "trial/machine.h"
 
@@ -16,19 +17,6 @@ namespace crashbisect::plan {
 namespace {
 
 constexpr size_t most_points = 100'000;
-
-// A wrapped command that varies packages, and lists none of its own, gets copies of the active environment.
-void choose_base_environment(Recipe& recipe) {
-  EnvironmentSpec& spec = recipe.environment;
-  if (!recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() || !spec.locals.empty() ||
-      !spec.copy_of.empty())
-    return;
-  const auto shaping = [](const auto& entry) { return entry.first.shapes_environment(); };
-  const bool varies = !spec.python.empty() || std::ranges::any_of(recipe.good, shaping) ||
-                      std::ranges::any_of(recipe.bad, shaping) ||
-                      std::ranges::any_of(recipe.matrix, &AxisId::shapes_environment, &AxisSpec::id);
-  if (varies) spec.copy_of = env::active_environment().value_or("");
-}
 
 std::vector<Point> all_combinations(const std::vector<Axis>& axes) {
   double size = 1;
@@ -103,18 +91,47 @@ void check_wrapped_command(Plan& plan) {
   }
 }
 
+void finish_notes(Plan& plan, env::Installer& installer) {
+  for (const auto& texts : {std::exchange(plan.recipe.environment.notices, {}), installer.take_notes()}) {
+    for (const std::string& text : texts) plan.notes.push_back(make_note(NoteKind::quoted, text));
+  }
+  note_environment(plan, installer);
+}
+
 }  // namespace
 
 void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer) {
-  if (plan.settings.mode == Mode::bisect) adopt_end_environments(plan, ends, installer);
-  choose_base_environment(plan.recipe);
+  choose_base_environment(plan, ends, installer);
   AxisValues values(plan, installer);
   if (plan.settings.mode == Mode::run) plan_matrix(plan, values);
   if (plan.settings.mode == Mode::bisect) plan_ends(plan, values);
   choose_width(plan);
   check_wrapped_command(plan);
-  for (const std::string& text : installer.take_notes())
-    plan.notes.push_back(make_note(NoteKind::quoted, text));
+  finish_notes(plan, installer);
+}
+
+void plan_candidate(Plan& plan, const Point& changes, env::Installer& installer) {
+  Point& candidate = plan.settings.verify.candidate = plan.bad;
+  for (const auto& [axis, value] : changes) {
+    if (std::ranges::count(plan.axes, axis, &Axis::id) == 0) plan.axes.push_back({axis});
+    if (axis.kind() == AxisKind::package) candidate.erase(AxisId::commits_of(axis.name()));
+    if (axis.kind() == AxisKind::commit) candidate.erase(AxisId(axis.subject()));
+  }
+  choose_base_environment(plan, {}, installer);
+  // Releases must fit the candidate's Python.
+  Plan lookup = plan;
+  lookup.recipe.bad = changes.contains("python") ? changes : plan.bad;
+  AxisValues values(lookup, installer);
+  for (const auto& [id, typed] : changes) {
+    const std::string& value = candidate[id] = values.find(id, typed, "--try");
+    Axis& axis = *std::ranges::find(plan.axes, id, &Axis::id);
+    if (std::ranges::count(axis.values, value) == 0) axis.values.push_back(value);
+  }
+  if (candidate == plan.bad) {
+    throw UserError(fmt::format("--try: {} is the point that crashes; name what should have fixed it",
+                                describe(plan.bad)));
+  }
+  finish_notes(plan, installer);
 }
 
 }  // namespace crashbisect::plan

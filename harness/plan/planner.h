@@ -18,4 +18,7 @@ struct EndSources {
 // axes, the points or the ends, and the width. Builds no environment. Throws UserError.
 void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer);
 
+// For `verify`: makes the plan's bad point, with these values as the user typed them, its candidate.
+void plan_candidate(Plan& plan, const Point& changes, env::Installer& installer);
+
 }  // namespace crashbisect::plan

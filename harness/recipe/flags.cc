@@ -45,25 +45,15 @@ std::string read_environment_root(const Field& field) {
 }
 
 void apply_environment_flags(const RecipeFlags& flags, EnvironmentSpec& spec) {
+  const std::string python =
+      flags.python.empty() ? spec.python : read_python(Field::of_flag("--python", flags.python));
   for (const Field& file : flag_fields("-r", flags.requirement_files)) {
-    override_requirements(spec, parse_package_list(read_input(file)));
+    override_requirements(spec, parse_package_list(read_list_input(file), {.python = python}));
   }
   override_requirements(spec, parse_requirement_lines(flag_fields("--with", flags.with)));
   if (!flags.env.empty()) spec.copy_of = read_environment_root(Field::of_flag("--env", flags.env));
   if (!flags.as_of.empty()) spec.as_of = read_day(Field::of_flag("--as-of", flags.as_of));
-  if (!flags.index.empty()) {
-    const Field index = Field::of_flag("--index", flags.index);
-    if (flags.no_index) index.fail("--no-index rules out every index; leave one of the two out");
-    spec.sources.index = read_index_url(index);
-    spec.sources.no_index = false;
-  }
-  spec.sources.no_index |= flags.no_index;
-  for (const Field& links : flag_fields("--find-links", flags.find_links)) {
-    spec.sources.find_links.push_back(read_url_or_path(links));
-  }
-  for (const Field& name : flag_fields("--build-from-source", flags.build_from_source)) {
-    spec.build_from_source.push_back(read_package_name(name));
-  }
+  apply_source_flags(flags, spec);
 }
 
 void apply_workload_flags(const RecipeFlags& flags, Workload& workload) {
@@ -207,6 +197,29 @@ void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
 }
 
 }  // namespace
+
+void apply_source_flags(const RecipeFlags& flags, EnvironmentSpec& spec) {
+  for (const Field& index : flag_fields("--extra-index", flags.extra_indexes))
+    spec.sources.extra_indexes.push_back(read_index_url(index));
+  if (!flags.index.empty()) {
+    const Field index = Field::of_flag("--index", flags.index);
+    if (flags.no_index) index.fail("--no-index rules out every index; leave one of the two out");
+    spec.sources.index = read_index_url(index);
+    spec.sources.no_index = false;
+  }
+  spec.sources.no_index |= flags.no_index;
+  for (const Field& links : flag_fields("--find-links", flags.find_links)) {
+    spec.sources.find_links.push_back(read_url_or_path(links));
+  }
+  for (const Field& name : flag_fields("--build-from-source", flags.build_from_source)) {
+    spec.build_from_source.push_back(read_package_name(name));
+  }
+}
+
+Point read_point_flags(const std::string& flag, const std::vector<std::string>& typed, const Recipe& recipe) {
+  RecipeDraft draft{.recipe = recipe};
+  return read_end_flags(flag, typed, draft);
+}
 
 void apply_recipe_flags(const RecipeFlags& flags, RecipeDraft& draft) {
   Recipe& recipe = draft.recipe;

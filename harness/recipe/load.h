@@ -34,11 +34,17 @@ struct RecipeFlags {
   std::vector<std::string> repos{};   // PACKAGE=PATH|URL
   std::vector<std::string> pass_env{};
   std::vector<std::string> preload{};
+  std::vector<std::string> extra_indexes{};
 };
 
 // The recipe that the flags name, or the one that wraps their command, with the other flags applied.
 // Shipped recipes are unpacked under `cache`.
 Recipe load_recipe(const RecipeFlags& flags, const std::string& cache);
+
+// Applies only the flags that say where packages come from.
+void apply_source_flags(const RecipeFlags& flags, EnvironmentSpec& spec);
+// The point of a flag that is given as AXIS=VALUE, once for each axis.
+Point read_point_flags(const std::string& flag, const std::vector<std::string>& typed, const Recipe& recipe);
 
 std::vector<std::string> shipped_recipe_names();
 

@@ -83,15 +83,25 @@ void read_package_sources(const Field& map, Sources& sources) {
   if (const Field* no_index = map.find("no_index")) sources.no_index = no_index->truth();
 }
 
+std::vector<LockEntry> read_held_versions(const InputText& input, const std::string& python) {
+  if (!is_project_file(input)) return read_lock_file(input);
+  std::vector<LockEntry> entries = parse_package_list(input, {.python = python}).entries;
+  std::erase_if(entries, [](const LockEntry& entry) { return entry.kind == EntryKind::local; });
+  // Such a lock's hashes are of files on its own index, which the recipe needn't use.
+  for (LockEntry& entry : entries) entry.hashes.clear();
+  return entries;
+}
+
 EnvironmentSpec read_environment_map(const Field& map) {
   check_recipe_keys(map, "environment");
   EnvironmentSpec spec;
   read_package_sources(map, spec.sources);
   if (const Field* python = map.find("python")) spec.python = read_python(*python);
   if (const Field* day = map.find("as_of")) spec.as_of = read_day(*day);
-  if (const Field* lock = map.find("lock")) spec.locked = read_lock_file(read_input(*lock));
+  if (const Field* lock = map.find("lock"))
+    spec.locked = read_held_versions(read_list_input(*lock), spec.python);
   for (const Field& file : map.items_at("requirements"))
-    add_package_list(spec, parse_package_list(read_input(file)));
+    add_package_list(spec, parse_package_list(read_list_input(file), {.python = spec.python}));
   add_package_list(spec, parse_requirement_lines(map.items_at("pip")));
   for (const Field& item : map.items_at("conda")) spec.conda.push_back(read_conda_spec(item));
   for (const Field& name : map.items_at("build_from_source")) {
@@ -103,6 +113,8 @@ EnvironmentSpec read_environment_map(const Field& map) {
 Field locate_environment_file(const Field& field, const std::string& cache) {
   std::error_code ignored;
   if (fs::is_regular_file(field.path(), ignored)) return field;
+  const bool is_path = contains(field.scalar, "/") || field.scalar == ".";
+  if (is_path && fs::is_directory(field.path(), ignored)) return field;
   const fs::path typed = field.scalar;
   const std::string name = (typed.extension() == ".yaml" ? typed.stem() : typed.filename()).string();
   const bool may_be_shipped = !typed.has_parent_path() || typed.parent_path().filename() == "envs";
@@ -170,8 +182,9 @@ Workload read_workload(const Field& map) {
 EnvironmentSpec read_environment(const Field& field, const std::string& cache) {
   if (field.kind != Field::Kind::scalar) return read_environment_map(field);
   const Field file = locate_environment_file(field, cache);
-  const InputText input = read_input(file);
-  if (file.scalar.ends_with(".txt") || is_conda_environment_file(input)) {
+  const InputText input = read_list_input(file);
+  if (input.place.file->name.ends_with(".txt") || is_project_file(input) ||
+      is_conda_environment_file(input)) {
     EnvironmentSpec spec;
     add_package_list(spec, parse_package_list(input));
     return spec;

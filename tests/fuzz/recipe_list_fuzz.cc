@@ -13,8 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   // Included files would be read from anywhere on the machine.
   for (const char* option : {"-r", "-c"}) text = crashbisect::recipe::replace_all(text, option, "-x");
   try {
-    const auto list =
-        parse_package_list(crashbisect::recipe::decode_input(text, {"list.txt", scratch.path()}));
+    const auto list = parse_package_list(
+        crashbisect::recipe::decode_input(text, {"list.txt", scratch.path()}), {.python = "3.9"});
     for (const crashbisect::recipe::LockEntry& entry : list.entries) {
       if (entry.kind != crashbisect::recipe::EntryKind::wheel) continue;
       invariant(crashbisect::recipe::normalize_name(entry.name) == entry.name, "a wheel's name is normal");

@@ -125,12 +125,11 @@ TEST_F(Lists, FollowIncludesConstraintsAndOptions) {
 }
 
 TEST_F(Lists, NameEveryEntryThatCannotComeAlong) {
-  EXPECT_THAT(
-      list_refusal("a==1\nnumpy @ file:///nowhere/conda-bld/numpy_16/work\nsix @ file:///nowhere/six_1/work\n"
-                   "-e /nowhere/mine\ngit+http://127.0.0.1:1/nameless.git\n"),
-      AllOf(HasSubstr("list.txt:2:1: numpy, six can't come along: for a package from conda"),
-            HasSubstr("pip list --format=freeze"), HasSubstr("list.txt:4:1: mine can't come along"),
-            HasSubstr("list.txt:5:1: nameless.git can't come along")));
+  EXPECT_THAT(list_refusal("a==1\nnumpy @ file:///nowhere/build\nsix @ file:///nowhere/build\n"
+                           "-e /nowhere/mine\ngit+http://127.0.0.1:1/nameless.git\n"),
+              AllOf(HasSubstr("list.txt:2:1: numpy, six can't come along: it was installed from"),
+                    HasSubstr("give a version"), HasSubstr("list.txt:4:1: mine can't come along"),
+                    HasSubstr("list.txt:5:1: nameless.git can't come along")));
   EXPECT_THAT(list_refusal("# Name Version Build Channel\nmine 0.1 dev_0 <develop>\n"),
               HasSubstr("2:1: mine can't come along"));
 }

@@ -14,6 +14,7 @@
 #include "crash/pattern.h"
 #include "crash/triage/advice.h"
 #include "model/launch.h"
+#include "packaging/requirement.h"
 #include "packaging/version.h"
 
 namespace crashbisect::crash {
@@ -76,6 +77,19 @@ std::string file_entry(const fs::path& file, const DraftPlace& place) {
 void add_requirements(DraftLines& lines, const std::vector<std::string>& requirements) {
   lines.emplace_back(requirements.empty() ? "pip: []" : "pip:");
   for (const std::string& requirement : requirements) lines.push_back("  - " + quoted_for_yaml(requirement));
+}
+
+// Each requirement at the version that the user has installed, if that meets it.
+std::vector<std::string> pinned_to_installed(std::vector<std::string> requirements, const DraftPlace& place) {
+  for (std::string& line : requirements) {
+    std::optional<Requirement> parts = split_requirement(line);
+    if (!parts || !parts->url.empty() || !place.installed.contains(parts->name)) continue;
+    const std::optional<Version> version = Version::parse(place.installed.at(parts->name));
+    if (!version || !satisfies(*version, parts->specifiers)) continue;
+    parts->specifiers = "==" + version->text();
+    line = parts->text();
+  }
+  return requirements;
 }
 
 // Uses the default Python if it meets the specifiers. Otherwise prefers versions that both old and new wheels
@@ -200,18 +214,28 @@ std::string draft_for_python_script(const fs::path& script, const DraftPlace& pl
       files.empty() ? "# files: [data.csv]          # copied into each trial's own empty folder"
                     : "files: {" + join(files, ", ") + "}   # copied into each trial's own folder");
   DraftLines& lines = draft.environment;
-  lines.push_back(python_line(needs.requires_python, place, script));
+  const std::vector<std::string> requirements = pinned_to_installed(needs.requirements, place);
+  const bool pinned = requirements != needs.requirements;
+  // Those versions may have no wheels for another Python.
+  lines.push_back(
+      pinned && needs.requires_python.empty() && !place.default_python.empty()
+          ? fmt::format("python: \"{}\"", place.default_python.substr(0, place.default_python.rfind('.')))
+          : python_line(needs.requires_python, place, script));
   lines.push_back(needs.as_of.empty()
                       ? "# as_of: 2024-01-31          # what isn't pinned resolves as on that day"
                       : "as_of: " + quoted_for_yaml(needs.as_of));
   lines.emplace_back(needs.declared ? "# From the script's inline metadata."
                                     : "# Guessed from the imports. Check the names: each will be installed.");
-  add_requirements(lines, needs.requirements);
+  if (pinned)
+    lines.push_back("# The versions are those installed in " + comment_safe(place.environment) + ".");
+  add_requirements(lines, requirements);
   if (!needs.optional.empty()) lines.push_back("# Imported only if present: " + join(needs.optional, ", "));
   if (!needs.unread_settings.empty()) {
     lines.push_back("# Not carried over from the script: " + comment_safe(join(needs.unread_settings, ", ")));
   }
   if (!needs.requirements.empty()) draft.package = requirement_name(needs.requirements.front());
+  if (place.installed.contains(draft.package) && Version::parse(place.installed.at(draft.package)))
+    draft.version = place.installed.at(draft.package);
   return render_draft(draft, place);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ struct DraftPlace {
   // Where the recipe will be saved, so that its paths can be relative. If empty they are absolute.
   std::filesystem::path recipe{};
   std::string default_python{};  // the version that a recipe gets if it names none; may be empty
+  std::string environment{};     // the folder of the user's environment; may be empty
+  std::map<std::string, std::string> installed{};  // its packages from an index, and their versions
 };
 
 std::string draft_for_python_script(const std::filesystem::path& script, const DraftPlace& place);

@@ -33,13 +33,26 @@ void for_each_source(const fs::path& project, const Visit& visit) {
     } else if (path.filename() == ".git" || path.filename() == "__pycache__" ||
                fs::exists(path / "pyvenv.cfg") || fs::exists(path / "conda-meta") ||
                fs::exists(path / "locks/work") ||
-               (entry.depth() == 0 && (path.filename() == "build" || path.filename() == "results"))) {
+               (entry.depth() == 0 && (path.filename() == "build" || path.filename() == "results" ||
+                                       path.filename() == "crashbisect-results"))) {
       entry.disable_recursion_pending();
     }
   }
 }
 
-void copy_sources(const fs::path& project, const fs::path& copy) {
+void build_local(const LockEntry& local, const Interpreter& python, const Sources& sources, Toolbox& toolbox,
+                 const fs::path& scratch) {
+  const ToolResult result = build_project_copy(local, python, sources, toolbox, scratch);
+  if (result.ok()) return;
+  throw UserError(
+      fmt::format("{} can't come along: a copy of {} doesn't build for Python {}. Activate an environment "
+                  "that has it installed, or give a wheel of it.\n{}",
+                  local.name, local.source, python.version, last_lines(uv_reason(result.errors), 8)));
+}
+
+}  // namespace
+
+void copy_project_sources(const fs::path& project, const fs::path& copy) {
   for_each_source(project, [&](const fs::path& file) {
     const fs::path target = copy / file.lexically_relative(project);
     make_folders(target.parent_path());
@@ -59,23 +72,16 @@ std::optional<fs::path> wheel_inside(const fs::path& folder) {
   return std::nullopt;
 }
 
-void build_local(const LockEntry& local, const Interpreter& python, const Sources& sources, Toolbox& toolbox,
-                 const fs::path& scratch) {
+ToolResult build_project_copy(const LockEntry& local, const Interpreter& python, const Sources& sources,
+                              Toolbox& toolbox, const fs::path& scratch) {
   fs::path source = local.source;
-  if (fs::is_directory(source)) copy_sources(local.source, source = scratch / "source");
+  if (fs::is_directory(source)) copy_project_sources(local.source, source = scratch / "source");
   ToolCall call = toolbox.uv_call(
       {"build", "--wheel", "--python", python.path, "--out-dir", scratch / "wheel", source}, sources);
   // The copy has no history to take a version from.
   call.variables.try_emplace("SETUPTOOLS_SCM_PRETEND_VERSION", local.version.empty() ? "0" : local.version);
-  const ToolResult result = run_uv(call, "can't build " + local.source);
-  if (result.ok()) return;
-  throw UserError(
-      fmt::format("{} can't come along: a copy of {} doesn't build for Python {}. Activate an environment "
-                  "that has it installed, or give a wheel of it.\n{}",
-                  local.name, local.source, python.version, last_lines(uv_reason(result.errors), 8)));
+  return run_uv(call, "can't build " + local.source);
 }
-
-}  // namespace
 
 const LocalWheels::Origin& LocalWheels::origin_of(const LockEntry& local, const Interpreter& python) {
   const std::lock_guard guard(mutex_);

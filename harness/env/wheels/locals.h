@@ -3,12 +3,20 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/files.h"
 #include "env/toolbox.h"
 
 namespace crashbisect::env {
+
+// Copies the files that a build may read.
+void copy_project_sources(const fs::path& project, const fs::path& copy);
+// Builds a copy of `local.source`, and leaves the wheel in SCRATCH/wheel.
+ToolResult build_project_copy(const LockEntry& local, const Interpreter& python, const Sources& sources,
+                              Toolbox& toolbox, const fs::path& scratch);
+std::optional<fs::path> wheel_inside(const fs::path& folder);
 
 // May be used from several threads at once.
 class LocalWheels {

@@ -124,6 +124,11 @@ bool keep_what_no_index_has(const std::string& package, WheelProblem& problem, c
       same_version(demand.pin, demand.present->distribution.version) &&
       (is_unknown || contains(refusal, "no version of " + package + "=") || lacks_wheels(refusal));
   if (demand.pin.empty() ? !is_unknown : !lacks_the_pin) return false;
+  if (!demand.pin.empty()) {
+    problem.notes.insert(
+        fmt::format("No index in use has a wheel of {} {}, so your installed copy is tried as that version.",
+                    package, demand.pin));
+  }
   demand.present->movable = false;
   return demand.stays = true;
 }

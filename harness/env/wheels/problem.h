@@ -47,6 +47,7 @@ struct WheelProblem {
   std::map<std::string, PackageDemand> demands{};
   std::string as_of{};
   std::set<std::string> notes{};
+  bool pre_releases = false;  // any package may be one
 };
 
 // Throws UserError for a requirement or a pin that can't be read.

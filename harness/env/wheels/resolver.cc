@@ -141,6 +141,7 @@ Compiled compile_wheels(WheelProblem& problem, const std::string& python, const 
   add_file("--overrides=", "commits.txt", input.overrides);
   add_file("--output-file=", "preferred.txt", input.preferences);
   if (!may_build(":all:", spec)) arguments.emplace_back("--only-binary=:all:");
+  if (problem.pre_releases) arguments.emplace_back("--prerelease=allow");
   if (!problem.as_of.empty()) arguments.push_back("--exclude-newer=" + problem.as_of + "T23:59:59.999Z");
 
   ToolCall call = toolbox.uv_call_with(arguments, settings);
@@ -174,7 +175,7 @@ class WheelResolver {
       if (pass_over_missing_dates(compiled.errors)) continue;
       if (!compiled.refused) return finish(std::move(compiled));
       const std::string refusal = uv_reason(compiled.errors);
-      if (!postpone_for_pins(refusal) && !relax(problem_, refusal))
+      if (!postpone_for_pins(refusal) && !allow_pre_releases(refusal) && !relax(problem_, refusal))
         return Unbuildable{without_hints(refusal)};
     }
   }
@@ -231,6 +232,15 @@ class WheelResolver {
       postponed = true;
     }
     return postponed;
+  }
+
+  // A nightly may need the nightlies of its companions.
+  bool allow_pre_releases(const std::string& refusal) {
+    const bool pins_one = std::ranges::any_of(request_.pins, [](const auto& pin) {
+      const auto version = Version::parse(pin.second);
+      return version && version->is_prerelease();
+    });
+    return pins_one && contains(refusal, "--prerelease=allow") && !std::exchange(problem_.pre_releases, true);
   }
 
   std::string newest_pin_day() {

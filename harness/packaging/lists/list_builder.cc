@@ -72,11 +72,18 @@ void PackageListBuilder::add_local(LockEntry entry, const Field& at) {
   if (entry.name == own_package || fs::exists(entry.source, ignored)) {
     add(std::move(entry), at);
   } else if (!entry.editable && is_conda_build_folder(entry.source)) {
-    refuse(
-        entry.name,
-        "for a package from conda, pip freeze gives the folder it was built in and no version; make the list "
-        "with 'conda list' or 'pip list --format=freeze'",
-        at);
+    // pip freeze gives the folder that conda built it in, which has a version only if it ends in a wheel.
+    if (is_conda_tool(entry.name)) {
+      notice(entry.name, "Left out, as conda's own tools");
+    } else if (Version::parse(entry.version)) {
+      add_wheel(at.with_text(entry.name), entry.version);
+    } else {
+      list_.loose_pip.push_back(entry.name);
+      list_.unknown_versions[entry.name] = entry.source;
+      notice(entry.name,
+             "Left to the resolver, since pip freeze gives no version for a package from conda ('conda list' "
+             "does)");
+    }
   } else {
     refuse(
         entry.name,
@@ -90,7 +97,13 @@ void PackageListBuilder::refuse(const std::string& name, const std::string& reas
   refusals_.try_emplace(reason, Refusal{.first = at.place}).first->second.names.push_back(printable(name));
 }
 
+void PackageListBuilder::notice(const std::string& name, const std::string& reason) {
+  noticed_[reason].push_back(printable(name));
+}
+
 PackageList PackageListBuilder::finish() {
+  for (const auto& [reason, names] : noticed_)
+    list_.notices.push_back(fmt::format("{}: {}.", reason, join(names, ", ")));
   std::vector<std::string> messages;
   for (const auto& [reason, refusal] : refusals_) {
     messages.push_back(
@@ -117,7 +130,7 @@ void add_package_list(EnvironmentSpec& spec, const PackageList& list) {
     } else if (!with_extras.contains(entry.name)) {
       pip.push_back(entry.name + "==" + entry.version);
     }
-    if (!entry.hashes.empty()) spec.locked.push_back(entry);
+    if (!entry.hashes.empty() && !list.from_lock) spec.locked.push_back(entry);
   }
   append_missing(spec.pip, pip);
   append_missing(spec.pip, list.loose_pip);
@@ -132,6 +145,8 @@ void add_package_list(EnvironmentSpec& spec, const PackageList& list) {
   append_missing(sources.extra_indexes, list.sources.extra_indexes);
   append_missing(sources.find_links, list.sources.find_links);
   append_missing(sources.channels, list.sources.channels);
+  sources.package_indexes.insert(list.sources.package_indexes.begin(), list.sources.package_indexes.end());
+  append_missing(spec.notices, list.notices);
 }
 
 }  // namespace crashbisect::inline packaging

@@ -20,6 +20,8 @@ class PackageListBuilder {
   // An editable or local install, which is refused if `entry.source` is gone.
   void add_local(LockEntry entry, const Field& at);
   void refuse(const std::string& name, const std::string& reason, const Field& at);
+  // Says, in one notice for all packages with this reason, that they "were left out: ..." or the like.
+  void notice(const std::string& name, const std::string& reason);
   PackageList finish();
 
  private:
@@ -29,10 +31,24 @@ class PackageListBuilder {
   };
   PackageList list_;
   std::map<std::string, std::pair<size_t, InputPlace>> seen_;
-  std::map<std::string, Refusal> refusals_;  // by reason
+  std::map<std::string, Refusal> refusals_;                  // by reason
+  std::map<std::string, std::vector<std::string>> noticed_;  // the same
 };
 
-PackageList parse_package_list(const InputText& input);
+PackageList parse_package_list(const InputText& input, const ListOptions& options = {});
+
+// Each of these returns false, having added nothing, if the input isn't of its kind.
+// uv.lock, pylock.toml, poetry.lock, pdm.lock, Pipfile.lock, pixi.lock and pyproject.toml.
+bool add_project_file(const InputText& input, const ListOptions& options, PackageListBuilder& builder);
+bool is_project_file(const InputText& input);
+// What torch's collect_env, pandas.show_versions() and jax.print_environment_info() print.
+bool add_environment_dump(const InputText& input, PackageListBuilder& builder);
+// Throws UserError naming the format, if it is a known one that we can't read.
+void refuse_other_format(const InputText& input);
+// Takes out the rows of a freeze or a table that only a Linux distribution has.
+void leave_out_distribution_packages(std::vector<Field>& lines, PackageListBuilder& builder);
+// Whether conda's own tools, which no package index has, include this package.
+bool is_conda_tool(const std::string& package);
 
 // Requirements files and pip freeze.
 void add_requirement_lines(const std::vector<Field>& lines, PackageListBuilder& builder);

@@ -109,10 +109,14 @@ ListForm form_of_lines(const std::vector<Field>& lines) {
 
 }  // namespace
 
-PackageList parse_package_list(const InputText& input) {
+PackageList parse_package_list(const InputText& input, const ListOptions& options) {
   PackageListBuilder builder;
+  if (add_project_file(input, options, builder) || add_environment_dump(input, builder))
+    return builder.finish();
+  refuse_other_format(input);
   std::vector<Field> lines = input.lines();
   std::erase_if(lines, [](const Field& line) { return is_terminal_chatter(line.scalar); });
+  leave_out_distribution_packages(lines, builder);
   const auto first = std::ranges::find_if(lines, [](const Field& line) { return line.scalar[0] != '#'; });
   if (is_conda_environment_file(input)) {
     add_conda_environment(parse_yaml(input), builder);
@@ -136,9 +140,25 @@ PackageList parse_package_list(const InputText& input) {
   return builder.finish();
 }
 
-PackageList read_package_list(const std::string& path) {
-  const InputText input = read_input(Field::of_flag(printable(path), path));
-  PackageList list = parse_package_list(input);
+InputText read_list_input(const Field& path) {
+  const fs::path folder = path.existing_path();
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) return read_input(path);
+  const std::vector<std::string> names{
+      "uv.lock",   "pylock.toml",      "poetry.lock",     "pdm.lock",         "Pipfile.lock",
+      "pixi.lock", "requirements.txt", "environment.yml", "environment.yaml", "pyproject.toml"};
+  for (const std::string& name : names) {
+    if (fs::exists(folder / name, ignored)) return read_input(path.with_text(folder / name));
+  }
+  path.fail(fmt::format("this folder is no project: it has none of {}", join(names, ", ")));
+}
+
+PackageList read_package_list(const std::string& path, const ListOptions& options) {
+  return read_package_list(read_list_input(Field::of_flag(printable(path), path)), options);
+}
+
+PackageList read_package_list(const InputText& input, const ListOptions& options) {
+  PackageList list = parse_package_list(input, options);
   if (list.entries.empty() && list.loose_pip.empty() && list.loose_conda.empty() && list.python.empty()) {
     input.place.fail("this file lists no package; make it again, and check that the command succeeds");
   }

@@ -1,11 +1,70 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
+#include "report/view/labels.h"
 #include "report/view/sections.h"
+#include "report/view/view.h"
 
 namespace crashbisect::report {
+namespace {
 
-Section verdict_section(const RunRecord&) { return {}; }
+std::string verdict_hits(const VerdictCount& count) {
+  return fmt::format("{} of {}", count.hits, count.trials);
+}
 
-void add_verdict_json(nlohmann::ordered_json&, const RunRecord&) {}
+nlohmann::ordered_json verdict_side(const Point& point, const VerdictCount& count) {
+  return {{"point", by_name(point)},
+          {"hits", count.hits},
+          {"clean", count.clean},
+          {"other_crashes", count.other_crashes},
+          {"trials", count.trials}};
+}
+
+}  // namespace
+
+Section verdict_section(const RunRecord& record) {
+  if (!record.summary.findings.verdict) return {};
+  const Verdict& verdict = *record.summary.findings.verdict;
+  const VerdictCount& own = verdict.at_candidate;
+  const int errors = own.trials - own.hits - own.clean - own.other_crashes;
+  const bool inconclusive = verdict.status == VerdictStatus::inconclusive;
+  Point bad = verdict.bad;
+  std::erase_if(bad,
+                [&](const auto& entry) { return value_at(verdict.candidate, entry.first) == entry.second; });
+  View view;
+  view.flag(inconclusive ? name_of_value(verdict.obstacle) : name_of_value(verdict.status), true)
+      .set("candidate", printable(verdict.label))
+      .set("bad", printable(join(setting_labels(bad), ", ")))
+      .set("candidate_hits", verdict_hits(own))
+      .set("amplified_hits", verdict.amplified ? verdict_hits(verdict.at_amplified_candidate) : "")
+      .set("bad_hits", verdict_hits(verdict.at_bad))
+      .flag("bad_has_hit", verdict.at_bad.hits > 0)
+      .set("errors", errors > 0 && !inconclusive ? std::to_string(errors) : "")
+      .set("detail", replace_all(printable(verdict.detail), "\n", " "))
+      .set("confidence", confidence_label(verdict.confidence))
+      .set("excluded", verdict.excluded_rate > 0 ? bound_label(verdict.excluded_rate) : "");
+  Section section{.title = "Is it fixed?"};
+  for (std::string& text : render_prose("verify.txt", view)) section.paragraphs.push_back({std::move(text)});
+  return section;
+}
+
+void add_verdict_json(nlohmann::ordered_json& result, const RunRecord& record) {
+  if (!record.summary.findings.verdict) return;
+  const Verdict& verdict = *record.summary.findings.verdict;
+  using Json = nlohmann::ordered_json;
+  const bool excludes = verdict.excluded_rate > 0;
+  const bool inconclusive = verdict.status == VerdictStatus::inconclusive;
+  result["verdict"] = {
+      {"status", replace_all(name_of_value(verdict.status), "_", "-")},
+      {"confidence", verdict.confidence},
+      {"excluded_rate", excludes ? Json(verdict.excluded_rate) : Json()},
+      {"reason", inconclusive ? Json(replace_all(name_of_value(verdict.obstacle), "_", "-")) : Json()},
+      {"candidate", verdict_side(verdict.candidate, verdict.at_candidate)},
+      {"amplified_candidate",
+       verdict.amplified ? verdict_side(verdict.candidate, verdict.at_amplified_candidate) : Json()},
+      {"bad", verdict_side(verdict.bad, verdict.at_bad)}};
+}
 
 }  // namespace crashbisect::report

@@ -1,0 +1,18 @@
+// Reads REVISION:FILE, as `git show` does.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/input/text_file.h"
+
+namespace crashbisect::env {
+
+// FILE of a name of the form REVISION:FILE. Nothing if it has no colon, or is itself a file or folder.
+std::optional<std::string> file_of_revision_name(const std::string& name);
+
+// FILE is looked for from the current folder, and then from the top of its repository. Paths in the text
+// start from FILE's folder as it is now. Throws UserError.
+InputText read_revision_file(const std::string& name);
+
+}  // namespace crashbisect::env
