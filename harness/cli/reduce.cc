@@ -1,13 +1,192 @@
+#include "cli/reduce.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/follow_up.h"
 #include "cli/result.h"
+#include "plan/workload_files.h"
+#include "report/view/reduction.h"
 
 namespace crashbisect::cli {
+namespace {
 
-Command reduce_command() { return {.name = "reduce"}; }
+struct ReduceFlags {
+  SharedFlags shared;
+  std::string output;
+  std::string budget;
+  bool no_isolation = false;
+};
 
-FindingsHandler findings_handler(const Plan&) { return {}; }
+std::vector<std::string> whole_command(const Workload& workload) {
+  std::vector<std::string> command = workload.command;
+  if (!workload.module.empty()) command = {"python", "-m", workload.module};
+  if (command.empty()) {
+    const bool in_place = !workload.cwd.empty() && !workload.script.empty();
+    command = {"python", in_place ? workload.script : "{trial_dir}/" + script_name(workload)};
+  }
+  command.insert(command.end(), workload.args.begin(), workload.args.end());
+  return command;
+}
 
-int reduce_exit_code(const Summary&) { return exit_code::ok; }
+bool runs_pytest(const std::vector<std::string>& command) {
+  const auto program = std::ranges::find_if(command, [](const fs::path& word) {
+    return word.filename() == "pytest" || word.filename() == "py.test" || word.extension() == ".py";
+  });
+  return program != command.end() && !program->ends_with(".py");
+}
+
+// Sets `script` and `folder` if the job has a file of this name.
+bool locate_script(const std::string& word, const Workload& workload, ReduceSettings& settings) {
+  const std::string name = fs::path(replace_all(word, "{trial_dir}/", "")).lexically_normal();
+  if (settings.files.contains(name) && (workload.cwd.empty() || word.starts_with("{trial_dir}"))) {
+    settings.script = name;
+    return true;
+  }
+  const fs::path path = (fs::path(workload.cwd) / name).lexically_normal();
+  if (workload.cwd.empty() || !fs::is_regular_file(path)) return false;
+  const fs::path relative = path.lexically_relative(workload.cwd);
+  // Isolation shows a trial the candidate in the original's place. Otherwise it runs from the trial's folder.
+  const bool in_place = settings.isolate && *relative.begin() != ".." && path.extension() != ".ipynb";
+  settings.folder = fs::canonical(in_place ? fs::path(workload.cwd) : path.parent_path());
+  settings.script = in_place ? relative : path.filename();
+  settings.files.clear();
+  settings.data_files.clear();
+  if (!in_place) settings.program = {"{trial_dir}/" + settings.script};
+  return true;
+}
+
+// The script goes to the file itself, and the modules that it still needs to a folder beside it.
+void save_reduction(const Reduction& reduction) {
+  if (reduction.script.empty()) return write_file(reduction.file, shell_join(reduction.launcher) + "\n");
+  write_file(reduction.file, reduction.script);
+  const fs::path folder = report::modules_folder(reduction);
+  for (const auto& [name, text] : reduction.modules) write_file(folder / name, text);
+  for (const std::string& name : reduction.dropped_modules) {
+    std::error_code not_empty;
+    for (fs::path path = folder / name; path != folder.parent_path(); path = path.parent_path())
+      fs::remove(path, not_empty);
+  }
+}
+
+int reduce_job(ReduceFlags flags) {
+  if (flags.shared.dry_run)
+    throw UserError("reduce has no --dry-run: each candidate depends on earlier trials");
+  std::vector<std::string>& command = flags.shared.recipe.command;
+  if (!command.empty() && command.front().ends_with(".ipynb")) command.insert(command.begin(), "python");
+  SecretMask secrets;
+  Plan plan = plan_follow_up(flags.shared, Mode::reduce, secrets);
+  if (!flags.budget.empty()) read_budget(flags.budget, plan.settings);
+  plan.settings.reduce.isolate = !flags.no_isolation;
+  const fs::path results = results_folder(flags.shared.results);
+  const RunRecord record = run_reduce(std::move(plan), flags.output, results, secrets);
+  return print_result(record, flags.shared.json ? ResultForm::json : ResultForm::text,
+                      results / record.plan.id);
+}
+
+}  // namespace
+
+ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std::string, std::string>& files,
+                                   bool isolate) {
+  const std::vector<std::string> command = whole_command(workload);
+  ReduceSettings settings{.isolate = isolate};
+  if (runs_pytest(command)) {
+    if (workload.cwd.empty())
+      throw UserError("reduce collects tests in the job's own folder; go there and give pytest after --");
+    settings.launcher = command;
+    return settings;
+  }
+  for (const auto& [name, content] : files) {
+    if (name.ends_with(".py") || name.ends_with(".ipynb")) settings.files[name] = content;
+    if (name != script_name(workload)) settings.data_files.push_back(name);
+  }
+  for (auto word = command.begin(); word != command.end(); ++word) {
+    const bool is_module = *word == "-m" && word + 1 != command.end() && (isolate || workload.cwd.empty());
+    const auto after = word + (is_module ? 2 : 1);
+    const std::string path = is_module ? replace_all(word[1], ".", "/") : *word;
+    settings.program.assign(word, after);
+    const auto locate = [&](const std::string& name) { return locate_script(name, workload, settings); };
+    const bool found = is_module ? locate(path + ".py") || locate(path + "/__main__.py")
+                                 : (path.ends_with(".py") || path.ends_with(".ipynb")) && locate(path);
+    if (!found) continue;
+    settings.launcher.assign(command.begin(), word);
+    settings.arguments.assign(after, command.end());
+    if (settings.launcher.empty()) settings.launcher = {"python"};
+    if (path.ends_with(".ipynb")) {
+      settings.launcher = {"python"};
+      settings.program = {"{trial_dir}/" + settings.script + ".py"};
+      settings.arguments.clear();
+    }
+    std::erase(settings.data_files, settings.script);
+    return settings;
+  }
+  throw UserError(fmt::format(
+      "reduce needs a Python script, a notebook or pytest, and `{}` names none; give the command that starts "
+      "Python, as in: crashbisect reduce -- python train.py",
+      shell_join(command)));
+}
+
+RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& results,
+                     const SecretMask& secrets) {
+  const Workload& workload = plan.recipe.workload;
+  const plan::WorkloadFiles files = plan::read_workload_files(workload);
+  ReduceSettings& settings = plan.settings.reduce;
+  settings = reduce_settings_for(workload, files.contents, settings.isolate);
+  const fs::path usual = results / plan.id / (settings.script.empty() ? "reduced.sh" : "reduced.py");
+  settings.output = fs::weakly_canonical(fs::absolute(output.empty() ? usual : fs::path(output)));
+  if (fs::is_directory(settings.output))
+    throw UserError(fmt::format("-o takes a file, and {} is a folder", output));
+  const auto is_output = [&](const auto& file) {
+    return fs::weakly_canonical(file.first) == settings.output;
+  };
+  if (std::ranges::any_of(files.hashes, is_output) ||
+      (settings.script.empty() && settings.output.ends_with(".py") && fs::exists(settings.output)))
+    throw UserError(fmt::format("-o names {}, which is part of the job; name a new file", output));
+  return execute(std::move(plan), results, secrets);
+}
+
+FindingsHandler findings_handler(const Plan& plan) {
+  if (plan.settings.mode != Mode::reduce) return {};
+  return [saved = Reduction{}](const Findings& findings) mutable {
+    const std::optional<Reduction>& best = findings.reduction;
+    if (!best) return;
+    if (!best->failure.empty()) throw UserError(best->failure);
+    if (best->script == saved.script && best->modules == saved.modules && best->tests == saved.tests) return;
+    save_reduction(saved = *best);
+  };
+}
+
+int reduce_exit_code(const Summary& summary) {
+  const std::optional<Reduction>& reduction = summary.findings.reduction;
+  if (!reduction) return exit_code::nothing_learnt;
+  return reduction->holds() ? exit_code::ok : exit_code::negative;
+}
+
+Command reduce_command() {
+  const auto flags = std::make_shared<ReduceFlags>();
+  std::vector<Option> options = with_shared_options(
+      flags->shared,
+      {{"-o,--output", "FILE", "Where the best result so far is kept (in the run's folder)", &flags->output},
+       {"--budget", "N|TIME", "Stop after this many trials (3000) or this long", &flags->budget},
+       {"--no-isolation", "", "Let candidates use the network and write anywhere", &flags->no_isolation}});
+  options.front().value_name = "RUN";
+  options.front().help = "The run whose crash to reduce (the latest), or a recipe";
+  return {.name = "reduce",
+          .summary = "Shrink a crashing script to a few lines, or a test suite to the tests that matter",
+          .examples =
+              "  crashbisect reduce -o small.py\n"
+              "  crashbisect reduce -o small.py -- python train.py\n"
+              "  crashbisect reduce -- pytest tests/",
+          .options = options,
+          .after_dashes = &flags->shared.recipe.command,
+          .run = [flags] { return reduce_job(*flags); }};
+}
 
 }  // namespace crashbisect::cli

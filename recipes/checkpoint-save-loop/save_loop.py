@@ -23,7 +23,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 CREDENTIAL_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "GOOGLE_AUTH_TOKEN_FOR_TESTING")
 
 
-class MockCloud(ThreadingHTTPServer):
+class MockCloud(ThreadingHTTPServer):  # crashbisect: keep
     """A bucket that keeps its objects in memory, and the token service of a cloud VM."""
 
     # All connections open at the same moment, and one that is dropped retries only after a second.
@@ -50,7 +50,7 @@ class MockCloud(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
-class MockHandler(BaseHTTPRequestHandler):
+class MockHandler(BaseHTTPRequestHandler):  # crashbisect: keep
     server: MockCloud
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -99,7 +99,7 @@ class MockHandler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def mock_cloud(scopes: int) -> Iterator[str]:
+def mock_cloud(scopes: int) -> Iterator[str]:  # crashbisect: keep
     """Serve the mock from a child process, out of reach of this one's heap, and yield its host:port."""
     server = MockCloud(scopes)
     parent_gone, parent_alive = os.pipe()
@@ -116,7 +116,7 @@ def mock_cloud(scopes: int) -> Iterator[str]:
         sys.exit("tensorstore never asked the mock for a token, so this run tested nothing")
 
 
-def confine_to_mock(host: str, empty_home: str) -> None:
+def confine_to_mock(host: str, empty_home: str) -> None:  # crashbisect: keep
     """Point every endpoint at the mock. GCE_METADATA_ROOT is read at each request: it must stay set."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
@@ -164,11 +164,11 @@ def main() -> None:
     parser.add_argument("--saves", type=positive, default=2, help="checkpoints to save")
     parser.add_argument("--scopes", type=positive, default=1000, help="scopes of the service account")
     options = parser.parse_args()
-    for name in CREDENTIAL_VARIABLES:
+    for name in CREDENTIAL_VARIABLES:  # crashbisect: keep
         if name in os.environ:
             sys.exit(f"unset {name}: this workload must take its tokens from its own mock")
     with tempfile.TemporaryDirectory() as home, mock_cloud(options.scopes) as host:
-        confine_to_mock(host, home)
+        confine_to_mock(host, home)  # crashbisect: keep
         asyncio.run(train(options.arrays, options.saves))
 
 

@@ -303,7 +303,11 @@ class Program:
             seen[header] = seen.get(header, 0) + 1
             statement.id = digest(header + str(seen[header]))
         self.marked = [s for s in self.statements if self.is_marked(s)]
-        self.frozen, self.enclosing = self.protected()
+        self.kept = KeptStatements(self)
+        for source in self.sources.values():
+            for name, variable in source.scope.variables.items():
+                if variable.reads and all(map(self.never_runs, variable.binders)):
+                    self.unbound.add(name)
 
     def load(self, module: str, name: str, files: Files) -> Source:
         source = Source(name, files[name], module)
@@ -436,65 +440,18 @@ class Program:
             for mark in statement.source.marks
         )
 
-    def changes(self, statement: Statement) -> List[Variable]:
-        """The variables whose object it may change: `x` in `x.update()`, `x[k] = v` and `fill(x)`."""
-        roots = [n for n in statement.nodes if isinstance(getattr(n, "ctx", None), (ast.Store, ast.Del))]
-        if isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Call):
-            call = statement.node.value
-            roots += [call.func] if isinstance(call.func, ast.Attribute) else []
-            roots += call.args if call.func in self.variable_of else []
-        found = []
-        for node in roots:
-            while isinstance(node, (ast.Attribute, ast.Subscript)):
-                node = node.value
-            found += [self.variable_of[node]] if node in self.variable_of else []
-        return [variable for variable in found if not variable.imported or self.exported(variable.imported)]
-
-    def protected(self) -> Tuple[Set[Statement], Set[Statement]]:
-        """The statements that stay whole because of a mark, and the blocks around them, whose headers stay."""
-        frozen: Set[Statement] = set()
-        enclosing: Set[Statement] = set()
-        changers: Dict[Variable, List[Statement]] = {}
-        for statement in self.statements if self.marked else []:
-            for variable in self.changes(statement):
-                changers.setdefault(variable, []).append(statement)
-
-        def callers(definition: Statement) -> List[Statement]:
-            if not isinstance(definition.node, DEFINITIONS):
-                return []
-            name = definition.node.name
-            found = [s for s in self.statements if name in s.members]
-            variables = list(definition.binds)
-            for variable in variables:
-                found += [reader for _, reader in variable.reads]
-                aliases = [v for _, s in variable.reads if isinstance(s.node, IMPORTS) for v in s.binds]
-                variables += [alias for alias in aliases if alias not in variables]
-            return found
-
-        def hold(statement: Statement, whole: bool) -> None:
-            held = frozen if whole else enclosing
-            if statement in held:
-                return
-            held.add(statement)
-            needed = [s for variable in statement.uses for s in variable.binders + changers.get(variable, [])]
-            needed += [s for name in statement.members for s in self.member_binders.get(name, [])]
-            needed += [] if whole and statement not in self.marked else callers(statement)
-            needed += self.importers.get(statement.source.module, [])
-            for other in needed:
-                # Of a loop, a `with` or a function's parameters, only the header is needed.
-                is_definition = isinstance(other.node, DEFINITIONS) and other not in statement.ancestors()
-                hold(other, not any(other.blocks.values()) or (is_definition and other is not statement))
-            for child in statement.tree() if whole else []:
-                hold(child, True)
-            if statement.parent and statement.parent not in frozen:
-                hold(statement.parent, False)
-
-        for statement in self.marked:
-            hold(statement, True)
-        return frozen, enclosing
+    @staticmethod
+    def never_runs(statement: Statement) -> bool:
+        """Whether it is in a plain function that nothing refers to."""
+        return any(
+            isinstance(outer.node, FUNCTIONS)
+            and not (outer.node.decorator_list or outer.binds[0].reads)
+            and not isinstance(outer.scope.node, ast.ClassDef)
+            for outer in statement.ancestors()
+        )
 
     def is_free(self, statement: Statement) -> bool:
-        return statement not in self.frozen and statement not in self.enclosing
+        return statement not in self.kept.statements
 
     def kept_texts(self) -> List[str]:
         return [reindented(statement.text, "") for statement in self.marked]
@@ -517,6 +474,72 @@ class Program:
                 match = re.compile(r"\b" + variable.name + r"\b").search(source.text, start, statement.end)
                 edits += [(*match.span(), name)] if match else []
         return edits
+
+
+class KeptStatements:
+    """The marked statements, what they need, the blocks around them and the calls that lead to them.
+
+    No edit may touch one of these. In a block that is kept only for its header, the rest may change.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.statements: Set[Statement] = set()
+        self.seen: Set[Tuple[Statement, bool, Optional[Statement]]] = set()
+        self.changers: Dict[Variable, List[Statement]] = {}
+        for statement in program.statements if program.marked else []:
+            for variable in self.changed_by(statement):
+                self.changers.setdefault(variable, []).append(statement)
+        for statement in program.marked:
+            self.hold(statement, whole=True)
+            self.hold_callers(statement)
+
+    def changed_by(self, statement: Statement) -> List[Variable]:
+        """The variables whose object it may change: `x` in `x.update()`, `x[k] = v` and `fill(x)`."""
+        variable_of = self.program.variable_of
+        roots = [n for n in statement.nodes if isinstance(getattr(n, "ctx", None), (ast.Store, ast.Del))]
+        if isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Call):
+            call = statement.node.value
+            roots += [call.func] if isinstance(call.func, ast.Attribute) else []
+            roots += call.args if call.func in variable_of else []
+        found = []
+        for node in roots:
+            while isinstance(node, (ast.Attribute, ast.Subscript)):
+                node = node.value
+            found += [variable_of[node]] if node in variable_of else []
+        return [v for v in found if not v.imported or self.program.exported(v.imported)]
+
+    def hold_callers(self, definition: Statement) -> None:
+        if not isinstance(definition.node, DEFINITIONS):
+            return
+        callers = [s for s in self.program.statements if definition.node.name in s.members]
+        variables = list(definition.binds)
+        for variable in variables:
+            callers += [reader for _, reader in variable.reads]
+            aliases = [v for _, s in variable.reads if isinstance(s.node, IMPORTS) for v in s.binds]
+            variables += [alias for alias in aliases if alias not in variables]
+        for caller in callers:
+            self.hold(caller, whole=False, callee=definition)
+
+    def hold(self, statement: Statement, whole: bool, callee: Optional[Statement] = None) -> None:
+        """`callee` is a definition that the statement is kept for calling, and of which it needs no more."""
+        if (statement, whole, callee) in self.seen:
+            return
+        self.seen.add((statement, whole, callee))
+        self.statements.add(statement)
+        needed = [s for variable in statement.uses for s in variable.binders + self.changers.get(variable, [])]
+        needed += [s for name in statement.members for s in self.program.member_binders.get(name, [])]
+        needed += self.program.importers.get(statement.source.module, [])
+        ancestors = statement.ancestors()
+        for other in needed:
+            # Of a loop, a `with` or the function whose parameter it uses, it needs only the header.
+            is_definition = isinstance(other.node, DEFINITIONS) and other not in (callee, *ancestors)
+            self.hold(other, is_definition, callee if isinstance(other.node, IMPORTS) else None)
+        for child in itertools.chain(*statement.blocks.values()) if whole else []:
+            self.hold(child, whole=True)
+        if statement.parent and (statement.parent, True, None) not in self.seen:
+            self.hold(statement.parent, whole=False)
+            self.hold_callers(statement.parent)
 
 
 # Deleting statements
@@ -583,6 +606,23 @@ class Deletions:
                 pending += [user for user, providers in users if user not in gone and providers <= gone]
         return gone
 
+    def suspects(self, undecided: List[Statement], failed: List[Set[str]]) -> List[Statement]:
+        """The outermost statements of the smallest set that is known to hold a needed one.
+
+        With no such set, those that are tied to the needed ones, since the next is most likely among them.
+        """
+        unknown = set(undecided)
+        roots = [statement for statement in undecided if statement.parent not in unknown]
+        ids = {statement.id for statement in undecided}
+        smallest = min((f for f in failed if f <= ids), key=len, default=set())
+        tied = [
+            statement
+            for statement in roots
+            if statement.parent
+            or any(not v.imported and not unknown.intersection(v.binders) for v in statement.uses)
+        ]
+        return [s for s in roots if s.id in smallest] or tied or roots
+
     def candidates(self, rejected: Set[str]) -> Iterator[Change]:
         live = {statement.id for statement in self.program.statements}
         failed = [set(key[1:].split()) & live for key in sorted(rejected) if key.startswith("-")]
@@ -603,9 +643,7 @@ class Deletions:
             undecided = [s for s in self.free if not is_doomed(self.reach[s])]
             if not undecided:
                 break
-            ids = {statement.id for statement in undecided}
-            suspects = min((f for f in failed if f <= ids), key=len, default=ids)
-            chunk = [s for s in undecided if s.id in suspects]
+            chunk = self.suspects(undecided, failed)
             while is_doomed({s.id for s in self.closure(chunk, True)}):
                 chunk = chunk[len(chunk) // 2 :]
             yield from change(self.closure(chunk, True))

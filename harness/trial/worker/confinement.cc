@@ -57,9 +57,22 @@ std::optional<Account> find_account(const std::string& name) {
 Confinement::Confinement(const Launch& request) {
   for (const auto& [name, text] : request.limits) add_limit(name, text);
   if (!request.user.empty()) add_user(request.user);
+  if (request.isolated) add_isolation(request);
+}
+
+void Confinement::add_isolation(const Launch& request) {
+  isolation_.emplace(request);
+  static const int error = rehearse();
+  if (error == 0) return;
+  throw UnsupportedTrial(std::string("trials can't be isolated here (") + std::strerror(error) +
+                         "): that takes Linux 5.12, and the right to make user and mount namespaces");
 }
 
 void Confinement::add_limit(const std::string& name, const std::string& text) {
+  if (name == seconds_limit) {
+    seconds_ = static_cast<unsigned>(parse_integer(text).value_or(0));
+    return;
+  }
   const auto* kind = std::find_if(std::begin(limit_kinds), std::end(limit_kinds),
                                   [&](const LimitKind& known) { return name == known.name; });
   if (kind == std::end(limit_kinds)) throw Error("there is no limit." + name);
@@ -96,6 +109,7 @@ int Confinement::rehearse() const {
 }
 
 int Confinement::change_rights() const {
+  if (const int error = isolation_ ? isolation_->enter() : 0) return error;
   for (const Limit& limit : limits_) {
     // The hard limit too, as `ulimit` does: some frameworks raise the soft one as they start.
     const rlimit both{limit.value, limit.value};
@@ -111,6 +125,7 @@ int Confinement::apply() const {
   forbid_core_files();
   volunteer_for_oom_killer();
   if (const int error = change_rights()) return error;
+  alarm(seconds_);
   // Last, since a change of user clears it.
   return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? 0 : errno;
 }

@@ -1,4 +1,4 @@
-// The limits and the user that a trial's process starts with.
+// The limits, the user and the isolation that a trial's process starts with.
 #pragma once
 
 #include <sys/resource.h>
@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "model/launch.h"
+#include "trial/worker/isolation.h"
 
 namespace crashbisect::trial {
 
@@ -63,11 +64,14 @@ class Confinement {
 
   void add_limit(const std::string& name, const std::string& text);
   void add_user(const std::string& name);
+  void add_isolation(const Launch& request);
   [[nodiscard]] int change_rights() const;
   [[nodiscard]] int rehearse() const;
 
   std::vector<Limit> limits_;
   std::optional<Account> account_;
+  std::optional<Isolation> isolation_;
+  unsigned seconds_ = 0;
 };
 
 }  // namespace crashbisect::trial

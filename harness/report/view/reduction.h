@@ -1,0 +1,17 @@
+// What `reduce` made, as the rest of a report uses it.
+#pragma once
+
+#include <string>
+
+#include "model/summary.h"
+
+namespace crashbisect::report {
+
+// The record with the reduced script as its workload, less what that was seen not to need. The files that it
+// replaces are kept under original/. A record without a reduction that holds is returned as it is.
+RunRecord with_reduced_script(RunRecord record);
+
+// Where the local modules that the result still imports are saved.
+inline std::string modules_folder(const Reduction& reduction) { return reduction.file + ".modules"; }
+
+}  // namespace crashbisect::report
