@@ -140,7 +140,8 @@ RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& resul
   ReduceSettings& settings = plan.settings.reduce;
   settings = reduce_settings_for(workload, files.contents, settings.isolate);
   const fs::path usual = results / plan.id / (settings.script.empty() ? "reduced.sh" : "reduced.py");
-  settings.output = fs::weakly_canonical(fs::absolute(output.empty() ? usual : fs::path(output)));
+  settings.typed_output = output.empty() ? usual.string() : output;
+  settings.output = fs::weakly_canonical(fs::absolute(settings.typed_output));
   if (fs::is_directory(settings.output))
     throw UserError(fmt::format("-o takes a file, and {} is a folder", output));
   const auto is_output = [&](const auto& file) {
@@ -154,12 +155,14 @@ RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& resul
 
 FindingsHandler findings_handler(const Plan& plan) {
   if (plan.settings.mode != Mode::reduce) return {};
-  return [saved = Reduction{}](const Findings& findings) mutable {
+  return [saved = Reduction{}, output = plan.settings.reduce.output](const Findings& findings) mutable {
     const std::optional<Reduction>& best = findings.reduction;
     if (!best) return;
     if (!best->failure.empty()) throw UserError(best->failure);
     if (best->script == saved.script && best->modules == saved.modules && best->tests == saved.tests) return;
-    save_reduction(saved = *best);
+    saved = *best;
+    saved.file = output;
+    save_reduction(saved);
   };
 }
 

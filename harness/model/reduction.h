@@ -14,6 +14,7 @@ inline constexpr const char* seconds_limit = "seconds";
 
 struct ReduceSettings {
   std::string output{};  // an absolute path
+  std::string typed_output{};  // the same, as reports name it
   bool isolate = true;
   // The script's name in the job's folder. Empty for pytest, whose tests are reduced instead.
   std::string script{};
@@ -24,7 +25,7 @@ struct ReduceSettings {
   std::vector<std::string> launcher{};
   std::vector<std::string> program{};  // "train.py", or "-m" and a module
   std::vector<std::string> arguments{};
-  STORED(output, isolate, script, folder, files, data_files, launcher, program, arguments)
+  STORED(output, typed_output, isolate, script, folder, files, data_files, launcher, program, arguments)
 };
 
 struct Reduction {

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from conftest import PYTHON
@@ -36,18 +35,22 @@ def test_a_long_script_comes_down_to_the_five_lines_that_matter(project, job):
     assert (job / "small.py").read_text().splitlines() == FIVE_LINES
     reduction = result["reduction"]
     assert (reduction["from"], reduction["to"], reduction["hits"], reduction["trials"]) == (150, 5, 5, 5)
+    assert reduction["file"] == "small.py"
     assert result["trials"] <= 60
 
 
 def test_modules_are_inlined_and_the_users_folder_never_changes(project, job):
     project.write("job/main.py", "import sys\nfrom steps import work\nopen('log', 'w')\nwork.run(sys.argv)\n")
     project.write("job/steps/__init__.py", "")
-    project.write("job/steps/work.py", "import ctypes, os\nos.remove('data')\ndef run(_):\n    ctypes.string_at(0)\n")
+    project.write(
+        "job/steps/work.py", "import ctypes, os\nos.remove('data')\ndef run(_):\n    ctypes.string_at(0)\n"
+    )
     project.write("job/data", "precious")
     before = files_of(job)
     result = project.run("reduce", "--json", "--", *QUICK, "main.py", "--fast", cwd=job).json["reduction"]
     assert files_of(job) == before
-    assert Path(result["file"]).read_text() == "import ctypes\nctypes.string_at(0)\n"
+    (saved,) = project.results.glob("*/reduced.py")
+    assert saved.read_text() == "import ctypes\nctypes.string_at(0)\n"
     assert result["command"] == f"{PYTHON} -S reduced.py"
     assert list(project.results.glob("*/*.modules")) == []
 
@@ -76,7 +79,7 @@ def test_the_result_of_a_bisect_is_reduced_and_measured_on_both_sides(project):
         environment={"pip": ["extra"]},
         matrix={"widget": "1.0..1.1", "env.COLOUR": "red"},
     )
-    project.run("bisect", recipe, "--quick", "--good", "widget=1.0", "--bad", "widget=1.1")
+    project.run("bisect", recipe, "--good", "widget=1.0", "--bad", "widget=1.1")
     assert "crashed in 0 of 5 at the good point" in " ".join(project.run("reduce").stdout.split())
     reduction = project.run("report", "--format", "json").json["reduction"]
     assert reduction["script"] == "import widget\nwidget.spin()\n"
@@ -105,7 +108,9 @@ def test_a_notebook_is_reduced_to_a_script(project, job):
 
 
 def test_a_suite_comes_down_to_the_test_that_spoils_and_the_one_that_crashes(project, job):
-    project.write("job/tests/test_a.py", "import sys\ndef test_fine(): pass\ndef test_spoil(): sys.spoilt = 1\n")
+    project.write(
+        "job/tests/test_a.py", "import sys\ndef test_fine(): pass\ndef test_spoil(): sys.spoilt = 1\n"
+    )
     project.write("job/tests/test_b.py", f"import sys\ndef test_crash():\n    if sys.spoilt: {SEGFAULT}\n")
     before = files_of(job)
     command = [sys.executable, "-m", "pytest", "-q"]

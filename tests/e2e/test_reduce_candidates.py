@@ -170,4 +170,7 @@ def test_a_notebook_goes_in_as_its_code_cells():
     cells = '[{"cell_type": "markdown", "source": "# x"}, {"cell_type": "code", "source": "%%bash\\nls"},'
     cells += '{"cell_type": "code", "source": ["!ls\\n", "%env A=1\\n", "import util"]}]'
     files = sources.find_sources("n.ipynb", "", {"n.ipynb": f'{{"cells": {cells}}}', "util.py": "x = 1\n"})
-    assert files == {"n.ipynb.py": "pass\nimport os; os.environ['A'] = '1'\nimport util\n", "util.py": "x = 1\n"}
+    assert files == {
+        "n.ipynb.py": "pass\nimport os; os.environ['A'] = '1'\nimport util\n",
+        "util.py": "x = 1\n",
+    }

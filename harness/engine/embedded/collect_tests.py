@@ -32,7 +32,9 @@ def collect(command: List[str], folder: str) -> List[str]:
     variables["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), variables.get("PATH", "")])
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), folder]))
     options = ["--collect-only", "-q", "-p", "crashbisect_collect", "-o", "cache_dir=" + folder]
-    process = subprocess.Popen(command + options, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    process = subprocess.Popen(
+        command + options, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
     last_lines = process.communicate()[0].decode(errors="replace").strip().splitlines()[-3:]
     listing = os.path.join(folder, "tests.json")
     tests, named, shuffled = [], [], False

@@ -527,7 +527,9 @@ class KeptStatements:
             return
         self.seen.add((statement, whole, callee))
         self.statements.add(statement)
-        needed = [s for variable in statement.uses for s in variable.binders + self.changers.get(variable, [])]
+        needed = [
+            s for variable in statement.uses for s in variable.binders + self.changers.get(variable, [])
+        ]
         needed += [s for name in statement.members for s in self.program.member_binders.get(name, [])]
         needed += self.program.importers.get(statement.source.module, [])
         ancestors = statement.ancestors()
@@ -702,7 +704,9 @@ def inlined_modules(program: Program) -> Iterator[Change]:
                     edits.append((top.start, top.start, expanded(program.sources[module])))
             if is_future_import(statement.node):
                 futures.append(statement.text)
-            if is_future_import(statement.node) or (is_main_guard(statement.node) and source is not program.main):
+            if is_future_import(statement.node) or (
+                is_main_guard(statement.node) and source is not program.main
+            ):
                 gone.add(statement)
             for node in statement.nodes:
                 exported = program.exported(program.dotted(node))
@@ -792,7 +796,11 @@ def inlined_values(program: Program) -> Iterator[Change]:
         if isinstance(node, ast.Delete) or len(targets) != 1 or not node.value:
             continue
         target, value, edits = targets[0], node.value, []
-        if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple) and len(target.elts) == len(value.elts):
+        if (
+            isinstance(target, ast.Tuple)
+            and isinstance(value, ast.Tuple)
+            and len(target.elts) == len(value.elts)
+        ):
             pairs = zip(map(source.code, target.elts), map(source.code, value.elts))
             lines = [statement.indent + left + " = " + right + "\n" for left, right in pairs]
             edits = [(statement.start, statement.end, "".join(lines))]
@@ -801,7 +809,13 @@ def inlined_values(program: Program) -> Iterator[Change]:
             is_plain = len(other.binders) == 1 if other else isinstance(value, ast.Constant)
             readers_allow = all(name and program.is_free(reader) for name, reader in variable.reads)
             text = source.code(value)
-            if is_plain and len(variable.binders) == 1 and variable.reads and readers_allow and len(text) < 30:
+            if (
+                is_plain
+                and len(variable.binders) == 1
+                and variable.reads
+                and readers_allow
+                and len(text) < 30
+            ):
                 edits = [source.put(name, text) for name, _ in variable.reads]
                 edits += removal({statement})[source]
         if edits:
@@ -813,11 +827,18 @@ def dissolved_class(program: Program, definition: Statement) -> Optional[List[Ed
     source, body, variable = definition.source, definition.blocks["body"], definition.binds[0]
     made = [n for _, s in variable.reads for n in s.nodes if isinstance(n, ast.Call)]
     calls = [call for call in made if program.variable_of.get(call.func) is variable]
-    if definition.parent or not body or len(calls) != 1 or any(s.source is not source for _, s in variable.reads):
+    if (
+        definition.parent
+        or not body
+        or len(calls) != 1
+        or any(s.source is not source for _, s in variable.reads)
+    ):
         return None
     inside = set(definition.tree())
     members = sorted(name for name, binders in program.member_binders.items() if inside & set(binders))
-    used = {v.name for s in source.statements for v in s.uses + s.binds if v.scope.node is not definition.node}
+    used = {
+        v.name for s in source.statements for v in s.uses + s.binds if v.scope.node is not definition.node
+    }
     names = {m: program.unused_name(m) if m in used or hasattr(builtins, m) else m for m in members}
     names["__init__"] = program.unused_name("create")
     properties = set()
@@ -839,13 +860,13 @@ def dissolved_class(program: Program, definition: Statement) -> Optional[List[Ed
             edits.append(source.put(node, names[node.attr] + "()" * (node.attr in properties)))
     fields = [s.node.target.id for s in body if isinstance(s.node, ast.AnnAssign)]  # type: ignore[union-attr]
     given = [*zip(fields, calls[0].args), *((k.arg, k.value) for k in calls[0].keywords if k.arg in fields)]
+    maker = next(s for _, s in variable.reads if calls[0] in s.nodes)
+    lines = ["global " + names[field] for field, _ in given if maker.scope.parent]
+    lines += [names[field] + " = " + source.code(value) for field, value in given]
     if "__init__" in members:
-        edits.append(source.put(calls[0].func, names["__init__"]))
-    else:
-        maker = next(s for _, s in variable.reads if calls[0] in s.nodes)
-        lines = [maker.indent + "global " + names[field] + "\n" for field, _ in given if maker.scope.parent]
-        lines += [maker.indent + names[field] + " = " + source.code(value) + "\n" for field, value in given]
-        edits += [(maker.start, maker.start, "".join(lines)), source.put(calls[0], "None")]
+        lines = [source.code(calls[0], [source.put(calls[0].func, names["__init__"])])]
+    text = "".join(maker.indent + line + "\n" for line in lines)
+    edits += [(maker.start, maker.start, text), source.put(calls[0], "None")]
     annotations = [getattr(n, "annotation", None) for s in source.statements for n in s.nodes]
     edits += [source.put(n, "object") for n, _ in variable.reads if n in annotations]
     functions = reindented(edited(source.text, edits, body[0].start, definition.end), "")
@@ -895,7 +916,10 @@ def without_items(source: Source, items: List[Tuple[Node, Node]], keep: List[int
 def simpler_expressions(program: Program, source: Source, node: Node) -> Iterator[Edit]:
     if isinstance(node, ast.Call):
         # Before 3.9 a keyword has no position, so the call is written anew.
-        words = [source.code(a) if not isinstance(a, ast.Starred) else "*" + source.code(a.value) for a in node.args]
+        words = [
+            source.code(a) if not isinstance(a, ast.Starred) else "*" + source.code(a.value)
+            for a in node.args
+        ]
         words += [(k.arg + "=" if k.arg else "**") + source.code(k.value) for k in node.keywords]
         for index in range(len(words) - 1, max(len(node.args) - 2, 0) if node.args else -1, -1):
             rest = ", ".join(words[:index] + words[index + 1 :])
@@ -949,7 +973,11 @@ def simpler_statement(program: Program, statement: Statement) -> Iterator[Edit]:
         if isinstance(inner, FUNCTIONS) and inner.returns:
             start, end = source.span(inner.returns)
             yield len(source.text[: source.text.rfind("->", 0, start)].rstrip()), end, ""
-        if isinstance(inner, ast.AnnAssign) and inner.value and not isinstance(statement.scope.node, ast.ClassDef):
+        if (
+            isinstance(inner, ast.AnnAssign)
+            and inner.value
+            and not isinstance(statement.scope.node, ast.ClassDef)
+        ):
             yield instead(source.code(inner.target) + " = " + source.code(inner.value))
         yield from simpler_expressions(program, source, inner)
 
@@ -978,7 +1006,9 @@ def edits_within_statements(
 
 def import_text(node: Node, aliases: List[Node]) -> str:
     names = ", ".join(alias.name + (" as " + alias.asname if alias.asname else "") for alias in aliases)
-    module = "from " + "." * node.level + (node.module or "") + " " if isinstance(node, ast.ImportFrom) else ""
+    module = (
+        "from " + "." * node.level + (node.module or "") + " " if isinstance(node, ast.ImportFrom) else ""
+    )
     return module + "import " + names
 
 

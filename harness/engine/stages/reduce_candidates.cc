@@ -221,7 +221,7 @@ TrialSpec CandidateSource::spec_for(const JobVersion& job, Point point, const Co
 }
 
 Reduction CandidateSource::describe(const JobVersion& job) const {
-  Reduction result{.file = settings_.output,
+  Reduction result{.file = settings_.typed_output,
                    .dropped_packages = job.dropped_packages,
                    .dropped_files = job.dropped_files,
                    .dropped_variables = job.dropped_variables};
