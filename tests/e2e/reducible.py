@@ -39,9 +39,11 @@ def padded_script(seed):
     """150 lines, with FIVE_LINES at places that the seed chooses."""
     chance = random.Random(seed)
     pieces = ["value0 = 1"]
-    while (lines := sum(piece.count("\n") + 1 for piece in pieces)) < 145:
+    lines = 1
+    while lines < 145:
         kind = chance.choice(PADDING) if lines < 140 else PADDING[0]
         pieces.append(kind.format(n=len(pieces), earlier=f"value{chance.randrange(len(pieces))}"))
+        lines += pieces[-1].count("\n") + 1
     for place, line in zip(sorted(chance.sample(range(len(pieces)), 5))[::-1], FIVE_LINES[::-1]):
         pieces.insert(place, line)
     return "\n".join(pieces) + "\n"

@@ -21,7 +21,7 @@ SAVE_LOOP = (ROOT / "recipes/checkpoint-save-loop/save_loop.py").read_text()
 
 
 def walk(files, accepts):
-    """Yields each candidate of a reduction in which `accepts` stands in for the trials, and then the result."""
+    """Yields each candidate, with `accepts` standing in for the trials, and then the result."""
     rejected, progress = [], True
     while True:
         for key, candidate in smaller.candidates(files, rejected):
@@ -63,11 +63,13 @@ def reduced(script, accepts=calls_boom):
     [
         "x = 7; y = 8  # two on a line\nboom(x)",
         "def f(a, b=1, *, c=7):\n    print(a)\n    return c\nboom(f(0))",
-        "if __name__ == '__main__':\n    if False: pass\n    elif None:\n        pass\n    else:\n        boom(7)",
+        "if __name__ == '__main__':\n    if False: pass\n    elif None:\n"
+        "        pass\n    else:\n        boom(7)",
         "try:\n    boom(7)\nexcept OSError as error:\n    print(error)\nfinally:\n    print('é')",
         "import io\nwith io.StringIO('''a\n  b''') as file:\n    boom(7)",
         "for n in range(100):\n    boom(7)\nelse:\n    print(n)",
-        "class A:\n    def __init__(self, n):\n        self.n = n\n    def go(self):\n        boom(self.n)\nA(7).go()",
+        "class A:\n    def __init__(self, n):\n        self.n = n\n"
+        "    def go(self):\n        boom(self.n)\nA(7).go()",
         "import functools\n@functools.lru_cache()\ndef f(n: int) -> None:\n    boom(n)\nf(7)",
         "def f():\n    global n\n    n = 7\nf()\nprint('é', boom(n))",
         "n = 3\ndef f():\n    n = 7\n    boom(n)\nf()\nprint(n)",

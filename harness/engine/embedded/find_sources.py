@@ -1,7 +1,7 @@
 """Finds a script's text, and that of the local modules that it imports, for `reduce`. It runs none of them.
 
 Standard input is a JSON list: the script's name, the folder to look in (or ""), and then the name and text of
-each file that is already known. It prints a name and a text for each file, the script first; each ends in NUL.
+each file that is already known. It prints each file's name and text, the script first; each ends in NUL.
 If a file can't be used it prints only the reason. A notebook NAME.ipynb becomes the script NAME.ipynb.py.
 """
 

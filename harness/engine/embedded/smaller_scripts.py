@@ -4,11 +4,11 @@ Standard input is a JSON list: how many candidates to make, the keys of the reje
 then the name and text of each file, the script first. Each candidate is the one to try if all before it are
 rejected. It is printed as fields that end in NUL: its key, its number of files, and their names and texts.
 
-A key begins with "-" for a deletion, ">" for an edit that moves code into another function, and "~" otherwise.
+A key begins with "-" for a deletion, ">" for an edit that moves code into another function, and else "~".
 A statement that is marked `# crashbisect: keep` is in every candidate, with all that it needs.
 
-Edits are made to the text, so that what remains reads as its author wrote it. Those within a line need the end
-positions that syntax trees have from Python 3.8. This is one file because it is run with `python -c`.
+Edits are made to the text, so that what remains reads as its author wrote it. Those within a line need the
+end positions that syntax trees have from Python 3.8. It is one file because it runs with `python -c`.
 """
 
 import ast
@@ -203,7 +203,7 @@ class Source:
         self.name, self.text, self.module = name, text, module
         self.lines = lines_of(text)
         self.starts = [0, *itertools.accumulate(map(len, self.lines))]
-        # For each row: where its logical line starts with and ends, where its code starts, and its first word.
+        # For each row: its logical line's start (with a mark above it), end, first code and first word.
         self.logical: Dict[int, Tuple[int, int, int, str]] = {}
         self.marks: List[int] = []
         for line in logical_lines(text):
@@ -789,7 +789,7 @@ def inlined_functions(program: Program) -> Iterator[Change]:
 
 
 def inlined_values(program: Program) -> Iterator[Change]:
-    """Replaces a name by the name or short constant that is all it ever gets, and unpacks a pair of tuples."""
+    """Replaces a name by the name or short constant that is all it ever gets. Splits `a, b = c, d`."""
     for statement in filter(program.is_free, program.statements):
         node, source = statement.node, statement.source
         targets = getattr(node, "targets", [node.target] if isinstance(node, ast.AnnAssign) else [])
@@ -859,7 +859,10 @@ def dissolved_class(program: Program, definition: Statement) -> Optional[List[Ed
         if isinstance(node, ast.Attribute) and node.attr in members and not program.dotted(node):
             edits.append(source.put(node, names[node.attr] + "()" * (node.attr in properties)))
     fields = [s.node.target.id for s in body if isinstance(s.node, ast.AnnAssign)]  # type: ignore[union-attr]
-    given = [*zip(fields, calls[0].args), *((k.arg, k.value) for k in calls[0].keywords if k.arg in fields)]
+    given: List[Any] = [
+        *zip(fields, calls[0].args),
+        *((k.arg, k.value) for k in calls[0].keywords if k.arg in fields),
+    ]
     maker = next(s for _, s in variable.reads if calls[0] in s.nodes)
     lines = ["global " + names[field] for field, _ in given if maker.scope.parent]
     lines += [names[field] + " = " + source.code(value) for field, value in given]
