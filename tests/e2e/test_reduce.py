@@ -51,7 +51,7 @@ def test_modules_are_inlined_and_the_users_folder_never_changes(project, job):
     assert files_of(job) == before
     (saved,) = project.results.glob("*/reduced.py")
     assert saved.read_text() == "import ctypes\nctypes.string_at(0)\n"
-    assert result["command"] == f"{PYTHON} -S reduced.py"
+    assert result["command"].endswith(" -S reduced.py")
     assert list(project.results.glob("*/*.modules")) == []
 
 
@@ -80,6 +80,7 @@ def test_the_result_of_a_bisect_is_reduced_and_measured_on_both_sides(project):
         matrix={"widget": "1.0..1.1", "env.COLOUR": "red"},
     )
     project.run("bisect", recipe, "--good", "widget=1.0", "--bad", "widget=1.1")
+    recipe.unlink()
     assert "crashed in 0 of 5 at the good point" in " ".join(project.run("reduce").stdout.split())
     reduction = project.run("report", "--format", "json").json["reduction"]
     assert reduction["script"] == "import widget\nwidget.spin()\n"
@@ -116,7 +117,7 @@ def test_a_suite_comes_down_to_the_test_that_spoils_and_the_one_that_crashes(pro
     command = [sys.executable, "-m", "pytest", "-q"]
     result = project.run("reduce", "--json", "--", *command, "tests", cwd=job).json["reduction"]
     assert result["tests"] == ["tests/test_a.py::test_spoil", "tests/test_b.py::test_crash"]
-    assert result["command"].split() == command + result["tests"]
+    assert result["command"].split()[1:] == command[1:] + result["tests"]
     assert files_of(job) == before
 
 

@@ -85,6 +85,11 @@ def test_a_string_of_several_lines_survives_unwrapping():
     assert result == "boom(len('''a\n\n    # b''') - 3)\n"
 
 
+def test_the_first_candidate_keeps_the_lines_of_the_stack():
+    _, first = next(smaller.candidates({"a.py": "n = 7\nprint(1)\nboom(n)\n"}, ["-@boom(n)"]))
+    assert first == {"a.py": "n = 7\nboom(n)\n"}
+
+
 def test_a_count_is_lowered_as_far_as_the_crash_allows():
     result = reduced("for n in range(100000):\n    boom(n - 9)\n")
     assert result == "for n in range(62):\n    boom(n - 9)\n"

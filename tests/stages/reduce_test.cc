@@ -16,12 +16,12 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ReduceWorld = std::function<Observation(const TrialSpec&)>;
 
-std::string test_named(int number) { return fmt::format("test_{0}.py::test_{0}", number); }
+std::string test_named(int number) { return fmt::format("test_{}.py::test_{}", number / 25, number); }
 
 bool runs_test(const TrialSpec& spec, int number) {
   const std::vector<std::string>& words = spec.workload.command;
   return words.empty() || std::ranges::count(words, test_named(number)) > 0 ||
-         std::ranges::count(words, fmt::format("test_{}.py", number)) > 0;
+         std::ranges::count(words, fmt::format("test_{}.py", number / 25)) > 0;
 }
 
 struct ReduceRig : StageRig {
@@ -42,25 +42,32 @@ Observation sure_crash(const TrialSpec& spec) {
 
 TEST(Reduce, FindsTwoOf500TestsInAtMost120RunsWhenTheyCrashHalfTheTime) {
   std::vector<int> runs;
-  for (int seed = 0; seed < 3; ++seed) {
+  for (int seed = 0; seed < 7; ++seed) {
     std::mt19937 random(seed);
     const int spoiler = static_cast<int>(random() % 250);
     const int victim = 250 + static_cast<int>(random() % 250);
     ReduceRig rig(500);
     const Reduction result = rig.result([&](const TrialSpec& spec) {
       const bool crashes = runs_test(spec, spoiler) && runs_test(spec, victim) && random() % 2 == 0;
-      return crashes ? segfault_in("spin") : passing(0.1);
+      Observation crash = segfault_in("spin");
+      crash.errors = fmt::format(
+          "Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f01 (most recent call first):\n"
+          "  File \"/job/test_{}.py\", line 2 in test_{}\n",
+          victim / 25, victim);
+      return crashes ? crash : passing(0.1);
     });
     EXPECT_THAT(result.tests, ElementsAre(test_named(spoiler), test_named(victim)));
+    RecordProperty(fmt::format("runs_{}", seed), rig.history.finished());
     runs.push_back(rig.history.finished());
   }
   std::ranges::sort(runs);
-  EXPECT_LE(runs[1], 120);
+  EXPECT_LE(runs[3], 120);
 }
 
 TEST(Reduce, DoesNotSlideToAnotherCrashOfTheSameSignal) {
-  const Reduction result = ReduceRig(16).result(
-      [](const TrialSpec& spec) { return segfault_in(runs_test(spec, 3) && runs_test(spec, 12) ? "spin" : "other"); });
+  const Reduction result = ReduceRig(16).result([](const TrialSpec& spec) {
+    return segfault_in(runs_test(spec, 3) && runs_test(spec, 12) ? "spin" : "other");
+  });
   EXPECT_THAT(result.tests, ElementsAre(test_named(3), test_named(12)));
   EXPECT_TRUE(result.finished);
 }

@@ -628,6 +628,10 @@ class Deletions:
     def candidates(self, rejected: Set[str]) -> Iterator[Change]:
         live = {statement.id for statement in self.program.statements}
         failed = [set(key[1:].split()) & live for key in sorted(rejected) if key.startswith("-")]
+        # After "-@" comes a line of the crash's stack, which is needed unless another line reads the same.
+        for line in (key[2:] for key in sorted(rejected) if key.startswith("-@")):
+            ids = {s.id for s in self.free if line in map(str.strip, lines_of(s.header))}
+            failed += [ids] if len(ids) == 1 else []
         failed = [ids for ids in failed if ids]
         failed += [{s.id} for s in self.program.statements if not self.program.is_free(s)]
 
@@ -1085,7 +1089,7 @@ def main() -> None:
     sys.setrecursionlimit(10000)
     count, rejected, *texts = json.loads(sys.stdin.buffer.read().decode())
     files = dict(zip(texts[::2], texts[1::2]))
-    for key, changed in itertools.islice(candidates(files, rejected.splitlines()), int(count)):
+    for key, changed in itertools.islice(candidates(files, rejected.split("\n")), int(count)):
         fields = [key, str(len(changed)), *itertools.chain(*changed.items())]
         sys.stdout.buffer.write("".join(field + "\0" for field in fields).encode())
 

@@ -184,6 +184,7 @@ class Reducer {
         if (event.family == "memory" && hits.front()->family == event.family) hits.push_back(&event);
       }
       first.bug = SameBug(hits);
+      first.rejected = source_.keys_of_stack(*hits.front());
       // A deleted line can leave a loop without an end.
       if (hits.front()->kind != Outcome::hang) time_limit_ = static_cast<int>(5 * slowest) + 10;
       accepted_.push_back(std::move(first));

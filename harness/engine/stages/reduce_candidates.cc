@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/files.h"
@@ -48,7 +47,7 @@ TestSet next_tests_to_delete(const TestSet& left, const std::vector<TestSet>& fa
   const auto is_needed = [&](size_t test) { return needed.contains(test); };
   const TestSet* suspects = nullptr;
   for (const TestSet& set : failed) {
-    const bool is_open = !set.empty() && std::ranges::none_of(set, is_needed);
+    const bool is_open = !set.empty() && needed.lower_bound(set.front()) == needed.upper_bound(set.back());
     if (is_open && (suspects == nullptr || set.size() < suspects->size())) suspects = &set;
   }
   if (suspects != nullptr && !singly) return {suspects->begin() + std::ssize(*suspects) / 2, suspects->end()};
@@ -92,8 +91,13 @@ bool CandidateSource::load() {
     const auto gap = std::find(fields->rbegin(), fields->rend(), "").base();
     pytest_.assign(fields->begin(), gap - 1);
     tests_.assign(gap, fields->end());
-    original_.tests.resize(tests_.size());
-    std::iota(original_.tests.begin(), original_.tests.end(), 0);
+    tests_in_file_.resize(tests_.size());
+    std::map<std::string, size_t> first_tests;
+    for (size_t place = 0; place < tests_.size(); ++place) {
+      original_.tests.push_back(place);
+      file_of_.push_back(first_tests.try_emplace(file_of_test(tests_[place]), place).first->second);
+      ++tests_in_file_[file_of_.back()];
+    }
   } else {
     for (size_t i = 0; i + 1 < fields->size(); i += 2) {
       original_.files.emplace_back((*fields)[i], (*fields)[i + 1]);
@@ -102,6 +106,27 @@ bool CandidateSource::load() {
     }
   }
   return failure_.empty();
+}
+
+std::vector<std::string> CandidateSource::keys_of_stack(const Event& crash) const {
+  std::vector<std::string> keys;
+  for (const PythonFrame& frame : crash.python_frames) {
+    const auto is_in = [&](const std::string& name) { return ("/" + frame.file).ends_with("/" + name); };
+    for (const auto& [name, text] : original_.files) {
+      const std::vector<std::string> lines = is_in(name) ? split_lines(text) : std::vector<std::string>{};
+      if (frame.line > 0 && frame.line <= std::ssize(lines))
+        keys.push_back(fmt::format("-@{}", trim(lines[frame.line - 1])));
+    }
+    if (!frame.function.starts_with("test")) continue;
+    TestSet cases;
+    for (size_t place = 0; place < tests_.size(); ++place) {
+      const std::string& test = tests_[place];
+      if (test.substr(0, test.find('[')).ends_with("::" + frame.function) && is_in(file_of_test(test)))
+        cases.push_back(place);
+    }
+    if (!cases.empty()) keys.push_back(deletion_key(cases));
+  }
+  return keys;
 }
 
 // Enough to fill the slots. Each costs the time to check it, and those after an accepted one are wasted.
@@ -191,17 +216,15 @@ std::optional<std::vector<Candidate>> CandidateSource::candidates(const JobVersi
 std::vector<std::string> CandidateSource::pytest_command(const std::vector<size_t>& tests) const {
   // A long list names a file in place of all its tests, since a command line is limited.
   constexpr size_t most_named = 200;
-  std::map<std::string, int> missing;
-  if (tests.size() > most_named) {
-    for (const std::string& test : tests_) ++missing[file_of_test(test)];
-    for (const size_t place : tests) --missing[file_of_test(tests_[place])];
-  }
+  std::vector<int> missing = tests_in_file_;
+  for (const size_t place : tests) --missing[file_of_[place]];
   std::vector<std::string> command = pytest_;
-  std::set<std::string> named;
   for (const size_t place : tests) {
-    const auto file = missing.find(file_of_test(tests_[place]));
-    const std::string& word = file != missing.end() && file->second == 0 ? file->first : tests_[place];
-    if (named.insert(word).second) command.push_back(word);
+    if (tests.size() <= most_named || missing[file_of_[place]] > 0) {
+      command.push_back(tests_[place]);
+    } else if (place == file_of_[place]) {
+      command.push_back(file_of_test(tests_[place]));
+    }
   }
   return command;
 }

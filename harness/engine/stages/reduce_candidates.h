@@ -56,6 +56,9 @@ class CandidateSource {
   std::optional<std::vector<Candidate>> candidates(const JobVersion& job, ReducePass pass,
                                                    const std::vector<std::string>& rejected);
 
+  // Keys that count as rejected from the start: the statements and the test in the crash's stack are needed.
+  [[nodiscard]] std::vector<std::string> keys_of_stack(const Event& crash) const;
+
   // The trial that runs `job` at this point.
   [[nodiscard]] TrialSpec spec_for(const JobVersion& job, Point point, const Conditions& conditions) const;
   // All of the result but its counts of trials.
@@ -79,6 +82,8 @@ class CandidateSource {
   JobVersion original_;
   std::vector<std::string> pytest_;  // its command, without the tests
   std::vector<std::string> tests_;
+  std::vector<size_t> file_of_;     // for each test: the place of its file's first
+  std::vector<int> tests_in_file_;  // by that place
   std::string failure_;
 };
 

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "model/launch.h"
+#include "report/bundle/reproduction.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/sections.h"
@@ -20,7 +21,7 @@ namespace {
 
 std::string reduced_command(const RunRecord& record, const Reduction& reduction) {
   std::vector<std::string> words = reduction.launcher;
-  if (reduction.script.empty()) return shell_join(words);
+  if (reduction.script.empty()) return shell_words(words);
   std::map<std::string, std::string> parameters;
   for (const auto& [axis, value] : record.plan.bad) {
     if (axis.kind() == AxisKind::param) parameters[axis.subject()] = value;
@@ -29,7 +30,7 @@ std::string reduced_command(const RunRecord& record, const Reduction& reduction)
   words.push_back(name);
   for (const std::string& word : reduction.arguments) words.push_back(expand_placeholders(word, parameters));
   const std::string path = "PYTHONPATH=" + shell_quote(modules_folder({.file = name})) + " ";
-  return (reduction.modules.empty() ? "" : path) + shell_join(words);
+  return (reduction.modules.empty() ? "" : path) + shell_words(words);
 }
 
 std::string reduction_counts(const Reduction& reduction) {
