@@ -97,6 +97,17 @@ TEST(Reduce, AResultThatCrashesAtTheGoodPointDoesNotHold) {
   EXPECT_FALSE(result.holds());
 }
 
+TEST(Reduce, KeepsWhatTheJobNeedsToPassAtTheGoodPoint) {
+  ReduceRig rig(16);
+  rig.plan.good = lib_at(0);
+  const Reduction result = rig.result([](const TrialSpec& spec) {
+    if (minor_of(spec) > 0) return sure_crash(spec);
+    return runs_test(spec, 7) ? passing(0.1) : segfault_in("other");
+  });
+  EXPECT_THAT(result.tests, ElementsAre(test_named(3), test_named(7), test_named(12)));
+  EXPECT_EQ(result.good_passes, 5);
+}
+
 TEST(Reduce, CandidatesRunSideBySideIsolatedAndWithTheEarlierAmplifier) {
   ReduceRig rig(16);
   rig.plan.settings.jobs = 4;

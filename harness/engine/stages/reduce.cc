@@ -194,6 +194,11 @@ class Reducer {
     return false;
   }
 
+  [[nodiscard]] bool is_usual_failure(const Event& event) const {
+    return usual_failures_.contains(event.signature) ||
+           (source_.reduces_tests() && event.kind == Outcome::error);
+  }
+
   [[nodiscard]] TrialVerdict judge(const CountedTrial& trial, const AcceptedJob& best,
                                    bool moved = false) const {
     const OutcomeClass& ending = class_of(trial);
@@ -204,9 +209,7 @@ class Reducer {
     if (meets_expectation && (moved ? best.bug.matches_after_move(event) : best.bug.matches(event)))
       return is_slow && event.kind != Outcome::hang ? TrialVerdict::miss : TrialVerdict::hit;
     if (ending.tentative) return TrialVerdict::unread;
-    const bool is_usual = usual_failures_.contains(event.signature) ||
-                          (source_.reduces_tests() && event.kind == Outcome::error) ||
-                          (best.bug.is_varied() && is_fatal(event));
+    const bool is_usual = is_usual_failure(event) || (best.bug.is_varied() && is_fatal(event));
     return event.kind == Outcome::pass || is_usual ? TrialVerdict::miss : TrialVerdict::broken;
   }
 
@@ -239,6 +242,17 @@ class Reducer {
       break;
     }
     return test;
+  }
+
+  // Whether one trial of `job` at the good point passes, or fails only as the original may. Unset until then.
+  [[nodiscard]] std::optional<bool> works_at_good_point(const JobVersion& job) const {
+    for (const CountedTrial& trial : trials_of(spec_for(job, input_.plan.good))) {
+      const OutcomeClass& ending = class_of(trial);
+      if (ending.tentative) continue;
+      return ending.event.kind == Outcome::pass ||
+             (!is_fatal(ending.event) && is_usual_failure(ending.event));
+    }
+    return std::nullopt;
   }
 
   void accept(const Candidate& candidate, const TrialSpec& spec, const CandidateTest& test) {
@@ -286,7 +300,7 @@ class Reducer {
         best.checked = true;
         return true;
       }
-      if (evidence <= undo_at) {
+      if (evidence <= undo_at || verdict == TrialVerdict::broken) {
         const std::string key = best.candidate.key;
         undone_[best.spec].push_back(read);
         accepted_.pop_back();
@@ -305,7 +319,16 @@ class Reducer {
     std::vector<std::pair<TrialSpec, int>> undecided;
     for (const Candidate& candidate : page) {
       const TrialSpec spec = spec_for(candidate.job, input_.plan.bad);
-      const CandidateTest result = test(candidate, spec);
+      CandidateTest result = test(candidate, spec);
+      // A candidate may crash just before it would fail anyway. Then it couldn't show that a release is good.
+      if (result.verdict == TrialVerdict::hit && original_works_at_good_point_) {
+        const std::optional<bool> works = works_at_good_point(candidate.job);
+        if (!works) {
+          undecided.emplace_back(spec_for(candidate.job, input_.plan.good), 1);
+          break;
+        }
+        if (!*works) result.verdict = TrialVerdict::broken;
+      }
       if (!result.verdict) {
         undecided.emplace_back(spec, result.misses_allowed - result.misses);
       } else if (*result.verdict == TrialVerdict::hit) {
@@ -326,6 +349,14 @@ class Reducer {
 
   // False until the last pass is over.
   bool search() {
+    if (!input_.plan.good.empty()) {
+      const std::optional<bool> works = works_at_good_point(source_.original());
+      if (!works) {
+        want(spec_for(source_.original(), input_.plan.good), 1);
+        return false;
+      }
+      original_works_at_good_point_ = *works;
+    }
     for (;;) {
       AcceptedJob& best = accepted_.back();
       const bool in_doubt = !best.checked && best.misses_in_a_row >= misses_before_a_check;
@@ -400,7 +431,8 @@ class Reducer {
   Conditions conditions_;
   int time_limit_ = 0;                    // in seconds; 0 is none of our own
   std::set<std::string> usual_failures_;  // the signatures of the original's other endings
-  std::vector<AcceptedJob> accepted_;     // from the original to the best
+  bool original_works_at_good_point_ = false;
+  std::vector<AcceptedJob> accepted_;  // from the original to the best
   // For each time that a spec was undone: how many of its trials had been read.
   std::map<TrialSpec, std::vector<size_t>> undone_;
 };
