@@ -50,6 +50,13 @@ const env::Environment* EnvironmentPool::environment(const Point& point) const {
   return needed_ ? &std::get<env::Environment>(entries_.at(environment_axes(point)).built.result) : nullptr;
 }
 
+const Lock* EnvironmentPool::lock(const Point& point) const {
+  const auto entry = entries_.find(environment_axes(point));
+  if (entry == entries_.end()) return nullptr;
+  const std::optional<Lock>& resolved = entry->second.built.lock;
+  return resolved ? &*resolved : nullptr;
+}
+
 const std::string& EnvironmentPool::refusal(const Point& point) const {
   return std::get<env::Unbuildable>(entries_.at(environment_axes(point)).built.result).reason;
 }

@@ -21,6 +21,8 @@ class EnvironmentPool {
   [[nodiscard]] EnvironmentState state(const Point& point) const;
   // Of a ready point; null if it needs none.
   [[nodiscard]] const env::Environment* environment(const Point& point) const;
+  // Null until it is resolved, or if it needs no environment.
+  [[nodiscard]] const Lock* lock(const Point& point) const;
   [[nodiscard]] const std::string& refusal(const Point& point) const;
   // Whether it was built just now and no trial has ended in it, so that imports are slower than they will be.
   [[nodiscard]] bool cold(const Point& point) const;

@@ -18,17 +18,29 @@ std::vector<std::string> stand_ins_in(const Observation& observation) {
   return texts;
 }
 
-bool fell_back_to_cpu(const Observation& observation) {
-  constexpr std::array phrases{
+bool fell_back_to_cpu(const Observation& observation, const Point& point, const Lock* lock) {
+  constexpr std::array of_jax_or_pytorch{
       "No GPU/TPU found, falling back to CPU",
       "but a CUDA-enabled jaxlib is not installed",
+      "CUDA backend failed to initialize",
+      "A Google TPU may be present",
+      "CUDA initialization: The NVIDIA driver on your system is too old",
+  };
+  constexpr std::array of_tensorflow{
       "Skipping registering GPU devices",
       "Could not find cuda drivers on your machine, GPU will not be used",
       "failed call to cuInit",
-      "CUDA initialization: The NVIDIA driver on your system is too old",
   };
-  return std::ranges::any_of(phrases,
-                             [&](const char* phrase) { return contains(observation.errors, phrase); });
+  const auto printed = [&](const char* phrase) { return contains(observation.errors, phrase); };
+  if (std::ranges::any_of(of_jax_or_pytorch, printed)) return true;
+  // Beside JAX or PyTorch, TensorFlow usually only loads data or writes logs, and is meant to stay on the
+  // CPU.
+  const bool has_other_framework =
+      lock != nullptr && (lock->find("jaxlib") != nullptr || lock->find("torch") != nullptr);
+  const bool under_test = std::ranges::any_of(point, [](const auto& setting) {
+    return contains(setting.first.name(), "tensorflow") || contains(setting.first.name(), "tf-nightly");
+  });
+  return (under_test || !has_other_framework) && std::ranges::any_of(of_tensorflow, printed);
 }
 
 bool still_importing(const Observation& observation) {
@@ -46,9 +58,12 @@ void mask_observation(Observation& observation, const SecretMask& secrets) {
   for (std::string* text : {&observation.output, &observation.errors, &observation.reason}) {
     if (!text->empty()) *text = secrets.mask(*text);
   }
-  for (Thread& thread : observation.threads) {
+  const auto mask_files = [&](Thread& thread) {
     for (PythonFrame& frame : thread.python_frames) frame.file = secrets.mask(frame.file);
-  }
+  };
+  std::ranges::for_each(observation.threads, mask_files);
+  if (observation.explanation)
+    std::ranges::for_each(observation.explanation->stacks, mask_files, &RoleStack::thread);
 }
 
 void shorten_pass(Observation& observation) {

@@ -6,14 +6,15 @@
 
 #include "base/secrets.h"
 #include "model/trial.h"
+#include "packaging/lock.h"
 
 namespace crashbisect::engine {
 
 // The texts of the workload's "stand-in: TEXT" lines.
 std::vector<std::string> stand_ins_in(const Observation& observation);
 
-// Whether JAX, TensorFlow or PyTorch said that it found no accelerator and went on without one.
-bool fell_back_to_cpu(const Observation& observation);
+// Whether the job's framework said that it found no accelerator and went on without one. `lock` may be null.
+bool fell_back_to_cpu(const Observation& observation, const Point& point, const Lock* lock);
 
 // Whether the stacks taken at a hang show an import under way.
 bool still_importing(const Observation& observation);

@@ -238,7 +238,7 @@ void Scheduler::receive(Observation observation) {
                      .tentative = slow_import || (trial.limit.tentative &&
                                                   (ending == Ending::timed_out ||
                                                    (ending == Ending::stalled && trial.limit.idle > 0))),
-                     .fell_back = fell_back_to_cpu(observation),
+                     .fell_back = fell_back_to_cpu(observation, point, environments_.lock(point)),
                      .observation = std::move(observation)};
   if (record.fell_back && trial.needs_gpus && event_of(record).kind == Outcome::pass) {
     record.observation.ending = Ending::unsupported;

@@ -97,8 +97,8 @@ Machine describe_machine() {
 
 bool has_tpu() {
   // Google's virtual network cards and disks have the same vendor, so the device counts: TPU v2 to v7.
-  static const std::set<std::string, std::less<>> tpus{"0x0027", "0x0056", "0x005e", "0x0062",
-                                                       "0x0063", "0x006f", "0x0076"};
+  static const std::set<std::string, std::less<>> tpus{"0x0027", "0x0056", "0x005e", "0x0062", "0x0063",
+                                                       "0x006f", "0x0076", "0x007c", "0x0083"};
   std::error_code error;
   for (fs::directory_iterator device("/sys/bus/pci/devices", error), end; device != end;
        device.increment(error)) {
