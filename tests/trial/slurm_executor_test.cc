@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "inspect/procfs.h"
 #include "model/codec.h"
+#include "trial/executor/slurm.h"
 #include "trial/executor/spool.h"
 #include "trial/executor/worker_process.h"
 #include "trials.h"
@@ -170,6 +171,17 @@ TEST_F(SlurmStandIn, WhatSlurmRefusesOrWillNeverStartIsAnError) {
   install("squeue", "echo '5|PENDING|PartitionTimeLimit'");
   EXPECT_THAT(failure_of(*make_slurm_executor(options_)),
               HasSubstr("never start job 5 (PartitionTimeLimit)"));
+}
+
+TEST(SlurmReason, IsHopelessOnlyIfOtherJobsEndingWouldNotHelp) {
+  for (const char* reason :
+       {"QOSMinGRES", "QOSMinCpuNotSatisfied", "QOSMaxMemoryPerJob", "AssocMaxCpuPerJobLimit",
+        "QOSMaxWallDurationPerJobLimit", "MaxMemPerLimit", "AccountNotAllowed", "QOSNotAllowed"}) {
+    EXPECT_TRUE((SlurmJobState{.state = "PENDING", .reason = reason}.is_hopeless())) << reason;
+  }
+  for (const char* reason : {"Priority", "QOSMaxJobsPerUserLimit", "AssocGrpGRES", "AssocMaxJobsLimit"}) {
+    EXPECT_FALSE((SlurmJobState{.state = "PENDING", .reason = reason}.is_hopeless())) << reason;
+  }
 }
 
 TEST_F(SlurmStandIn, OptionsThatWouldUndoOurJobsAndMissingCommandsAreRefused) {

@@ -1,5 +1,6 @@
 #include "trial/executor/slurm.h"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <set>
@@ -55,15 +56,11 @@ bool SlurmJobState::is_started() const {
 }
 
 bool SlurmJobState::is_hopeless() const {
-  static const std::set<std::string> reasons{"PartitionTimeLimit",
-                                             "PartitionNodeLimit",
-                                             "PartitionConfig",
-                                             "BadConstraints",
-                                             "InvalidQOS",
-                                             "DependencyNeverSatisfied",
-                                             "QOSMaxWallDurationPerJobLimit",
-                                             "AssocMaxWallDurationPerJobLimit"};
-  return is_pending() && reasons.contains(reason);
+  // Limits on one job stay as they are. Those on a user, an account or a group ease as other jobs end.
+  static const RE2 lasting(
+      "Partition(?:TimeLimit|NodeLimit|Config)|BadConstraints|DependencyNeverSatisfied|MaxMemPerLimit|"
+      "Invalid(?:QOS|Account)|(?:QOS|Account)NotAllowed|QOSMin.*|(?:QOS|Assoc)Max.*Per(?:Job|Node).*");
+  return is_pending() && RE2::FullMatch(reason, lasting);
 }
 
 SlurmJobs::SlurmJobs(SlurmSettings settings, std::string name)

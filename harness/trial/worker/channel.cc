@@ -36,8 +36,13 @@ double quarantine_seconds(const Observation& seen) {
   return seen.ending == Ending::signaled || seen.exit_code != 0 || seen.fault ? 0.2 : 0.03;
 }
 
-// The request names the submitting machine's devices; replace them with those that Slurm gave this job.
-void use_job_devices(Launch& request) {
+// The request names the submitting machine's devices and job, if any; replace them with this job's.
+void use_job_variables(Launch& request) {
+  std::erase_if(request.variables, [](const auto& entry) { return entry.first.starts_with("SLURM_"); });
+  for (const auto& [name, value] : current_variables()) {
+    if (name.starts_with("SLURM_")) request.variables[name] = value;
+  }
+
   for (const char* name : {visible_gpus_variable, "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}) {
     if (const char* value = std::getenv(name)) request.variables[name] = value;
   }
@@ -133,7 +138,7 @@ class SpoolChannel : public Channel {
                  .node = node_name()});
         continue;
       }
-      use_job_devices(request);
+      use_job_variables(request);
       lease_ = gpus_.lend(request).value_or(GpuPool::Lease{});
       signals_.take();
       signals_.was_continued();
