@@ -24,6 +24,15 @@ class UserSettings : public testing::Test {
   Variables variables{{"HOME", home.path()}, {"XDG_CONFIG_DIRS", home.path() / "system"}};
 };
 
+TEST_F(UserSettings, CertificatesAreFoundWherePipFindsThem) {
+  variables["CURL_CA_BUNDLE"] = "/curl.pem";
+  EXPECT_EQ(read().network.at("SSL_CERT_FILE"), "/curl.pem");
+  variables["REQUESTS_CA_BUNDLE"] = "/requests.pem";
+  EXPECT_EQ(read().network.at("SSL_CERT_FILE"), "/requests.pem");
+  variables["PIP_CERT"] = "/pip.pem";
+  EXPECT_EQ(read().network.at("SSL_CERT_FILE"), "/pip.pem");
+}
+
 TEST_F(UserSettings, PipConfIsReadWithItsSectionsAndContinuationLines) {
   write_file(home.path() / ".pip/pip.conf", "[global]\nindex-url = https://older.test/\ncert = ~/ca.pem\n");
   write_file(

@@ -100,6 +100,11 @@ IndexSettings pip_variable_settings(const Variables& variables) {
   for (const auto& [name, value] : variables) {
     if (name.starts_with("PIP_")) options[pip_option_name(name.substr(4))] = value;
   }
+  // pip reads these two through the requests library, after its own setting.
+  for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
+    if (const std::string bundle = value_in(variables, name); !bundle.empty())
+      options.try_emplace("cert", bundle);
+  }
   return settings_of_pip(options, variables);
 }
 
