@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "engine/stages/edge.h"
 
@@ -33,7 +34,10 @@ std::vector<Point> untried_points(const Space& space, const Edge& edge) {
 std::vector<std::pair<search::Position, double>> likeliest(
     std::vector<std::pair<search::Position, double>> posterior) {
   if (posterior.size() <= most_points_listed) return posterior;
-  std::ranges::stable_sort(posterior, std::greater(), &std::pair<search::Position, double>::second);
+  std::ranges::nth_element(
+      posterior, posterior.begin() + most_points_listed,
+      [](const auto& a, const auto& b) { return std::tie(b.second, a.first) < std::tie(a.second, b.first); });
+
   posterior.resize(most_points_listed);
   std::ranges::sort(posterior);
   return posterior;
@@ -86,21 +90,23 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
     conclusion.note(fix ? NoteKind::no_fix_seen : NoteKind::no_pass_before_range);
   }
 
-  for (const search::Position& position : edge.form_changes) answer.form_changes.push_back(space.point_at(position));
-if (answer.still_in_latest && !along.empty()) {
-answer.latest = space.bad();
-(*answer.latest)[space.axis(along[0]).id] = space.axis(along[0]).values.back();
-}
-if (space.question().window && !fix && has_edge(answer)) {
-if (!answer.first_bad) conclusion.note(NoteKind::bad_since_oldest);
-if (edge.batch && !answer.last_bad && !answer.still_in_latest) conclusion.note(NoteKind::window_end_not_found);
-}
-conclusion.want(edge.batch);
+  for (const search::Position& position : edge.form_changes)
+    answer.form_changes.push_back(space.point_at(position));
+  if (answer.still_in_latest && !along.empty()) {
+    answer.latest = space.bad();
+    (*answer.latest)[space.axis(along[0]).id] = space.axis(along[0]).values.back();
+  }
+  if (space.question().window && !fix && has_edge(answer)) {
+    if (!answer.first_bad) conclusion.note(NoteKind::bad_since_oldest);
+    if (edge.batch && !answer.last_bad && !answer.still_in_latest)
+      conclusion.note(NoteKind::window_end_not_found);
+  }
+  conclusion.want(edge.batch);
   conclusion.answer = std::move(answer);
   conclusion.rules.push_back(edge.rule);
   conclusion.conditions = *edge.rule.conditions;
   conclusion.steps_back = edge.steps_back;
-conclusion.notes.insert(conclusion.notes.end(), edge.notes.begin(), edge.notes.end());
+  conclusion.notes.insert(conclusion.notes.end(), edge.notes.begin(), edge.notes.end());
   if (finding.other_cause) {
     conclusion.note(NoteKind::second_cause);
   }

@@ -78,7 +78,8 @@ double seconds_to_confirm(const StageInput& input, const Conclusion& conclusion,
   double seconds = 0;
   for (const Border& border : borders) {
     const PointHistory* entry = input.history.find({border.clean, plain});
-    const double each = entry != nullptr && !entry->counted.empty() ? entry->seconds / static_cast<double>(entry->counted.size()) : input.history.slowest_pass();
+    // The first trials in a new environment are slow, since they compile what they import.
+    const double each = entry != nullptr && !entry->counted.empty() ? std::ranges::min(entry->counted, {}, &CountedTrial::seconds).seconds : input.history.slowest_pass();
     seconds += each * std::max(0, needed - order_of(input.history, {border.clean, plain}, matching).confirming) / plain.jobs;
   }
   return seconds;
