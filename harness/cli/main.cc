@@ -16,9 +16,9 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {diagnose_command(), run_command(),    bisect_command(), explain_command(), reduce_command(), verify_command(),
-          resume_command(), report_command(), replay_command(),  triage_command(), init_command(),
-          list_command(),   clean_command(),  doctor_command()};
+  return {diagnose_command(), triage_command(), run_command(),   bisect_command(), explain_command(),
+          reduce_command(),   report_command(), init_command(),  replay_command(), verify_command(),
+          resume_command(),   list_command(),   clean_command(), doctor_command()};
 }
 
 void print_failure(std::string_view message, const std::vector<std::string>& arguments) {
@@ -37,7 +37,9 @@ int run_command_line(const std::vector<std::string>& arguments) {
     const std::vector<Command> commands = all_commands();
     const Command* command = parse_command_line(commands, arguments);
     const int code = command != nullptr ? command->run() : exit_code::ok;
-    if (std::fflush(stdout) != 0 && errno != EPIPE) throw_errno("cannot write the result");
+    // A long text is written, and fails, before the flush.
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE)
+      throw_errno("cannot write the result");
     return code;
   } catch (const Interrupted& stop) {
     return exit_code::signal_base + stop.signal();

@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -14,12 +15,22 @@ namespace {
 
 void print_overview(const std::vector<Command>& commands) {
   fmt::print(
-      "crashbisect finds the first package versions or settings with which a Python workload crashes.\n\n"
-      "Usage: crashbisect COMMAND [OPTIONS]\n\nCommands:\n");
-  for (const Command& command : commands) fmt::print("  {:<9}{}\n", command.name, command.summary);
+      "crashbisect finds the package releases and the code that make a Python job crash.\n\n"
+      "Usage: crashbisect COMMAND [OPTIONS]\n");
+  // Each heading stands above the first command that answers it.
+  static const std::map<std::string, std::string> question_of{
+      {"diagnose", "My job crashes. What now?"},
+      {"triage", "What happened, and how often does it happen?"},
+      {"bisect", "Which release and which code are to blame?"},
+      {"report", "How do I report it, or check a report?"},
+      {"resume", "What is stored here, and does this machine work?"}};
+  for (const Command& command : commands) {
+    if (question_of.contains(command.name)) fmt::print("\n{}\n", question_of.at(command.name));
+    fmt::print("  {:<10}{}\n", command.name, command.summary);
+  }
   fmt::print(
       "\nExamples:\n"
-      "  crashbisect bisect checkpoint-save-loop\n"
+      "  crashbisect diagnose -- python train.py\n"
       "  crashbisect bisect --good pandas=1.0.5 --bad pandas=1.1.3 -- python repro.py\n"
       "  crashbisect triage train.log\n\n"
       "crashbisect COMMAND --help shows a command's options; --version shows the version.\n");

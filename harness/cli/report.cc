@@ -23,6 +23,7 @@ struct ReportFlags {
   std::string bundle;
   std::string results;
   bool json = false;
+  bool with_credential_files = false;
 };
 
 report::ReportFormat chosen_format(const ReportFlags& flags) {
@@ -58,7 +59,9 @@ int write_report(const ReportFlags& flags) {
   const bool wants_report =
       flags.bundle.empty() || !flags.format.empty() || !flags.output.empty() || flags.json;
   if (!flags.bundle.empty()) {
-    const report::Bundle bundle = report::make_bundle(record);
+    const report::Bundle bundle =
+        report::make_bundle(record, flags.with_credential_files ? report::CredentialFiles::masked
+                                                                : report::CredentialFiles::left_out);
     write_file(flags.bundle, bundle.zip);
     const auto text =
         fmt::format("Packed {} ({}):\n{}", flags.bundle, format_size(bundle.zip.size()), bundle.description);
@@ -90,6 +93,9 @@ Command report_command() {
                   {"-o,--output", "FILE", "Write the report here, not to standard output", &flags->output},
                   {"--bundle", "FILE", "Write a zip that replays with or without crashbisect",
                    &flags->bundle},
+                  {"--with-credential-files", "",
+                   "Pack files such as .env too, with the secrets that are recognised masked",
+                   &flags->with_credential_files},
                   {"--results", "DIR", "Where runs are kept (crashbisect-results)", &flags->results}},
       .run = [flags] { return write_report(*flags); }};
 }

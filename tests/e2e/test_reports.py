@@ -74,6 +74,11 @@ def test_the_terminal_and_the_results_folder_have_no_secret(tmp_path_factory, to
     assert [secret for secret in SECRETS if secret.encode() in stored] == []
 
 
+def test_a_report_that_cannot_be_written_fails(planted):
+    with open("/dev/full", "w") as full:
+        result = planted.run("report", "--format", "html", stdout=full, code=125)
+    assert "No space left" in result.stderr
+
 def test_the_bundle_is_safe_to_share(planted):
     planted.run("report", "--bundle", "planted.zip")
     with zipfile.ZipFile(planted.folder / "planted.zip") as bundle:

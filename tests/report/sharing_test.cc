@@ -84,6 +84,29 @@ TEST(Sharing, SecretsOfTheRecipeAreGoneWhereTheWorkloadPrintedThemToo) {
               has_all("needs credentials", "MY_TOKEN", "taken out of repro.py"));
 }
 
+TEST(Sharing, FilesOfCredentialsAreLeftOutOfABundleUnlessAskedFor) {
+  auto record = found_record();
+  for (const char* name :
+       {".env", "conf/.env.production", ".netrc", "keys/id_rsa", ".aws/config", "client_secret.json"})
+    record.files[name] = "HUB_PASSWORD=planted-value\nunrecognised\n";
+  record.files["bucket.json"] = R"({"type": "service_account", "client": "unrecognised"})";
+  for (const char* name : {".env.example", "secrets.py", "tokenizer.json", "environment.yaml"})
+    record.files[name] = "ordinary";
+
+  const auto bundle = make_bundle(record);
+  std::string packed;
+  for (const auto& [name, content] : read_zip(bundle.zip)) packed += name + content;
+  EXPECT_THAT(packed, has_none("unrecognised"));
+  EXPECT_THAT(packed, has_all("workload/.env.example", "workload/secrets.py", "workload/tokenizer.json",
+                              "workload/environment.yaml"));
+  EXPECT_THAT(bundle.description, has_all("Left out", ".netrc", "bucket.json"));
+
+  const auto asked_for = make_bundle(record, CredentialFiles::masked);
+  EXPECT_EQ(read_zip(asked_for.zip).at("workload/.env"),
+            "HUB_PASSWORD=[secret:HUB_PASSWORD]\nunrecognised\n");
+  EXPECT_THAT(asked_for.description, has_all("Masked as secrets: HUB_PASSWORD"));
+}
+
 TEST(Sharing, ABinaryFileIsPackedUntouchedOrNotAtAll) {
   auto record = found_record();
   record.files["plain.bin"] = std::string("\0\xff\033[0m\r\n", 8);

@@ -169,5 +169,10 @@ TEST(Reports, AnEmptyRecordRendersEverywhere) {
     EXPECT_THAT(render_report({}, format), has_all("no trial was a hit or clean"));
 }
 
+TEST(Terminal, ACaughtCrashShowsItsStack) {
+  EXPECT_THAT(terminal_words(matrix_record()),
+              has_all("widget::spin (libwidget.so+0x1a2b)", "main (repro.py:7)"));
+}
+
 }  // namespace
 }  // namespace crashbisect::report

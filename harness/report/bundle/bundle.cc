@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -17,6 +18,7 @@
 #include "report/bundle/replay.h"
 #include "report/bundle/reproduction.h"
 #include "report/formats/formats.h"
+#include "report/privacy/credential_files.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
@@ -163,7 +165,19 @@ void add_evidence(ZipFiles& files, const Summary& summary) {
   }
 }
 
-std::string bundle_description(const ZipFiles& files, const RunRecord& original, const RunRecord& shared) {
+// The names in the marks that masking left.
+std::vector<std::string> masked_names(const ZipFiles& files) {
+  static const RE2 mark(R"(\[secret:([\w.-]+)\])", RE2::Latin1);
+  std::set<std::string> names;
+  for (const auto& [path, content] : files) {
+    re2::StringPiece rest(content);
+    for (std::string name; RE2::FindAndConsume(&rest, mark, &name);) names.insert(name);
+  }
+  return {names.begin(), names.end()};
+}
+
+std::string bundle_description(const ZipFiles& files, const RunRecord& original, const RunRecord& shared,
+                               const std::vector<std::string>& left_out) {
   View view;
   for (const auto& [path, content] : files) {
     view.add("files",
@@ -175,6 +189,7 @@ std::string bundle_description(const ZipFiles& files, const RunRecord& original,
     if (packed == shared.files.end() || packed->second != content || has_secret(content))
       edited.push_back(printable(name));
   }
+  view.set("left_out", in_words(left_out, "and", 8)).set("masked", in_words(masked_names(files), "and", 12));
   view.list("obstacles", obstacles_of(shared)).set("edited", in_words(edited, "and", 8));
   return render_template("packed.txt", view, escape_plain);
 }
@@ -248,8 +263,17 @@ RunRecord read_bundle(const std::string& path) {
 
 }  // namespace
 
-Bundle make_bundle(const RunRecord& record) {
-  const auto shared = with_packed_workload(shareable_record(record));
+Bundle make_bundle(const RunRecord& whole, CredentialFiles credentials) {
+  RunRecord record = whole;
+  std::vector<std::string> left_out;
+  for (const auto& [name, content] : whole.files) {
+    if (credentials == CredentialFiles::masked || !is_credential_file(name, content)) continue;
+    left_out.push_back(printable(name));
+    record.files.erase(name);
+  }
+  // The whole record teaches which values to mask elsewhere.
+  RunRecord shared = with_packed_workload(shareable_record(whole));
+  std::erase_if(shared.files, [&](const auto& file) { return std::ranges::count(left_out, file.first) > 0; });
   if (reproductions_of(shared).empty()) {
     throw UserError("no trial of run " + shared.plan.id +
                     " was a hit or clean, so there is nothing to reproduce");
@@ -263,7 +287,7 @@ Bundle make_bundle(const RunRecord& record) {
   add_sides(files, shared);
   add_evidence(files, shared.summary);
   try {
-    return {write_zip(files), bundle_description(files, record, shared)};
+    return {write_zip(files), bundle_description(files, record, shared, left_out)};
   } catch (const UserError& error) {
     throw UserError(
         fmt::format("cannot make a bundle: {}; list such files under inputs:, not files:", error.what()));

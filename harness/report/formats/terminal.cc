@@ -8,6 +8,7 @@
 #include "report/view/escape.h"
 #include "report/view/overview.h"
 #include "report/view/sides.h"
+#include "report/view/stacks.h"
 #include "report/view/table.h"
 
 namespace crashbisect::report {
@@ -16,6 +17,7 @@ namespace {
 constexpr size_t terminal_columns = 100;
 constexpr size_t most_terminal_rows = 40;
 constexpr size_t most_terminal_signatures = 6;
+constexpr size_t most_terminal_frames = 8;
 
 std::string padded(const std::string& text, size_t width) {
   return text + std::string(width - std::min(width, text_width(text)), ' ');
@@ -67,11 +69,11 @@ void add_terminal_table(View& view, const RunRecord& record) {
 }
 
 void wrap_sections(View& view) {
-for (View& section : view.lists["sections"]) {
+  for (View& section : view.lists["sections"]) {
     for (View& paragraph : section.lists["paragraphs"])
       paragraph.set("text", wrap_words(escape_plain(paragraph.texts["text"]), terminal_columns, ""));
   }
-  }
+}
 
 void add_terminal_signatures(View& view, const RunRecord& record, const std::string& list, bool targets) {
   // Signatures that differ only in their stacks read the same here, so they are listed as one.
@@ -96,7 +98,16 @@ void add_terminal_signatures(View& view, const RunRecord& record, const std::str
     }
     view.add(list, item);
   }
+  // A search shows where the crash begins; a run that only catches it shows what it is.
+  if (targets && !merged.empty() && !record.summary.answer && record.plan.settings.mode == Mode::run) {
+    const std::string stack =
+        signature_view(record, merged.front(), {.frames = most_terminal_frames}).texts["telling"];
+    for (const std::string& line : split_lines(stack))
+      view.add("stack",
+               View().set("text", line.empty() ? "" : "        " + cut_to(line, terminal_columns - 8)));
+  }
   if (seen > most_terminal_signatures)
+
     view.number("more_" + list, static_cast<long long>(seen - most_terminal_signatures));
 }
 
@@ -115,7 +126,7 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
     }
   }
   wrap_sections(view);
-view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_columns, ""))
+  view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_columns, ""))
       .set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
       .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 15, "  "))
       .flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());
@@ -126,9 +137,9 @@ view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_colum
 }
 
 std::string render_terminal_sections(const RunRecord& record) {
-View view = overview_of(displayable_record(record));
-wrap_sections(view);
-return render_template("sections.txt", view, escape_plain);
+  View view = overview_of(displayable_record(record));
+  wrap_sections(view);
+  return render_template("sections.txt", view, escape_plain);
 }
 
 }  // namespace crashbisect::report

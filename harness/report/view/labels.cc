@@ -36,7 +36,7 @@ PointLabels::PointLabels(const RunRecord& record) {
   std::map<AxisId, std::set<std::string>> values;
   const auto see = [&](const AxisId& axis, const std::string& value) {
     if (!values.contains(axis)) order.push_back(axis);
-    values[axis].insert(value);
+    if (values[axis].size() < 2) values[axis].insert(value);  // two show that it varies
   };
   const auto& cells = record.summary.cells;
   for (const auto& axis : record.summary.axes.empty() ? record.plan.axes : record.summary.axes) {
