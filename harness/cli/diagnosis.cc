@@ -21,6 +21,7 @@
 #include <fmt/core.h>
 #include "model/codec.h"
 #include "model/launch.h"
+#include "cli/reduce.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -202,7 +203,12 @@ class DiagnosisSteps {
       record = load_record(results_, record.plan.id);
     };
     take(Mode::explain, [&](Plan plan) { return run_explain(std::move(plan), results_, secrets_); });
-    // REDUCE
+    take(Mode::reduce, [&](Plan plan) {
+      // Reducing has no natural end for a rare crash, and its best so far is always kept.
+      if (budget() == 0) plan.settings.budget_seconds = std::max(60.0, seconds_ / 3);
+      return run_reduce(std::move(plan), "", results_, secrets_);
+    });
+  
 }
 
   const fs::path results_;

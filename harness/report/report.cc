@@ -4,11 +4,12 @@
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/overview.h"
+#include "report/view/reduction.h"
 
 namespace crashbisect::report {
 
 std::string render_report(const RunRecord& record, ReportFormat format) {
-  const auto shared = shareable_record(record);
+  const auto shared = shareable_record(with_reduced_script(record));
   switch (format) {
     case ReportFormat::markdown:
       return markdown_report(shared);

@@ -25,6 +25,7 @@
 #include "report/view/overview.h"
 #include "report/view/sides.h"
 #include "report/view/view.h"
+#include "report/view/reduction.h"
 
 namespace crashbisect::report {
 namespace {
@@ -263,7 +264,9 @@ RunRecord read_bundle(const std::string& path) {
 
 }  // namespace
 
-Bundle make_bundle(const RunRecord& whole, CredentialFiles credentials) {
+Bundle make_bundle(const RunRecord& run, CredentialFiles credentials) {
+  const RunRecord whole = with_reduced_script(run);
+
   RunRecord record = whole;
   std::vector<std::string> left_out;
   for (const auto& [name, content] : whole.files) {
