@@ -1,10 +1,10 @@
+#include <algorithm>
 #include <memory>
 
-#include "cli/command.h"
-#include "cli/result.h"
 #include "base/error.h"
+#include "cli/command.h"
 #include "cli/diagnosis.h"
-#include <algorithm>
+#include "cli/result.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -19,8 +19,8 @@ struct BisectFlags {
   bool window = false;
   bool commits = false;
   bool amplify = false;
-bool no_amplify = false;
-bool quick = false;
+  bool no_amplify = false;
+  bool quick = false;
 };
 
 int bisect_recipe(const BisectFlags& flags) {
@@ -31,20 +31,24 @@ int bisect_recipe(const BisectFlags& flags) {
   if (!flags.budget.empty()) read_budget(flags.budget, settings);
   settings.window = flags.window;
   settings.commits = flags.commits;
-  if (flags.amplify && flags.no_amplify) throw UserError("--amplify and --no-amplify contradict each other; give one");
-settings.amplify = flags.amplify;
-settings.auto_amplify = !flags.no_amplify;
-settings.quick = flags.quick;
+  if (flags.amplify && flags.no_amplify)
+    throw UserError("--amplify and --no-amplify contradict each other; give one");
+  settings.amplify = flags.amplify;
+  settings.auto_amplify = !flags.no_amplify;
+  settings.quick = flags.quick;
 
   plan::EndSources ends = flags.ends;
   if (!ends.good_date.empty()) ends.good_date = recipe::read_day_flag("--good-date", ends.good_date);
   if (!ends.bad_date.empty()) ends.bad_date = recipe::read_day_flag("--bad-date", ends.bad_date);
   const recipe::RecipeFlags& typed = flags.shared.recipe;
   Recipe recipe = recipe::load_recipe(typed, settings.cache);
-  const bool has_ends = !recipe.good.empty() || !recipe.bad.empty() || !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||
-std::ranges::any_of(recipe.matrix, [](const AxisSpec& axis) { return axis.values.size() != 1; });
-if (!has_ends && !flags.shared.dry_run) return start_diagnosis(flags.shared, settings, {.only_bisect = true});
-// Two whole environments replace the recipe's own ends.
+  const bool has_ends =
+      !recipe.good.empty() || !recipe.bad.empty() ||
+      !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||
+      std::ranges::any_of(recipe.matrix, [](const AxisSpec& axis) { return axis.values.size() != 1; });
+  if (!has_ends && !flags.shared.dry_run)
+    return start_diagnosis(flags.shared, settings, {.only_bisect = true});
+  // Two whole environments replace the recipe's own ends.
   if ((!ends.good_env.empty() || !ends.good_date.empty()) && typed.good.empty() && typed.bad.empty()) {
     recipe.good.clear();
     recipe.bad.clear();

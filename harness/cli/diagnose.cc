@@ -1,12 +1,14 @@
+#include <fmt/core.h>
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/diagnosis.h"
-#include <vector>
-#include <string>
-#include <memory>
-#include <utility>
-#include <fmt/core.h>
 
 namespace crashbisect::cli {
 namespace {
@@ -34,7 +36,8 @@ int diagnose(const DiagnoseFlags& flags) {
   for (const std::string& word : flags.skip.empty() ? std::vector<std::string>{} : split(flags.skip, ',')) {
     const std::string name(trim(word));
     if (name != "explain" && name != "reduce")
-      throw UserError(fmt::format("--skip takes explain and reduce, not '{}'{}", name, did_you_mean(name, {"explain", "reduce"})));
+      throw UserError(fmt::format("--skip takes explain and reduce, not '{}'{}", name,
+                                  did_you_mean(name, {"explain", "reduce"})));
     steps.skipped.push_back(name);
   }
   return start_diagnosis(flags.shared, settings, steps);
@@ -44,19 +47,24 @@ int diagnose(const DiagnoseFlags& flags) {
 
 Command diagnose_command() {
   const auto flags = std::make_shared<DiagnoseFlags>();
-  std::vector<Option> options = with_shared_options(flags->shared, {
-      {"--budget", "TIME|TRIALS", "Stop after this long in all, or this many trials in each step", &flags->budget},
-      {"--skip", "STEPS", "Leave out explain, reduce or both", &flags->skip},
-      {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
-      {"--quick", "", "Stop at the edges, without confirming that their good sides are safe", &flags->quick},
-      {"--no-amplify", "", "Don't try to make a rare crash more frequent", &flags->no_amplify}});
+  std::vector<Option> options = with_shared_options(
+      flags->shared,
+      {{"--budget", "TIME|TRIALS", "Stop after this long in all, or this many trials in each step",
+        &flags->budget},
+       {"--skip", "STEPS", "Leave out explain, reduce or both", &flags->skip},
+       {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
+       {"--quick", "", "Stop at the edges, without confirming that their good sides are safe", &flags->quick},
+       {"--no-amplify", "", "Don't try to make a rare crash more frequent", &flags->no_amplify}});
   std::erase_if(options, [](const Option& option) { return option.names == "--dry-run"; });
-  return {.name = "diagnose",
-          .summary = "From a command that crashes to the bad releases, the faulty code and a small reproducer",
-          .examples = "  crashbisect diagnose -- python train.py\n  crashbisect diagnose --budget 30m --skip reduce -- pytest tests/test_io.py\n  crashbisect diagnose checkpoint-save-loop",
-          .options = std::move(options),
-          .after_dashes = &flags->shared.recipe.command,
-          .run = [flags] { return diagnose(*flags); }};
+  return {
+      .name = "diagnose",
+      .summary = "From a command that crashes to the bad releases, the faulty code and a small reproducer",
+      .examples =
+          "  crashbisect diagnose -- python train.py\n  crashbisect diagnose --budget 30m --skip reduce -- "
+          "pytest tests/test_io.py\n  crashbisect diagnose checkpoint-save-loop",
+      .options = std::move(options),
+      .after_dashes = &flags->shared.recipe.command,
+      .run = [flags] { return diagnose(*flags); }};
 }
 
 }  // namespace crashbisect::cli

@@ -1,34 +1,37 @@
 #include "cli/diagnosis.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cstdio>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/explain.h"
 #include "cli/follow_up.h"
+#include "cli/reduce.h"
 #include "cli/suspects.h"
 #include "crash/triage/known_causes.h"
 #include "env/installed.h"
+#include "model/codec.h"
+#include "model/launch.h"
 #include "plan/masking.h"
 #include "plan/suspect_packages.h"
 #include "report/report.h"
 #include "report/view/sides.h"
-#include <algorithm>
-#include <vector>
-#include <optional>
-#include <functional>
-#include <utility>
-#include <fmt/core.h>
-#include "model/codec.h"
-#include "model/launch.h"
-#include "cli/reduce.h"
 
 namespace crashbisect::cli {
 namespace {
 
 bool names_an_edge(const RunRecord& record) {
   const std::optional<Answer>& answer = record.summary.answer;
-  return answer && (answer->status == Status::found || (answer->status == Status::range && (answer->last_good || answer->first_fixed)));
+  return answer && (answer->status == Status::found ||
+                    (answer->status == Status::range && (answer->last_good || answer->first_fixed)));
 }
 
 plan::CrashTraces traces_of(const RunRecord& caught) {
@@ -45,9 +48,11 @@ plan::CrashTraces traces_of(const RunRecord& caught) {
 std::optional<std::string> environment_of(const plan::CrashTraces& traces, const Recipe& recipe) {
   if (!recipe.environment.copy_of.empty()) return recipe.environment.copy_of;
   std::vector<std::string> files = traces.libraries;
-  for (const Event& event : traces.events) std::ranges::transform(event.python_frames, std::back_inserter(files), &PythonFrame::file);
+  for (const Event& event : traces.events)
+    std::ranges::transform(event.python_frames, std::back_inserter(files), &PythonFrame::file);
   for (const std::string& file : files) {
-    if (contains(file, "/site-packages/")) return file.substr(0, file.rfind("/lib", file.find("/site-packages/")));
+    if (contains(file, "/site-packages/"))
+      return file.substr(0, file.rfind("/lib", file.find("/site-packages/")));
   }
   return env::active_environment();
 }
@@ -55,14 +60,19 @@ std::optional<std::string> environment_of(const plan::CrashTraces& traces, const
 class DiagnosisSteps {
  public:
   DiagnosisSteps(fs::path results, RunRecord caught, const SecretMask& secrets, ResultForm form)
-      : results_(std::move(results)), caught_(std::move(caught)), secrets_(secrets), form_(form),
-        store_(store::RunStore::open(results_ / caught_.plan.id)), seconds_(caught_.summary.seconds) {}
+      : results_(std::move(results)),
+        caught_(std::move(caught)),
+        secrets_(secrets),
+        form_(form),
+        store_(store::RunStore::open(results_ / caught_.plan.id)),
+        seconds_(caught_.summary.seconds) {}
 
   int take_all() {
     const plan::CrashTraces traces = traces_of(caught_);
     if (traces.events.empty()) return stop_at_catch("It did not crash, so there is nothing to diagnose.");
     say("Caught: " + headline(traces.events.front()));
-    const std::string log = caught_.summary.signatures.empty() ? "" : caught_.summary.signatures.front().errors;
+    const std::string log =
+        caught_.summary.signatures.empty() ? "" : caught_.summary.signatures.front().errors;
     if (const auto known = crash::known_cause(traces.events.front(), log + read_file("/proc/cpuinfo"))) {
       say(known->cause + " " + known->mend);
       if (known->certain) return stop_at_catch("No search is needed.", exit_code::ok);
@@ -98,7 +108,8 @@ class DiagnosisSteps {
   [[nodiscard]] double budget() const { return caught_.plan.settings.budget_seconds; }
 
   // Resumes the run that this step had, or starts the one that `make` plans. Nothing if the budget is spent.
-  std::optional<RunRecord> step(const std::string& name, const std::function<Plan()>& make, const std::function<RunRecord(Plan)>& run) {
+  std::optional<RunRecord> step(const std::string& name, const std::function<Plan()>& make,
+                                const std::function<RunRecord(Plan)>& run) {
     const double left = budget() > 0 ? budget() - seconds_ : 0;
     const bool spent = budget() > 0 && left <= 0;
     const std::optional<std::string> id = store_.value("step " + name);
@@ -126,7 +137,8 @@ class DiagnosisSteps {
     }
     for (const plan::SuspectPackage& suspect : suspects) {
       recipe.bad[suspect.axis] = suspect.version;
-      for (const std::string& follower : suspect.followers) recipe.follow.try_emplace(follower, suspect.axis.name());
+      for (const std::string& follower : suspect.followers)
+        recipe.follow.try_emplace(follower, suspect.axis.name());
     }
     const auto make = [&] {
       if (!suspects.empty()) say(fmt::format("Searching the releases around {}.", describe(recipe.bad)));
@@ -138,7 +150,8 @@ class DiagnosisSteps {
       return plan;
     };
     try {
-      return step("bisect " + describe(recipe.bad), make, [&](Plan plan) { return execute(std::move(plan), results_, secrets_); });
+      return step("bisect " + describe(recipe.bad), make,
+                  [&](Plan plan) { return execute(std::move(plan), results_, secrets_); });
     } catch (const UserError& error) {
       if (suspects.empty()) throw;
       say(fmt::format("{} can't be searched: {}", describe(recipe.bad), error.what()));
@@ -157,7 +170,9 @@ class DiagnosisSteps {
   std::optional<RunRecord> search(const plan::CrashTraces& traces) {
     if (!caught_.plan.recipe.bad.empty()) return bisect({});
     const std::optional<std::string> root = environment_of(traces, caught_.plan.recipe);
-    if (!root) throw UserError("there is no Python environment to take versions from; activate the job's, or give --env PATH");
+    if (!root)
+      throw UserError(
+          "there is no Python environment to take versions from; activate the job's, or give --env PATH");
     const std::string site = fs::absolute(*root);
     // A trial may have run in a copy of the environment.
     const auto owner_of = [&](const std::string& file) {
@@ -166,15 +181,18 @@ class DiagnosisSteps {
     };
     const std::optional<env::Interpreter> python = env::probe_interpreter(env::python_in(site));
     const std::string version = python ? python->version + (python->abi.ends_with('t') ? "t" : "") : "";
-    const std::vector<plan::SuspectPackage> suspects = plan::rank_suspect_packages(traces, env::take_inventory(site), version, owner_of);
+    const std::vector<plan::SuspectPackage> suspects =
+        plan::rank_suspect_packages(traces, env::take_inventory(site), version, owner_of);
     std::vector<std::string> names;
-    for (const plan::SuspectPackage& suspect : suspects) names.push_back(suspect.axis.name() + " " + suspect.version);
+    for (const plan::SuspectPackage& suspect : suspects)
+      names.push_back(suspect.axis.name() + " " + suspect.version);
     say("Suspects, the likeliest first: " + join(names, ", ") + ".");
 
     // Two packages that don't need each other and both took part may crash only together, and a search of
     // both says which of them it takes.
     std::vector<std::vector<plan::SuspectPackage>> searches;
-    const auto partner = std::ranges::find_if(suspects.begin() + 1, suspects.end(), &plan::SuspectPackage::independent);
+    const auto partner =
+        std::ranges::find_if(suspects.begin() + 1, suspects.end(), &plan::SuspectPackage::independent);
     if (partner != suspects.end()) searches.push_back({suspects[0], *partner});
     for (const plan::SuspectPackage& suspect : suspects) searches.push_back({suspect});
     if (partner == suspects.end() && suspects.size() > 2) searches.push_back({suspects[0], suspects[1]});
@@ -195,7 +213,8 @@ class DiagnosisSteps {
       if (std::ranges::count(caught_.plan.diagnosis.skipped, name_of_value(mode)) > 0) return;
       SecretMask secrets;
       try {
-        const auto done = step(name_of_value(mode), [&] { return plan_follow_up(record, mode, secrets); }, run);
+        const auto done = step(
+            name_of_value(mode), [&] { return plan_follow_up(record, mode, secrets); }, run);
         if (done) show(done->summary.findings, *done);
       } catch (const UserError& error) {
         say(fmt::format("The step {} is left out: {}", name_of_value(mode), error.what()));
@@ -208,8 +227,7 @@ class DiagnosisSteps {
       if (budget() == 0) plan.settings.budget_seconds = std::max(60.0, seconds_ / 3);
       return run_reduce(std::move(plan), "", results_, secrets_);
     });
-  
-}
+  }
 
   const fs::path results_;
   const RunRecord caught_;
@@ -233,7 +251,9 @@ int start_diagnosis(const SharedFlags& flags, const Settings& settings, const Di
   plan.diagnosis = steps;
   plan.diagnosis.run = plan.id;
   const fs::path results = results_folder(flags.results);
-  return DiagnosisSteps(results, execute(std::move(plan), results, secrets), secrets, flags.json ? ResultForm::json : ResultForm::text).take_all();
+  return DiagnosisSteps(results, execute(std::move(plan), results, secrets), secrets,
+                        flags.json ? ResultForm::json : ResultForm::text)
+      .take_all();
 }
 
 int resume_diagnosis(const fs::path& results, const std::string& run, ResultForm form, double more_seconds) {
@@ -242,7 +262,9 @@ int resume_diagnosis(const fs::path& results, const std::string& run, ResultForm
   if (plan.settings.budget_seconds > 0) plan.settings.budget_seconds += more_seconds;
   store.save_plan(plan);
   const SecretMask secrets = plan::secrets_of(plan::unmasked_plan(plan, plan::secrets_of(plan)));
-  return DiagnosisSteps(results, finish_run(store, more_seconds > 0 ? plan.settings.budget_seconds : 0), secrets, form).take_all();
+  return DiagnosisSteps(results, finish_run(store, more_seconds > 0 ? plan.settings.budget_seconds : 0),
+                        secrets, form)
+      .take_all();
 }
 
 void add_suspect_commits(RunRecord& record, const fs::path& results) {

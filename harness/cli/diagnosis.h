@@ -2,8 +2,9 @@
 // going through the steps again resumes where they stopped.
 #pragma once
 
-#include "cli/result.h"
 #include <string>
+
+#include "cli/result.h"
 
 namespace crashbisect::cli {
 

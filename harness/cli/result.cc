@@ -7,10 +7,10 @@
 #include <cstdio>
 
 #include "base/process.h"
+#include "cli/diagnosis.h"
 #include "cli/session.h"
 #include "report/report.h"
 #include "report/view/sides.h"
-#include "cli/diagnosis.h"
 
 namespace crashbisect::cli {
 int exit_code_for(const Summary& summary) {
@@ -32,13 +32,16 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
   if (!run_folder.empty()) print_report_paths(run_folder);
-const Mode mode = record.plan.settings.mode;
+  const Mode mode = record.plan.settings.mode;
   if (mode == Mode::explain) return explain_exit_code(record.summary);
   if (mode == Mode::reduce) return reduce_exit_code(record.summary);
   if (mode == Mode::verify) return verify_exit_code(record.summary);
   const int code = exit_code_for(record.summary);
-const auto all_passed = [](const Cell& cell) { return report::passes_of(cell) == cell.trials; };
-return code == exit_code::ok && record.plan.settings.strict && !std::ranges::all_of(record.summary.cells, all_passed) ? exit_code::negative : code;
+  const auto all_passed = [](const Cell& cell) { return report::passes_of(cell) == cell.trials; };
+  return code == exit_code::ok && record.plan.settings.strict &&
+                 !std::ranges::all_of(record.summary.cells, all_passed)
+             ? exit_code::negative
+             : code;
 }
 
 int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
@@ -50,16 +53,16 @@ int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings
   }
   const fs::path results = results_folder(flags.results);
   RunRecord record = execute(recipe, settings, results, ends);
-add_suspect_commits(record, results);
+  add_suspect_commits(record, results);
   return print_result(record, form, results / record.plan.id);
 }
 
 void print_report_paths(const fs::path& run_folder) {
-if (fs::exists(run_folder / "report.md")) {
+  if (fs::exists(run_folder / "report.md")) {
     std::fputs(
         fmt::format("\nReports: {0}/report.md\n         {0}/report.html\n", run_folder.string()).c_str(),
         stderr);
   }
-  }
+}
 
 }  // namespace crashbisect::cli

@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/diagnosis.h"
 #include "cli/result.h"
 #include "cli/session.h"
 #include "store/results.h"
-#include "cli/diagnosis.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -50,21 +50,26 @@ int resume_with(const ResumeFlags& flags) {
   const fs::path folder = store::find_run(results_folder(flags.results), flags.run);
   const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
   store::RunStore store = store::RunStore::open(folder);
-  if (const std::string first = store.plan().diagnosis.run; !first.empty() && (flags.confidence + flags.exclude_rate + flags.trials).empty() && !parse_number(flags.budget)) {
-Settings more;
-if (!flags.budget.empty()) read_budget(flags.budget, more);
-return resume_diagnosis(folder.parent_path(), first, form, more.budget_seconds);
-}
-const bool wants_more = !(flags.budget + flags.confidence + flags.exclude_rate + flags.trials).empty();
+  if (const std::string first = store.plan().diagnosis.run;
+      !first.empty() && (flags.confidence + flags.exclude_rate + flags.trials).empty() &&
+      !parse_number(flags.budget)) {
+    Settings more;
+    if (!flags.budget.empty()) read_budget(flags.budget, more);
+    return resume_diagnosis(folder.parent_path(), first, form, more.budget_seconds);
+  }
+  const bool wants_more = !(flags.budget + flags.confidence + flags.exclude_rate + flags.trials).empty();
   if (const auto summary = store.summary(); summary && summary->state == RunState::finished && !wants_more) {
-    return print_result(store.plan().earlier.run.empty() ? load_record(folder.parent_path(), folder.filename()) : RunRecord{store.plan(), *summary, store.files()}, form, folder);
+    return print_result(store.plan().earlier.run.empty()
+                            ? load_record(folder.parent_path(), folder.filename())
+                            : RunRecord{store.plan(), *summary, store.files()},
+                        form, folder);
   }
   if (!store.claim())
     throw UserError(fmt::format("run {} is still going on in another process", store.plan().id));
   if (wants_more) raise_settings(store, flags);
   RunRecord record = resume_run(store);
-add_suspect_commits(record, folder.parent_path());
-return print_result(record, form, folder);
+  add_suspect_commits(record, folder.parent_path());
+  return print_result(record, form, folder);
 }
 
 }  // namespace

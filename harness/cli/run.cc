@@ -10,9 +10,9 @@ struct RunFlags {
   SharedFlags shared;
   std::string trials = "20";
   bool until_hit = false;
-bool strict = false;
+  bool strict = false;
   bool git_bisect = false;
-bool amplify = false;
+  bool amplify = false;
 };
 
 int run_recipe(const RunFlags& flags) {
@@ -20,8 +20,8 @@ int run_recipe(const RunFlags& flags) {
   settings.trials = read_count("--trials", flags.trials, most_trials);
   settings.until_hit = flags.until_hit || flags.git_bisect;
   settings.budget_trials = 0;
-settings.amplify = flags.amplify;
-settings.strict = flags.strict;
+  settings.amplify = flags.amplify;
+  settings.strict = flags.strict;
   return execute_flags(flags.shared, recipe::load_recipe(flags.shared.recipe, settings.cache), settings);
 }
 
@@ -40,8 +40,9 @@ Command run_command() {
               {{"--trials", "N", "Trials at each point (20)", &flags->trials},
                {"--until-hit", "", "Leave each point at its first hit", &flags->until_hit},
                {"--amplify", "", "First find settings that make the crash more frequent", &flags->amplify},
-{"--strict", "", "Exit 1 also if a trial fails in another way, or a point can't be tested", &flags->strict},
-{"--git-bisect", "", "For git bisect run: stop at a hit, and exit 128 on a wrong call",
+               {"--strict", "", "Exit 1 also if a trial fails in another way, or a point can't be tested",
+                &flags->strict},
+               {"--git-bisect", "", "For git bisect run: stop at a hit, and exit 128 on a wrong call",
                 &flags->git_bisect}}),
           .after_dashes = &flags->shared.recipe.command,
           .run = [flags] { return run_recipe(*flags); }};

@@ -9,6 +9,7 @@
 #include "cli/progress_display.h"
 #include "engine/execute_run.h"
 #include "engine/launch.h"
+#include "engine/stages/amplifiers.h"
 #include "env/history.h"
 #include "model/codec.h"
 #include "plan/masking.h"
@@ -17,7 +18,6 @@
 #include "report/view/notes.h"
 #include "store/results.h"
 #include "trial/machine.h"
-#include "engine/stages/amplifiers.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -148,8 +148,9 @@ RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets)
   display.say(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
                           count_of(plan.settings.jobs, "trial")));
   for (const std::string& note : report::sentences_of(plan.notes)) display.say(secrets.mask(note));
-  const bool is_first = plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
-if (is_first && reruns_in_place(plan.recipe.workload)) {
+  const bool is_first =
+      plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
+  if (is_first && reruns_in_place(plan.recipe.workload)) {
     display.say(
         "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
         "{trial_dir} or give --reset.");
@@ -193,14 +194,15 @@ void add_findings(const fs::path& run_folder, const Findings& findings) {
 }
 
 RunRecord finish_run(store::RunStore& store, double more_seconds) {
-Plan plan = store.plan();
-const std::optional<Summary> summary = store.summary();
-const bool gets_more = more_seconds > plan.settings.budget_seconds && plan.settings.budget_seconds > 0;
-if (summary && summary->state == RunState::finished && !(summary->budget_spent && gets_more)) return {plan, *summary, store.files()};
-if (!store.claim()) throw UserError(fmt::format("run {} is still going on in another process", plan.id));
-if (gets_more) plan.settings.budget_seconds = more_seconds;
-store.save_plan(plan);
-return resume_run(store);
+  Plan plan = store.plan();
+  const std::optional<Summary> summary = store.summary();
+  const bool gets_more = more_seconds > plan.settings.budget_seconds && plan.settings.budget_seconds > 0;
+  if (summary && summary->state == RunState::finished && !(summary->budget_spent && gets_more))
+    return {plan, *summary, store.files()};
+  if (!store.claim()) throw UserError(fmt::format("run {} is still going on in another process", plan.id));
+  if (gets_more) plan.settings.budget_seconds = more_seconds;
+  store.save_plan(plan);
+  return resume_run(store);
 }
 
 }  // namespace crashbisect::cli

@@ -10,11 +10,9 @@ namespace crashbisect::engine {
 namespace {
 
 Stage stage_for(const Plan& plan) {
-  const std::map<Mode, Stage> stages{{Mode::run, run_matrix},
-                                     {Mode::bisect, bisect},
-                                     {Mode::explain, explain},
-                                     {Mode::reduce, reduce},
-                                     {Mode::verify, verify}, {Mode::diagnose, catch_crash}};
+  const std::map<Mode, Stage> stages{{Mode::run, run_matrix},  {Mode::bisect, bisect},
+                                     {Mode::explain, explain}, {Mode::reduce, reduce},
+                                     {Mode::verify, verify},   {Mode::diagnose, catch_crash}};
   return stages.at(plan.settings.mode);
 }
 

@@ -24,7 +24,7 @@ struct TimeLimit {
   // We chose it ourselves. Running into it counts as a hang only once a trial at the same point has hung
   // with more time, which the next ones there are given.
   bool tentative = false;
-double idle = 0;  // see Launch::idle
+  double idle = 0;  // see Launch::idle
 };
 
 // `entry` is the point's, or null if nothing has run there.

@@ -11,7 +11,6 @@
 
 namespace crashbisect::engine {
 
-
 struct Progress {
   std::string stage{};  // "searching"
   Point point{};        // of the latest trial; only the axes that tell it apart

@@ -10,12 +10,12 @@
 
 #include "base/clock.h"
 #include "engine/environment_pool.h"
+#include "engine/launch.h"
 #include "engine/progress.h"
 #include "engine/stages/stage.h"
 #include "engine/trial_recorder.h"
 #include "plan/workload_files.h"
 #include "trial/executor/executor.h"
-#include "engine/launch.h"
 
 namespace crashbisect::engine {
 

@@ -85,7 +85,9 @@ Cell cell_of(const TrialHistory& history, const PointHistory& entry, const Match
       continue;
     commonest = seen.trials;
     cell.reason = outcome_class.event.kind == Outcome::pass
-                      ? (outcome_class.skipped_tests.empty() ? "its framework found no accelerator, unlike the one that hits" : "pytest skipped the test")
+                      ? (outcome_class.skipped_tests.empty()
+                             ? "its framework found no accelerator, unlike the one that hits"
+                             : "pytest skipped the test")
                   : outcome_class.event.signature.empty() ? outcome_class.event.message
                                                           : headline(outcome_class.event);
   }
@@ -211,9 +213,10 @@ Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclus
     summary.cells.push_back(std::move(cell));
   }
   for (const Note& note : conclusion.announcements) {
-if (note.kind == NoteKind::edge_found && summary.answer) summary.answer->edge_known = recorder.when_announced(note);
-}
-summary.signatures = signatures_of(plan, recorder, entries, matching);
+    if (note.kind == NoteKind::edge_found && summary.answer)
+      summary.answer->edge_known = recorder.when_announced(note);
+  }
+  summary.signatures = signatures_of(plan, recorder, entries, matching);
   summary.notes.insert(summary.notes.end(), conclusion.notes.begin(), conclusion.notes.end());
   if (const auto note = lone_node_note(history, matching)) summary.notes.push_back(*note);
   return summary;

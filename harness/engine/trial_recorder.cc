@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "engine/output_markers.h"
 #include "model/codec.h"
-#include "base/units.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -47,10 +47,12 @@ void TrialRecorder::record(TrialRecord trial,
   if (event.kind == Outcome::pass && shows_terminated_worker(seen))
     record_note(make_note(NoteKind::harmless_sigterm, describe(telling_axes(plan_, trial.spec.point))));
   if (event.kind == Outcome::error && seen.hides_failure()) record_note({NoteKind::hidden_python_failure});
-  for (const Fault& fault : seen.earlier_faults) record_note(make_note(NoteKind::child_crashed_first, fault.process, signal_name(fault.signal)));
-const double survive = plan_.recipe.workload.survive;
-if (survive > 0 && event.kind == Outcome::crash && seen.seconds > survive / 2) record_note(make_note(NoteKind::hit_near_survive_limit, format_duration(survive)));
-event.kind == Outcome::pass ? shorten_pass(seen) : refuse_full_disk();
+  for (const Fault& fault : seen.earlier_faults)
+    record_note(make_note(NoteKind::child_crashed_first, fault.process, signal_name(fault.signal)));
+  const double survive = plan_.recipe.workload.survive;
+  if (survive > 0 && event.kind == Outcome::crash && seen.seconds > survive / 2)
+    record_note(make_note(NoteKind::hit_near_survive_limit, format_duration(survive)));
+  event.kind == Outcome::pass ? shorten_pass(seen) : refuse_full_disk();
   trial.tentative = trial.tentative && event.kind == Outcome::hang;
   if (!event.module.empty() && libraries_with_owner_.insert(event.module).second)
     store_.set_value(owner_key(event), owner_of(event.module));
@@ -66,15 +68,16 @@ void TrialRecorder::record_note(Note note) {
 }
 
 void TrialRecorder::announce(const Note& note, double seconds) {
-if (!when_announced(note)) store_.set_value("announced " + sha256(encode(note)), encode(Milestone{history_.finished(), seconds}));
-Note shown = note;
-for (std::string& value : shown.values) value = secrets_.mask(value);
-listener_.notice(shown);
+  if (!when_announced(note))
+    store_.set_value("announced " + sha256(encode(note)), encode(Milestone{history_.finished(), seconds}));
+  Note shown = note;
+  for (std::string& value : shown.values) value = secrets_.mask(value);
+  listener_.notice(shown);
 }
 
 std::optional<Milestone> TrialRecorder::when_announced(const Note& note) const {
-const std::optional<std::string> stored = store_.value("announced " + sha256(encode(note)));
-return stored ? std::optional(decode<Milestone>(*stored)) : std::nullopt;
+  const std::optional<std::string> stored = store_.value("announced " + sha256(encode(note)));
+  return stored ? std::optional(decode<Milestone>(*stored)) : std::nullopt;
 }
 
 void TrialRecorder::record_lock(const Point& axes, const Lock& lock) {

@@ -31,9 +31,9 @@ class TrialRecorder {
   // Also shows it, the first time.
   void record_note(Note note);
   // Shows it, and stores when it first became known.
-void announce(const Note& note, double seconds);
-[[nodiscard]] std::optional<Milestone> when_announced(const Note& note) const;
-void record_lock(const Point& axes, const Lock& lock);
+  void announce(const Note& note, double seconds);
+  [[nodiscard]] std::optional<Milestone> when_announced(const Note& note) const;
+  void record_lock(const Point& axes, const Lock& lock);
   // A result that isn't `lasting` is looked up again when the run is resumed.
   void record_lookup(const Lookup& lookup, const LookupResult& result, bool lasting);
   void record_amplifier(const Conditions& conditions);

@@ -54,9 +54,9 @@ struct Alternative {
 
 // How far a run had come.
 struct Milestone {
-int trials = 0;
-double seconds = 0;
-STORED(trials, seconds)
+  int trials = 0;
+  double seconds = 0;
+  STORED(trials, seconds)
 };
 
 struct Answer {
@@ -79,10 +79,10 @@ struct Answer {
   std::vector<Commit> commits{};    // between the two releases of the edge, oldest first
   std::optional<Commit> guilty_commit{};
   std::optional<Alternative> alternative{};
-bool confirmed = false;  // enough clean trials, as the user runs the job, show the clean sides to be safe
-std::optional<Milestone> edge_known{};
-std::optional<Point> latest{};  // the newest release, if it was tried
-std::vector<Point> form_changes{};  // where the crash begins to end in another way
+  bool confirmed = false;  // enough clean trials, as the user runs the job, show the clean sides to be safe
+  std::optional<Milestone> edge_known{};
+  std::optional<Point> latest{};      // the newest release, if it was tried
+  std::vector<Point> form_changes{};  // where the crash begins to end in another way
   STORED(status, confidence, culprits, last_good, first_bad, last_bad, first_fixed, still_in_latest,
          candidates, moved, rises, excluded_rate, never_tried, posterior, pins, commits, guilty_commit,
          alternative, confirmed, edge_known, latest, form_changes)

@@ -50,7 +50,7 @@ struct Settings {
   bool pre_releases = false;
   ReduceSettings reduce{};
   VerifySettings verify{};
-bool strict = false;  // of a `run`: anything but a pass fails it
+  bool strict = false;  // of a `run`: anything but a pass fails it
   STORED(mode, trials, until_hit, confidence, min_rate, exclude_rate, budget_trials, budget_seconds, window,
          commits, amplify, trace, share_gpus, jobs, executor, slurm, cache, quick, auto_amplify, pre_releases,
          reduce, verify, strict)
@@ -92,9 +92,9 @@ struct EarlierRun {
 
 // What ties the runs of one `diagnose` together. The first, of Mode::diagnose, catches the crash.
 struct Diagnosis {
-  std::string run{};  // the first run's id; empty outside a diagnosis
-  std::vector<std::string> skipped{};  // "explain", "reduce"
-  bool only_bisect = false;  // it is a `bisect` that was given no ends
+  std::string run{};                      // the first run's id; empty outside a diagnosis
+  std::vector<std::string> skipped{};     // "explain", "reduce"
+  bool only_bisect = false;               // it is a `bisect` that was given no ends
   std::optional<Conditions> amplifier{};  // under which the crash was caught, if it took one
   STORED(run, skipped, only_bisect, amplifier)
 };
@@ -116,7 +116,7 @@ struct Plan {
   std::vector<Note> notes{};  // what the user should know about how the plan was made
   EarlierRun earlier{};
   Point fixed{};  // with --window: a newer release that the user named as good
-Diagnosis diagnosis{};
+  Diagnosis diagnosis{};
   STORED(id, created, tool_version, command_line, recipe, settings, axes, points, good, bad, workload_hashes,
          machine, checkout, notes, earlier, fixed, diagnosis)
 };

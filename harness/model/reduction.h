@@ -13,7 +13,7 @@ namespace crashbisect::inline model {
 inline constexpr const char* seconds_limit = "seconds";
 
 struct ReduceSettings {
-  std::string output{};  // an absolute path
+  std::string output{};        // an absolute path
   std::string typed_output{};  // the same, as reports name it
   bool isolate = true;
   // The script's name in the job's folder. Empty for pytest, whose tests are reduced instead.

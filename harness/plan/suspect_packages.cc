@@ -1,10 +1,11 @@
 #include "plan/suspect_packages.h"
 
-#include "base/text.h"
-#include "packaging/version.h"
 #include <algorithm>
 #include <set>
 #include <utility>
+
+#include "base/text.h"
+#include "packaging/version.h"
 
 namespace crashbisect::plan {
 namespace {
@@ -24,7 +25,8 @@ std::vector<std::string> files_in_stacks(const std::vector<Event>& events) {
   }
   for (const Event& event : events) {
     for (const Thread& thread : event.threads) {
-      if (event.kind == Outcome::hang) std::ranges::transform(thread.native_frames, std::back_inserter(files), &NativeFrame::module);
+      if (event.kind == Outcome::hang)
+        std::ranges::transform(thread.native_frames, std::back_inserter(files), &NativeFrame::module);
       std::ranges::transform(thread.python_frames, std::back_inserter(files), &PythonFrame::file);
     }
   }
@@ -41,7 +43,9 @@ std::vector<std::string> owners_of(const std::vector<std::string>& files, const 
   std::vector<std::string> owners;
   for (const std::string& file : files) {
     const size_t site = file.rfind("-packages/");
-    if (site != std::string::npos && folders.insert(file.substr(0, file.find('/', file.find('/', site) + 1))).second) add_once(owners, owner_of(file));
+    if (site != std::string::npos &&
+        folders.insert(file.substr(0, file.find('/', file.find('/', site) + 1))).second)
+      add_once(owners, owner_of(file));
   }
   return owners;
 }
@@ -50,50 +54,66 @@ std::vector<std::string> owners_of(const std::vector<std::string>& files, const 
 std::vector<std::string> with_dependencies(std::vector<std::string> names, const env::Inventory& installed) {
   for (size_t i = 0; i < names.size(); ++i) {
     const env::Distribution* package = installed.find(names[i]);
-    for (const std::string& requirement : package != nullptr ? package->requirements : std::vector<std::string>{}) {
-      if (!contains(requirement, "extra") && installed.find(requirement_name(requirement)) != nullptr) add_once(names, requirement_name(requirement));
+    for (const std::string& requirement :
+         package != nullptr ? package->requirements : std::vector<std::string>{}) {
+      if (!contains(requirement, "extra") && installed.find(requirement_name(requirement)) != nullptr)
+        add_once(names, requirement_name(requirement));
     }
   }
   return names;
 }
 
-// One's name begins with the other's, one of them mentions the other, and they have one version up to the patch.
+// One's name begins with the other's, one of them mentions the other, and they have one version up to the
+// patch.
 bool released_together(const env::Distribution& a, const env::Distribution& b) {
   const auto mentions = [](const env::Distribution& one, const env::Distribution& other) {
-    return std::ranges::any_of(one.requirements, [&](const std::string& line) { return requirement_name(line) == other.name; });
+    return std::ranges::any_of(one.requirements,
+                               [&](const std::string& line) { return requirement_name(line) == other.name; });
   };
-  const auto series = [](const std::string& version) { return version.substr(0, version.find('.', version.find('.') + 1)); };
-  return a.name != b.name && (a.name.starts_with(b.name) || b.name.starts_with(a.name)) && series(a.version) == series(b.version) && (mentions(a, b) || mentions(b, a));
+  const auto series = [](const std::string& version) {
+    return version.substr(0, version.find('.', version.find('.') + 1));
+  };
+  return a.name != b.name && (a.name.starts_with(b.name) || b.name.starts_with(a.name)) &&
+         series(a.version) == series(b.version) && (mentions(a, b) || mentions(b, a));
 }
 
 bool happens_in_import(const Event& event) {
-  return std::ranges::any_of(event.python_frames, [](const PythonFrame& frame) { return contains(frame.file, "importlib._bootstrap"); });
+  return std::ranges::any_of(event.python_frames, [](const PythonFrame& frame) {
+    return contains(frame.file, "importlib._bootstrap");
+  });
 }
 
 }  // namespace
 
-std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed, const std::string& python, const OwnerOf& owner_of) {
+std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed,
+                                                  const std::string& python, const OwnerOf& owner_of) {
   std::vector<std::string> involved = owners_of(files_in_stacks(traces.events), owner_of);
   // Libraries that were loaded earlier clash with a new one without being on the stack.
   if (std::ranges::any_of(traces.events, happens_in_import)) {
     for (const std::string& owner : owners_of(traces.libraries, owner_of)) add_once(involved, owner);
   }
-  const std::vector<std::string> needed_by_first = with_dependencies({involved.begin(), involved.begin() + !involved.empty()}, installed);
+  const std::vector<std::string> needed_by_first =
+      with_dependencies({involved.begin(), involved.begin() + !involved.empty()}, installed);
   // A corrupted heap may leave no package on the stack. Then any that brought native code is a suspect.
   const bool interpreter_alone = involved.empty();
-  std::vector<std::string> names = with_dependencies(interpreter_alone ? owners_of(traces.libraries, owner_of) : involved, installed);
+  std::vector<std::string> names =
+      with_dependencies(interpreter_alone ? owners_of(traces.libraries, owner_of) : involved, installed);
 
   std::vector<SuspectPackage> suspects;
   std::set<std::string> following;
   for (const std::string& name : names) {
     const env::Distribution* package = installed.find(name);
     // What came from a folder or a URL has no releases to search.
-    if (package == nullptr || !package->origin.empty() || following.contains(name) || suspects.size() + 1 == most_suspect_packages) continue;
+    if (package == nullptr || !package->origin.empty() || following.contains(name) ||
+        suspects.size() + 1 == most_suspect_packages)
+      continue;
     SuspectPackage suspect{AxisId(name), package->version};
-    suspect.independent = std::ranges::count(involved, name) > 0 && std::ranges::count(needed_by_first, name) == 0 &&
+    suspect.independent = std::ranges::count(involved, name) > 0 &&
+                          std::ranges::count(needed_by_first, name) == 0 &&
                           std::ranges::count(with_dependencies({name}, installed), involved.front()) == 0;
     for (const env::Distribution& other : installed.distributions) {
-      if (released_together(*package, other) && following.insert(other.name).second) suspect.followers.push_back(other.name);
+      if (released_together(*package, other) && following.insert(other.name).second)
+        suspect.followers.push_back(other.name);
     }
     suspects.push_back(std::move(suspect));
   }

@@ -1,11 +1,12 @@
 // Which packages a crash points at, in the order worth searching them.
 #pragma once
 
+#include <functional>
+#include <string>
+#include <vector>
+
 #include "env/probe.h"
 #include "model/summary.h"
-#include <vector>
-#include <string>
-#include <functional>
 
 namespace crashbisect::plan {
 
@@ -19,7 +20,7 @@ struct SuspectPackage {
 
 // What a crash shows of where it happened.
 struct CrashTraces {
-  std::vector<Event> events{};  // the commonest first
+  std::vector<Event> events{};           // the commonest first
   std::vector<std::string> libraries{};  // loaded into the process
 };
 
@@ -27,6 +28,7 @@ struct CrashTraces {
 using OwnerOf = std::function<std::string(const std::string& file)>;
 
 // The owners of the native frames, then of the Python frames, then what they depend on, then Python itself.
-std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed, const std::string& python, const OwnerOf& owner_of);
+std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed,
+                                                  const std::string& python, const OwnerOf& owner_of);
 
 }  // namespace crashbisect::plan

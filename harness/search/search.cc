@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "base/error.h"
-#include "search/policy/strategies.h"
 #include "search/model/constants.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 void check_question(const Question& question, const Tallies& tallies) {
   invariant(question.confidence > 0 && question.confidence < 1, "the confidence is between 0 and 1");

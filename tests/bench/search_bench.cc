@@ -6,9 +6,6 @@
 namespace crashbisect::search {
 namespace {
 
-
-
-
 // Arguments: points, slots, and trials. The trials are spread over 40 points.
 void one_assessment(benchmark::State& state) {
   const auto size = static_cast<int>(state.range(0));

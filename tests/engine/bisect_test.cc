@@ -208,32 +208,35 @@ TEST(Bisect, AFailureOfOurOwnIsNoVerdict) {
 }
 
 TEST(Bisect, AWrappedJobThatSitsIdleHangsOnlyIfAnotherReleasePassesMuchSooner) {
-const auto answer_with = [](const Observation& good, const Observation& bad) {
-Bench bench;
-bench.plan.recipe.workload = {.command = {"true"}, .wrapped = true};
-bench.plan.recipe.environment.pip = {"lib"};
-bench.installer.root = bench.results.path();
-write_file(bench.results.path() / "bin/python", "#!/bin/sh\necho {}\n");
-fs::permissions(bench.results.path() / "bin/python", fs::perms::owner_all);
-bench.plan.settings.exclude_rate = 0.05;
-return bench.run([&](int minor, const Launch& launch) {
-const Observation& seen = minor >= 9 ? bad : good;
-return launch.idle > 0 && seen.seconds > launch.idle ? Observation{.ending = Ending::stalled, .seconds = launch.idle, .idle = true} : seen;
-});
-};
-const Summary hang = answer_with(passing(), passing(1e9));
-EXPECT_EQ(hang.answer->first_bad, lib_at(9));
-EXPECT_EQ(hang.signatures.at(0).event.kind, Outcome::hang);
-const Summary waiting = answer_with(passing(90), segfault_in("bug", 90));
-EXPECT_EQ(waiting.answer->first_bad, lib_at(9));
-EXPECT_EQ(waiting.signatures.size(), 1U);
+  const auto answer_with = [](const Observation& good, const Observation& bad) {
+    Bench bench;
+    bench.plan.recipe.workload = {.command = {"true"}, .wrapped = true};
+    bench.plan.recipe.environment.pip = {"lib"};
+    bench.installer.root = bench.results.path();
+    write_file(bench.results.path() / "bin/python", "#!/bin/sh\necho {}\n");
+    fs::permissions(bench.results.path() / "bin/python", fs::perms::owner_all);
+    bench.plan.settings.exclude_rate = 0.05;
+    return bench.run([&](int minor, const Launch& launch) {
+      const Observation& seen = minor >= 9 ? bad : good;
+      return launch.idle > 0 && seen.seconds > launch.idle
+                 ? Observation{.ending = Ending::stalled, .seconds = launch.idle, .idle = true}
+                 : seen;
+    });
+  };
+  const Summary hang = answer_with(passing(), passing(1e9));
+  EXPECT_EQ(hang.answer->first_bad, lib_at(9));
+  EXPECT_EQ(hang.signatures.at(0).event.kind, Outcome::hang);
+  const Summary waiting = answer_with(passing(90), segfault_in("bug", 90));
+  EXPECT_EQ(waiting.answer->first_bad, lib_at(9));
+  EXPECT_EQ(waiting.signatures.size(), 1U);
 }
 
 TEST(Bisect, ACrashNearTheSurviveLimitIsWarnedOf) {
-Bench bench;
-bench.plan.recipe.workload.survive = 2;
-const Summary summary = bench.run([](int minor, const Launch&) { return minor >= 9 ? segfault_in("bug", 1.8) : passing(2); });
-EXPECT_THAT(kinds_of(summary.notes), Contains(NoteKind::hit_near_survive_limit));
+  Bench bench;
+  bench.plan.recipe.workload.survive = 2;
+  const Summary summary =
+      bench.run([](int minor, const Launch&) { return minor >= 9 ? segfault_in("bug", 1.8) : passing(2); });
+  EXPECT_THAT(kinds_of(summary.notes), Contains(NoteKind::hit_near_survive_limit));
 }
 
 }  // namespace

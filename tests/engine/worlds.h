@@ -84,7 +84,8 @@ inline WorldScore score_world(const World& world, unsigned searches) {
                                    describe(answer.first_bad.value_or(Point{})), join(answer.pins, "; "));
     for (const Cell& cell : summary.cells)
       score.first_miss += fmt::format(" {}:{}/{}", cell.point.at("lib"), cell.hits, cell.trials);
-    for (const Note& note : summary.notes) score.first_miss += " " + name_of_value(note.kind) + "(" + join(note.values, ", ") + ")";
+    for (const Note& note : summary.notes)
+      score.first_miss += " " + name_of_value(note.kind) + "(" + join(note.values, ", ") + ")";
   }
   return score;
 }
@@ -95,9 +96,9 @@ inline Observation bug_at(Bench& bench, double rate) {
 // A corrupted heap ends in many ways, the commonest in 3 hits of 10.
 inline Observation race_at(Bench& bench, double rate) {
   if (!bench.chance(rate)) return passing();
-Observation seen = segfault_in("f" + std::to_string(std::geometric_distribution(0.3)(bench.random)));
-seen.threads.resize(2);
-return seen;
+  Observation seen = segfault_in("f" + std::to_string(std::geometric_distribution(0.3)(bench.random)));
+  seen.threads.resize(2);
+  return seen;
 }
 inline double from(int start, int minor, double rate) { return minor >= start ? rate : 0; }
 inline double rising(int minor, int start, double first, int later, double then) {

@@ -55,7 +55,7 @@ class ScriptedInstaller : public env::Installer {
     return all;
   }();
   std::string root = "/env";
-std::set<std::string> refused;  // these three hold versions
+  std::set<std::string> refused;  // these three hold versions
   std::set<std::string> failing;
   std::set<std::string> slow;
   std::atomic<bool> damaged = false;  // the next environment that is checked was written to

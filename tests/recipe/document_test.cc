@@ -89,7 +89,8 @@ TEST_F(FullRecipe, GivesTheEnvironment) {
   EXPECT_EQ(spec.sources.channels, Texts{"conda-forge"});
   EXPECT_EQ(spec.sources.index, "http://127.0.0.1:1/simple");
   EXPECT_EQ(spec.sources.extra_indexes, Texts{"http://127.0.0.1:2/simple"});
-  EXPECT_EQ(spec.sources.package_indexes, (std::map<std::string, std::string>{{"torch", "http://127.0.0.1:3/cu121"}}));
+  EXPECT_EQ(spec.sources.package_indexes,
+            (std::map<std::string, std::string>{{"torch", "http://127.0.0.1:3/cu121"}}));
   EXPECT_EQ(spec.sources.find_links, Texts{at("data")});
   EXPECT_TRUE(spec.sources.no_index);
 }

@@ -21,11 +21,11 @@ RunRecord reduced_record() {
 
 TEST(ReducedScript, ReplacesTheWorkloadAndKeepsTheOriginal) {
   const RunRecord record = with_reduced_script(with_reduced_script(reduced_record()));
-  EXPECT_EQ(record.files, (std::map<std::string, std::string>{
-                              {"reduced.py", "crash()\n"},
-                              {"data.csv", "1\n"},
-                              {"original/repro.py", matrix_record().files["repro.py"]},
-                              {"original/util.py", "x = 1\n"}}));
+  EXPECT_EQ(record.files,
+            (std::map<std::string, std::string>{{"reduced.py", "crash()\n"},
+                                                {"data.csv", "1\n"},
+                                                {"original/repro.py", matrix_record().files["repro.py"]},
+                                                {"original/util.py", "x = 1\n"}}));
   EXPECT_EQ(saved_script_name(record), "reduced.py");
   EXPECT_TRUE(record.plan.recipe.workload.args.empty());
 }

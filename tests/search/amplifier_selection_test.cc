@@ -1,10 +1,12 @@
-#include <random>
 #include "search/policy/amplifier_selection.h"
-#include <vector>
-#include <utility>
-#include <cmath>
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+#include <utility>
+#include <vector>
 
 namespace crashbisect::search {
 namespace {
@@ -15,14 +17,16 @@ struct Setting {
 };
 
 // The winner, and the trials that it took.
-std::pair<int, int> choose(const std::vector<Setting>& settings, const SelectionGoal& goal, unsigned seed, int slots = 2) {
+std::pair<int, int> choose(const std::vector<Setting>& settings, const SelectionGoal& goal, unsigned seed,
+                           int slots = 2) {
   std::mt19937 random(seed);
   std::vector<AmplifierTrials> counts(settings.size());
   for (int trials = 0; trials < 5000; trials += slots) {
     const AmplifierSelection selection = select_amplifier(counts, goal, slots);
     if (selection.settled) return {selection.winner, trials};
     for (const int i : selection.next) {
-      ++(std::bernoulli_distribution(settings[i].rate)(random) ? counts[i].count.hits : counts[i].count.misses);
+      ++(std::bernoulli_distribution(settings[i].rate)(random) ? counts[i].count.hits
+                                                               : counts[i].count.misses);
       counts[i].seconds += settings[i].seconds;
     }
   }

@@ -66,8 +66,6 @@ TEST(Calibration, TrialsThatOverlapABuildDontMakeABadPointGood) {
   EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.01));
 }
 
-
-
 TEST(Calibration, ADoublingIsARiseWithoutALastGood) {
   const Batch batch = simulate_many(
       1000,

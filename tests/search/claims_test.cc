@@ -1,8 +1,11 @@
 #include "search/answer/claims.h"
-#include "search/model/constants.h"
-#include <cmath>
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
@@ -11,7 +14,8 @@ TEST(Claims, TheErrorsOfAllCandidatesAddUpToLessThanIsAllowed) {
   for (const int points : {1, 2}) {
     double error = 0;
     for (int steps_back = 0; steps_back < 40; ++steps_back)
-      error += points * std::pow(1 - safe_rate, clean_trials_needed(safe_rate, 0.99, points, steps_back) - trials_to_become_candidate);
+      error += points * std::pow(1 - safe_rate, clean_trials_needed(safe_rate, 0.99, points, steps_back) -
+                                                    trials_to_become_candidate);
     EXPECT_LE(error, 0.01);
   }
   EXPECT_EQ(clean_trials_needed(safe_rate, 0.99, 1, 0), 100);

@@ -115,7 +115,6 @@ World box_world(int dimensions, int size, std::function<Behaviour(const Position
   return {{std::vector<Dimension>(dimensions, {size, 0, size - 1})}, std::move(at)};
 }
 
-
 Batch simulate_many(int searches, const std::function<World(int)>& world,
                     const std::function<bool(int, const Simulated&)>& is_right) {
   Batch batch{std::max(1, searches / thinning)};

@@ -42,7 +42,6 @@ World line_world(int size, std::function<Behaviour(int)> at);
 // Several dimensions of one size, each from its first index to its last.
 World box_world(int dimensions, int size, std::function<Behaviour(const Position&)> at);
 
-
 struct Batch {
   int searches = 0;
   int wrong = 0;

@@ -42,17 +42,22 @@ TEST_F(Matrix, AsksForNoMoreThanTheBudgetAllows) {
 }
 
 TEST_F(Matrix, AmplifyChoosesAtAPointThatHitsAndRunsEveryPointThatWay) {
-plan.settings.amplify = true;
-const Conclusion conclusion = play(run_matrix, [](const TrialSpec& spec) { return minor_of(spec) == 0 && spec.conditions.delays == "malloc" ? segfault_in("bug") : passing(); });
-EXPECT_EQ(conclusion.conditions.delays, "malloc");
-EXPECT_GE(history.find({lib_at(1), conclusion.conditions})->counted.size(), 3U);
+  plan.settings.amplify = true;
+  const Conclusion conclusion = play(run_matrix, [](const TrialSpec& spec) {
+    return minor_of(spec) == 0 && spec.conditions.delays == "malloc" ? segfault_in("bug") : passing();
+  });
+  EXPECT_EQ(conclusion.conditions.delays, "malloc");
+  EXPECT_GE(history.find({lib_at(1), conclusion.conditions})->counted.size(), 3U);
 }
 
 TEST_F(Matrix, PreloadedTrialsAreComparedWithPlainOnes) {
-plan.settings.trials = 20;
-plan.recipe.workload.preload = {"jax"};
-const Conclusion conclusion = play(run_matrix, [](const TrialSpec& spec) { return spec.conditions.preloaded ? passing() : segfault_in("bug"); });
-EXPECT_THAT(kinds_of(conclusion.notes), testing::ElementsAre(NoteKind::preload_compared, NoteKind::preload_changes_rate));
+  plan.settings.trials = 20;
+  plan.recipe.workload.preload = {"jax"};
+  const Conclusion conclusion = play(run_matrix, [](const TrialSpec& spec) {
+    return spec.conditions.preloaded ? passing() : segfault_in("bug");
+  });
+  EXPECT_THAT(kinds_of(conclusion.notes),
+              testing::ElementsAre(NoteKind::preload_compared, NoteKind::preload_changes_rate));
 }
 
 }  // namespace

@@ -26,7 +26,9 @@ TEST(Isolation, ATrialReachesItsOwnServerButNotOneOutside) {
   getsockname(server.get(), reinterpret_cast<sockaddr*>(&address), &size);
   const Launch request = python_trial(
       "import socket\n"
-      "print(socket.socket().connect_ex(('127.0.0.1', " + std::to_string(ntohs(address.sin_port)) + ")) == 0)\n"
+      "print(socket.socket().connect_ex(('127.0.0.1', " +
+      std::to_string(ntohs(address.sin_port)) +
+      ")) == 0)\n"
       "own = socket.create_server(('127.0.0.1', 0))\n"
       "print(socket.socket().connect_ex(own.getsockname()) == 0)\n");
   EXPECT_EQ(observe(request).output, "True\nTrue\n");
@@ -47,10 +49,11 @@ TEST(Isolation, WhatATrialWritesIsThrownAway) {
 }
 
 TEST(Isolation, ATrialsOwnFolderTakesWritesAndTheSystemsAreReadOnly) {
-  const Observation seen = observe(isolated(python_trial(
-      "import os\n"
-      "open('file', 'w').close()\n"
-      "print([bool(os.statvfs(path).f_flag & os.ST_RDONLY) for path in ('.', '/', '/usr', '/proc/sys')])\n")));
+  const Observation seen =
+      observe(isolated(python_trial("import os\n"
+                                    "open('file', 'w').close()\n"
+                                    "print([bool(os.statvfs(path).f_flag & os.ST_RDONLY) for path in ('.', "
+                                    "'/', '/usr', '/proc/sys')])\n")));
   EXPECT_EQ(seen.output + seen.errors, "[False, True, True, True]\n");
 }
 

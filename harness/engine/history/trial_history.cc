@@ -1,10 +1,10 @@
 #include "engine/history/trial_history.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "crash/judge.h"
 #include "crash/target.h"
-#include <utility>
 
 namespace crashbisect::engine {
 
@@ -32,7 +32,7 @@ PointHistory& TrialHistory::entry_for(const TrialSpec& spec) {
 
 std::int64_t TrialHistory::launch(const TrialSpec& spec) {
   PointHistory& entry = entry_for(spec);
-entry.pending[entry.last_launch = ++last_id_];
+  entry.pending[entry.last_launch = ++last_id_];
   return last_id_;
 }
 
@@ -43,19 +43,33 @@ void TrialHistory::forget(const TrialSpec& spec, std::int64_t id) {
 }
 
 int TrialHistory::class_for(const TrialRecord& trial, Event event) {
-const Observation& seen = trial.observation;
-const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
-const bool expected = ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
-const bool succeeded = ran && (seen.ending == Ending::survived || (seen.ending == Ending::exited && seen.exit_code == 0 && !seen.hides_failure()));
-const auto [known, added] = class_index_.try_emplace({event.kind, ran ? event.signature : event.message, expected, trial.fell_back, trial.tentative, succeeded, seen.skipped_tests}, static_cast<int>(classes_.size()));
-if (!added) return known->second;
-OutcomeClass outcome_class{.expected = expected, .fell_back = trial.fell_back, .tentative = trial.tentative, .example = seen.id, .index = known->second, .job_succeeded = succeeded, .threads = event.threads.size(), .skipped_tests = seen.skipped_tests};
-for (const Thread& thread : std::exchange(event.threads, {})) {
-std::ranges::copy_if(thread.python_frames, std::back_inserter(outcome_class.tests), [](const PythonFrame& frame) { return frame.function.starts_with("test"); });
-}
-outcome_class.event = std::move(event);
-classes_.push_back(std::move(outcome_class));
-return known->second;
+  const Observation& seen = trial.observation;
+  const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
+  const bool expected =
+      ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
+  const bool succeeded =
+      ran && (seen.ending == Ending::survived ||
+              (seen.ending == Ending::exited && seen.exit_code == 0 && !seen.hides_failure()));
+  const auto [known, added] =
+      class_index_.try_emplace({event.kind, ran ? event.signature : event.message, expected, trial.fell_back,
+                                trial.tentative, succeeded, seen.skipped_tests},
+                               static_cast<int>(classes_.size()));
+  if (!added) return known->second;
+  OutcomeClass outcome_class{.expected = expected,
+                             .fell_back = trial.fell_back,
+                             .tentative = trial.tentative,
+                             .example = seen.id,
+                             .index = known->second,
+                             .job_succeeded = succeeded,
+                             .threads = event.threads.size(),
+                             .skipped_tests = seen.skipped_tests};
+  for (const Thread& thread : std::exchange(event.threads, {})) {
+    std::ranges::copy_if(thread.python_frames, std::back_inserter(outcome_class.tests),
+                         [](const PythonFrame& frame) { return frame.function.starts_with("test"); });
+  }
+  outcome_class.event = std::move(event);
+  classes_.push_back(std::move(outcome_class));
+  return known->second;
 }
 
 void TrialHistory::record(const TrialRecord& trial, Event event) {
@@ -63,22 +77,24 @@ void TrialHistory::record(const TrialRecord& trial, Event event) {
   PointHistory& entry = entry_for(trial.spec);
   last_id_ = std::max(last_id_, seen.id);
   entry.last_launch = std::max(entry.last_launch, seen.id);
-++finished_;
+  ++finished_;
   if (seen.explanation) explanations.emplace_back(trial.spec, *seen.explanation);
   if (seen.seconds > 0) ++timed_;
   seconds_ += seen.seconds;
-  
+
   if (event.kind == Outcome::hang) {
-entry.overruns += trial.tentative;
-if (!trial.tentative) confirmed_hangs_.insert(event.signature);
-// A job that is blocked just as one that had all its time was needs no second wait.
-if (!trial.tentative || (seen.idle && confirmed_hangs_.contains(event.signature))) entry.hang_confirmed = true;
-}
+    entry.overruns += trial.tentative;
+    if (!trial.tentative) confirmed_hangs_.insert(event.signature);
+    // A job that is blocked just as one that had all its time was needs no second wait.
+    if (!trial.tentative || (seen.idle && confirmed_hangs_.contains(event.signature)))
+      entry.hang_confirmed = true;
+  }
 
   const int outcome_class = class_for(trial, std::move(event));
   if (classes_[outcome_class].job_succeeded) slowest_pass_ = std::max(slowest_pass_, seen.seconds);
-if (!seen.node.empty()) ++entry.classes[outcome_class].nodes[seen.node];
-  entry.pending[seen.id] = CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded, seen.id};
+  if (!seen.node.empty()) ++entry.classes[outcome_class].nodes[seen.node];
+  entry.pending[seen.id] =
+      CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded, seen.id};
   count_prefix(entry);
 }
 

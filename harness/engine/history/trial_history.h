@@ -4,13 +4,13 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <vector>
 
 #include "model/lookup.h"
 #include "model/summary.h"
 #include "model/trial.h"
-#include <set>
 
 namespace crashbisect::engine {
 
@@ -20,19 +20,19 @@ struct OutcomeClass {
   bool expected = false;  // it meets the recipe's `expect`
   bool fell_back = false;
   bool tentative = false;
-  std::int64_t example = 0;  // the first trial that ended so
-int index = 0;  // among the history's classes
-bool job_succeeded = false;  // it exited 0 or lasted its time, even if a child crashed
-size_t threads = 0;
-std::vector<std::string> skipped_tests{};  // as in Observation
-std::vector<PythonFrame> tests{};  // the test functions on any thread's stack
+  std::int64_t example = 0;    // the first trial that ended so
+  int index = 0;               // among the history's classes
+  bool job_succeeded = false;  // it exited 0 or lasted its time, even if a child crashed
+  size_t threads = 0;
+  std::vector<std::string> skipped_tests{};  // as in Observation
+  std::vector<PythonFrame> tests{};          // the test functions on any thread's stack
 };
 
 struct CountedTrial {
   int outcome_class = 0;
   float seconds = 0;
   bool crowded = false;
-std::int64_t id = 0;
+  std::int64_t id = 0;
 };
 
 struct ClassCount {
@@ -50,8 +50,8 @@ struct PointHistory {
   std::map<int, ClassCount> classes{};
   double seconds = 0;
   bool hang_confirmed = false;  // a trial hung here although it had all the time it could be given
-  int overruns = 0;  // how many trials ran into a tentative limit
-std::int64_t last_launch = 0;
+  int overruns = 0;             // how many trials ran into a tentative limit
+  std::int64_t last_launch = 0;
 };
 
 class TrialHistory {
@@ -64,7 +64,7 @@ class TrialHistory {
   [[nodiscard]] const std::vector<OutcomeClass>& classes() const { return classes_; }
   [[nodiscard]] int finished() const { return finished_; }
   [[nodiscard]] std::int64_t last_launch() const { return last_id_; }
-[[nodiscard]] double slowest_pass() const { return slowest_pass_; }
+  [[nodiscard]] double slowest_pass() const { return slowest_pass_; }
   [[nodiscard]] std::optional<double> mean_seconds() const;
 
   // Returns the new trial's id.
@@ -89,8 +89,9 @@ class TrialHistory {
   std::deque<PointHistory> entries_;
   std::map<TrialSpec, size_t> entry_index_;
   std::vector<OutcomeClass> classes_;
-  std::map<std::tuple<Outcome, std::string, bool, bool, bool, bool, std::vector<std::string>>, int> class_index_;
-std::set<std::string> confirmed_hangs_;  // signatures
+  std::map<std::tuple<Outcome, std::string, bool, bool, bool, bool, std::vector<std::string>>, int>
+      class_index_;
+  std::set<std::string> confirmed_hangs_;  // signatures
   std::int64_t last_id_ = 0;
   int finished_ = 0;
   int timed_ = 0;

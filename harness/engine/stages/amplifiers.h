@@ -1,10 +1,11 @@
 // The settings that may make a crash more frequent, and the choice among them.
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "engine/stages/stage.h"
 #include "search/policy/amplifier_selection.h"
-#include <string>
-#include <optional>
 
 namespace crashbisect::engine {
 
@@ -13,15 +14,19 @@ bool may_widen(const Plan& plan);
 
 // The settings with the most hits per second at `point`: the user's own if none is better. Nothing while the
 // conclusion asks for more trials. Without `amplify`, only preloading is compared with the user's own.
-std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const TargetRule& rule, const search::SelectionGoal& goal, bool amplify, Conclusion& conclusion);
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point,
+                                           const TargetRule& rule, const search::SelectionGoal& goal,
+                                           bool amplify, Conclusion& conclusion);
 
-// The plan's conditions, preloaded if it asks for that and the point allows it. Notes the reason if it doesn't.
+// The plan's conditions, preloaded if it asks for that and the point allows it. Notes the reason if it
+// doesn't.
 Conditions preloaded_if_possible(const StageInput& input, const Point& point, Conclusion& conclusion);
 
 // "delays after free", "preloading".
 std::string amplifier_name(const Conditions& conditions);
 
 // A search needs a good setting soon, not the best one.
-inline constexpr search::SelectionGoal goal_for_a_search{.tolerance = 2, .trials_each = 24, .hits_that_settle = 10};
+inline constexpr search::SelectionGoal goal_for_a_search{
+    .tolerance = 2, .trials_each = 24, .hits_that_settle = 10};
 
 }  // namespace crashbisect::engine

@@ -1,14 +1,16 @@
 // A search under an amplifier. Its trials steer, and count as hits once the same bug has shown without it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "engine/stages/amplifiers.h"
 #include "engine/stages/check.h"
 #include "engine/stages/steps.h"
 #include "search/model/constants.h"
-#include <algorithm>
-#include <vector>
-#include <string>
-#include <optional>
-#include <utility>
-#include <fmt/core.h>
 
 namespace crashbisect::engine {
 namespace {
@@ -23,7 +25,8 @@ bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
   for (const PointHistory& entry : input.history.entries()) {
     if (!entry.spec.conditions.delays.empty()) return true;
     const PointCount count = count_trials(input.history, entry, matching);
-    if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == rule.bad)) at_bad_points += {count.hits(), count.clean};
+    if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == rule.bad))
+      at_bad_points += {count.hits(), count.clean};
   }
   const bool one_thread = std::ranges::any_of(input.history.classes(), [&](const OutcomeClass& one) {
     return matching.matches[one.index] == Match::target && one.threads == 1;
@@ -37,7 +40,8 @@ std::string hits_of(const StageInput& input, const TrialSpec& spec, const Matchi
 }
 
 // A point that hits as the user runs it, although the amplified search takes it for good.
-std::optional<Point> hidden_by_amplifier(const StageInput& input, const Conclusion& amplified, const Matching& matching) {
+std::optional<Point> hidden_by_amplifier(const StageInput& input, const Conclusion& amplified,
+                                         const Matching& matching) {
   std::vector<Point> points = amplified.safe;
   for (const std::optional<Point>& side : {amplified.answer->last_good, amplified.answer->first_fixed}) {
     if (side) points.push_back(*side);
@@ -54,10 +58,14 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   const Plan& plan = input.plan;
   const TargetRule any_conditions = target_rule_for(plan, plan.bad, std::nullopt, std::nullopt);
   const std::optional<Conditions>& known = plan.diagnosis.amplifier;
-const bool rare = !known && plan.settings.auto_amplify && !plan.settings.amplify && crash_proves_rare(input, any_conditions);
+  const bool rare = !known && plan.settings.auto_amplify && !plan.settings.amplify &&
+                    crash_proves_rare(input, any_conditions);
   if (!known && !plan.settings.amplify && !rare && plan.recipe.workload.preload.empty()) return false;
   if (rare) conclusion.announcements.push_back({NoteKind::crash_is_rare});
-  const std::optional<Conditions> winner = known ? known : choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_rare : goal_for_a_search, plan.settings.amplify || rare, conclusion);
+  const std::optional<Conditions> winner =
+      known ? known
+            : choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_rare : goal_for_a_search,
+                               plan.settings.amplify || rare, conclusion);
   const auto give_up = [&](const Note& why) {
     conclusion.notes.push_back(why);
     return false;
@@ -69,11 +77,12 @@ const bool rare = !known && plan.settings.auto_amplify && !plan.settings.amplify
   const auto [space, edge] = find_release_edge(input, *winner);
   const Matching matching = match_classes(input.history, edge.rule);
   Conclusion amplified = conclusion;
-try_the_latest_first(input, space, edge, amplified);
+  try_the_latest_first(input, space, edge, amplified);
   conclude(amplified, space, edge);
   Answer& answer = *amplified.answer;
   const std::optional<Point>& safe = clean_side(answer) ? clean_side(answer) : answer.first_fixed;
-  if (!edge.batch && (!has_edge(answer) || !safe)) return give_up(make_note(NoteKind::amplifier_shows_no_edge, name));
+  if (!edge.batch && (!has_edge(answer) || !safe))
+    return give_up(make_note(NoteKind::amplifier_shows_no_edge, name));
   if (const auto point = hidden_by_amplifier(input, amplified, matching))
     return give_up(make_note(NoteKind::amplifier_hides_crash, name, describe(telling_axes(plan, *point))));
   const PointCount at_end = count_trials_at(input.history, {plan.bad, *winner}, matching);
@@ -81,18 +90,24 @@ try_the_latest_first(input, space, edge, amplified);
   if (edge.notes.empty()) announce_edge(input, amplified);
 
   const TrialSpec bad_end{plan.bad, input.conditions()};
-  const Check original = check_point(input, Activity::checking_the_original_settings, bad_end, edge.rule, search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence));
+  const Check original =
+      check_point(input, Activity::checking_the_original_settings, bad_end, edge.rule,
+                  search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence));
   const bool crashes_otherwise = original.count.other_crashes >= search::crashes_that_need_attribution;
-  if (!original.hit() && (!original.batch || crashes_otherwise)) return give_up(make_note(NoteKind::amplifier_shows_other_crash, name));
+  if (!original.hit() && (!original.batch || crashes_otherwise))
+    return give_up(make_note(NoteKind::amplifier_shows_other_crash, name));
   amplified.want(original.batch);
   confirm_safe_side(input, amplified);
   if (!original.hit()) {
     // Nothing shows yet that this is the user's crash.
     if (has_edge(answer)) amplified.note(NoteKind::not_checked_unamplified);
-    answer = {.candidates = answer.first_bad ? std::vector{*answer.first_bad} : answer.candidates, .posterior = answer.posterior};
+    answer = {.candidates = answer.first_bad ? std::vector{*answer.first_bad} : answer.candidates,
+              .posterior = answer.posterior};
   } else if (has_edge(answer) && safe) {
-    amplified.note(NoteKind::amplified_counts, name, hits_of(input, {*bad_side(answer), *winner}, matching), hits_of(input, {*safe, *winner}, matching));
-    amplified.note(NoteKind::plain_counts, hits_of(input, bad_end, matching), hits_of(input, {*safe, input.conditions()}, matching));
+    amplified.note(NoteKind::amplified_counts, name, hits_of(input, {*bad_side(answer), *winner}, matching),
+                   hits_of(input, {*safe, *winner}, matching));
+    amplified.note(NoteKind::plain_counts, hits_of(input, bad_end, matching),
+                   hits_of(input, {*safe, input.conditions()}, matching));
   }
   conclusion = std::move(amplified);
   return true;

@@ -14,11 +14,10 @@ Conditions without_tracing(Conditions conditions) {
   return conditions;
 }
 
-
-
 void check_untraced(const StageInput& input, Conclusion& conclusion) {
   const Answer& answer = *conclusion.answer;
-  if (input.plan.settings.quick || !conclusion.conditions.traced || !has_edge(answer) || !bad_side(answer)) return;
+  if (input.plan.settings.quick || !conclusion.conditions.traced || !has_edge(answer) || !bad_side(answer))
+    return;
   // An untraced crash has no native frames to meet `expect` with.
   TargetRule rule = conclusion.rules.back();
   if (!input.plan.recipe.expect.frames.empty()) rule.kind = TargetRule::Kind::learnt;
@@ -39,19 +38,17 @@ void check_untraced(const StageInput& input, Conclusion& conclusion) {
   }
 }
 
-
-
 }  // namespace
 
 Conclusion bisect(const StageInput& input) {
-Conclusion conclusion;
-if (!search_amplified(input, conclusion)) search_releases(input, conclusion);
-for (const auto step : {check_dependencies, find_pins, trace_to_commits, check_untraced}) {
-if (conclusion.complete() || input.capacity.stopped) step(input, conclusion);
-}
-add_cautions(input, conclusion);
-conclusion.answer->moved = moved_across(input, *conclusion.answer);
-return conclusion;
+  Conclusion conclusion;
+  if (!search_amplified(input, conclusion)) search_releases(input, conclusion);
+  for (const auto step : {check_dependencies, find_pins, trace_to_commits, check_untraced}) {
+    if (conclusion.complete() || input.capacity.stopped) step(input, conclusion);
+  }
+  add_cautions(input, conclusion);
+  conclusion.answer->moved = moved_across(input, *conclusion.answer);
+  return conclusion;
 }
 
 }  // namespace crashbisect::engine

@@ -1,9 +1,10 @@
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+
 #include "base/text.h"
 #include "engine/stages/steps.h"
-#include <algorithm>
-#include <string>
-#include <set>
-#include <optional>
 
 namespace crashbisect::engine {
 namespace {
@@ -48,7 +49,9 @@ void note_other_hangs(const StageInput& input, const Matching& matching, Conclus
       const bool hung = outcome_at(entry, input.history.classes()[index], matching) == Outcome::hang;
       if (hung && matching.matches[index] == Match::other) hangs += count.trials;
     }
-    if (hangs > 0) conclusion.note(NoteKind::other_hang, describe(telling_axes(input.plan, entry.spec.point)), hangs, entry.counted.size());
+    if (hangs > 0)
+      conclusion.note(NoteKind::other_hang, describe(telling_axes(input.plan, entry.spec.point)), hangs,
+                      entry.counted.size());
   }
 }
 
@@ -61,8 +64,11 @@ void note_error_at_bad_end(const StageInput& input, const Matching& matching, Co
     const Event& event = input.history.classes()[index].event;
     const bool is_target = matching.matches[index] == Match::target;
     if (event.kind != Outcome::error || count.trials < 3 || (has_hit && !is_target)) continue;
-    const std::string key = event.exception.empty() ? "message=" + event.message : "exception=" + event.exception.substr(event.exception.rfind('.') + 1);
-    conclusion.note(is_target ? NoteKind::error_is_target : NoteKind::bad_end_raises, headline(event), shell_quote(key));
+    const std::string key = event.exception.empty()
+                                ? "message=" + event.message
+                                : "exception=" + event.exception.substr(event.exception.rfind('.') + 1);
+    conclusion.note(is_target ? NoteKind::error_is_target : NoteKind::bad_end_raises, headline(event),
+                    shell_quote(key));
     return conclusion.announcements.push_back(conclusion.notes.back());
   }
 }
@@ -70,8 +76,10 @@ void note_error_at_bad_end(const StageInput& input, const Matching& matching, Co
 void note_yanked_releases(const Plan& plan, Conclusion& conclusion) {
   const Answer& answer = *conclusion.answer;
   for (const Axis& axis : plan.axes) {
-    for (const std::optional<Point>& side : {answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed}) {
-      if (side && side->contains(axis.id) && std::ranges::count(axis.yanked, side->at(axis.id)) > 0) conclusion.note(NoteKind::yanked_release, axis.id, side->at(axis.id));
+    for (const std::optional<Point>& side :
+         {answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed}) {
+      if (side && side->contains(axis.id) && std::ranges::count(axis.yanked, side->at(axis.id)) > 0)
+        conclusion.note(NoteKind::yanked_release, axis.id, side->at(axis.id));
     }
   }
 }

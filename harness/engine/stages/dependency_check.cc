@@ -53,7 +53,8 @@ void check_dependencies(const StageInput& input, Conclusion& conclusion) {
   const TargetRule rule = conclusion.rules.back();
   const int enough =
       trials_to_tell_from(input, {*answer.first_bad, conclusion.conditions}, rule, plan.settings.confidence);
-  const Check check = check_point(input, Activity::holding_back_what_moved, {held, conclusion.conditions}, rule, enough);
+  const Check check =
+      check_point(input, Activity::holding_back_what_moved, {held, conclusion.conditions}, rule, enough);
   conclusion.want(check.batch);
   if (check.hit()) conclusion.note(NoteKind::hits_with_dependencies_held, join(names, ", "));
   if (!check.clean) return;

@@ -14,9 +14,9 @@ struct Edge {
   TargetRule rule{};
   std::set<search::Position> tried{};
   std::vector<search::Position> form_changes{};
-std::vector<Note> notes{};
-int steps_back = 0;  // how many points stayed clean for a while, and then hit
-bool stopped = false;  // the bad side no longer hits
+  std::vector<Note> notes{};
+  int steps_back = 0;    // how many points stayed clean for a while, and then hit
+  bool stopped = false;  // the bad side no longer hits
   std::optional<Alternative> alternative{};
 };
 
@@ -25,7 +25,8 @@ TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::option
                            const std::optional<Conditions>& conditions);
 
 // `earlier` is the rule of a search that this one deepens; what that learnt of other signatures still holds.
-Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions, const TargetRule& earlier = {});
+Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
+               const TargetRule& earlier = {});
 
 // Replaces the conclusion's answer with this edge's.
 void conclude(Conclusion& conclusion, const Space& space, const Edge& edge);

@@ -1,12 +1,14 @@
-#include "base/text.h"
-#include "engine/stages/check.h"
-#include "engine/stages/steps.h"
 #include <algorithm>
 #include <vector>
 
+#include "base/text.h"
+#include "engine/stages/check.h"
+#include "engine/stages/steps.h"
+
 namespace crashbisect::engine {
 
-void try_the_latest_first(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion) {
+void try_the_latest_first(const StageInput& input, const Space& space, const Edge& edge,
+                          Conclusion& conclusion) {
   // This is early advice, which the search then confirms or withdraws, so less certainty will do.
   constexpr double confidence = 0.95;
   constexpr int most_broken_releases = 3;
@@ -17,11 +19,15 @@ void try_the_latest_first(const StageInput& input, const Space& space, const Edg
   const int newest = dimensions[0].size - 1;
   const int enough = std::min(trials_to_tell_from(input, bad_end, edge.rule, confidence), 30);
   for (int index = newest; index > std::max(dimensions[0].bad, newest - most_broken_releases); --index) {
-    const Check check = check_point(input, Activity::checking_the_latest_release, {space.point_at({index}), bad_end.conditions}, edge.rule, enough);
+    const Check check = check_point(input, Activity::checking_the_latest_release,
+                                    {space.point_at({index}), bad_end.conditions}, edge.rule, enough);
     conclusion.want(check.batch);
     const Axis& axis = space.axis(0);
-    if (check.hit()) conclusion.announcements.push_back(make_note(NoteKind::latest_crashes_too, axis.id, axis.values[index]));
-    if (check.clean) conclusion.announcements.push_back(make_note(NoteKind::latest_seems_fine, axis.id, axis.values[index]));
+    if (check.hit())
+      conclusion.announcements.push_back(
+          make_note(NoteKind::latest_crashes_too, axis.id, axis.values[index]));
+    if (check.clean)
+      conclusion.announcements.push_back(make_note(NoteKind::latest_seems_fine, axis.id, axis.values[index]));
     if (check.batch || check.hit() || check.clean) return;
   }
 }

@@ -1,13 +1,15 @@
-// A pin is a promise about every release that it lets in, so trials must show the one that it installs to be safe.
+// A pin is a promise about every release that it lets in, so trials must show the one that it installs to be
+// safe.
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "engine/stages/check.h"
 #include "engine/stages/steps.h"
 #include "packaging/version.h"
 #include "search/answer/claims.h"
 #include "search/model/constants.h"
-#include <algorithm>
-#include <vector>
-#include <string>
-#include <optional>
 
 namespace crashbisect::engine {
 namespace {
@@ -48,16 +50,22 @@ class PinSearch {
 
   // For the first release with the fix.
   std::optional<std::string> above(const std::string& fixed) {
-    const LookupResult* listed = conclusion_.look_up(input_.history, {LookupKind::releases, package_.name(), {fixed, std::string(latest_value)}, at(fixed)});
+    const LookupResult* listed = conclusion_.look_up(
+        input_.history,
+        {LookupKind::releases, package_.name(), {fixed, std::string(latest_value)}, at(fixed)});
     if (listed == nullptr) return std::nullopt;
     std::vector<std::string> releases = listed->versions;
-    std::erase_if(releases, [&](const std::string& version) { return std::ranges::count(axis_.yanked, version) > 0; });
-    if (releases.empty() || !is_safe(releases[0], requirement(">=" + releases[0], releases[0]))) return std::nullopt;
+    std::erase_if(releases,
+                  [&](const std::string& version) { return std::ranges::count(axis_.yanked, version) > 0; });
+    if (releases.empty() || !is_safe(releases[0], requirement(">=" + releases[0], releases[0])))
+      return std::nullopt;
     conclusion_.added_axes.push_back({package_, releases});
     const std::optional<std::string> limit = upper_limit(releases);
     if (!limit) return std::nullopt;
-    if (*limit == "<=" + releases[0]) return requirement("==" + releases[0], releases[0]) + followers(releases[0], "==");
-    return requirement(">=" + releases[0] + (limit->empty() ? "" : "," + *limit), releases[0]) + followers(releases[0], ">=");
+    if (*limit == "<=" + releases[0])
+      return requirement("==" + releases[0], releases[0]) + followers(releases[0], "==");
+    return requirement(">=" + releases[0] + (limit->empty() ? "" : "," + *limit), releases[0]) +
+           followers(releases[0], ">=");
   }
 
  private:
@@ -86,7 +94,8 @@ class PinSearch {
 
   Check check(const std::string& version, Activity activity) {
     const int needed = search::clean_trials_needed(search::safe_rate, input_.plan.settings.confidence, 1, 0);
-    const Check result = check_point(input_, activity, {at(version), as_the_user_runs_it(input_, conclusion_.conditions)}, rule_, needed);
+    const Check result = check_point(
+        input_, activity, {at(version), as_the_user_runs_it(input_, conclusion_.conditions)}, rule_, needed);
     conclusion_.want(result.batch);
     return result;
   }
@@ -118,12 +127,14 @@ class PinSearch {
     settings.window = false;
     const Space space({{package_, releases}}, at(releases.front()), at(releases.back()), settings);
     Conclusion second;
-    settle_edge(input_, space, find_edge(input_, space, as_the_user_runs_it(input_, conclusion_.conditions), rule_), second);
+    settle_edge(input_, space,
+                find_edge(input_, space, as_the_user_runs_it(input_, conclusion_.conditions), rule_), second);
     conclusion_.want(second.batch);
     if (second.batch) return std::nullopt;
     const Answer& answer = *second.answer;
     if (!answer.confirmed) return "<=" + releases[0];
-    return answer.status == Status::found ? "<" + answer.first_bad->at(package_) : "<=" + answer.last_good->at(package_);
+    return answer.status == Status::found ? "<" + answer.first_bad->at(package_)
+                                          : "<=" + answer.last_good->at(package_);
   }
 
   const StageInput& input_;
@@ -153,7 +164,8 @@ void find_pins(const StageInput& input, Conclusion& conclusion) {
       const std::optional<Version> bad_version = Version::parse(bad.at(package));
       if (!safe_version || !bad_version || safe_version == bad_version) continue;
       PinSearch search(input, conclusion, package);
-      const auto pin = safe_version > bad_version ? search.above(safe.at(package)) : search.below(safe.at(package));
+      const auto pin =
+          safe_version > bad_version ? search.above(safe.at(package)) : search.below(safe.at(package));
       if (pin) answer.pins.push_back(*pin);
     }
   }

@@ -1,12 +1,13 @@
 // The first step of a bisect: the search among the plan's own points.
-#include "engine/stages/steps.h"
 #include <algorithm>
-#include <vector>
-#include <string>
-#include <set>
-#include <optional>
-#include <utility>
 #include <limits>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/stages/steps.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -14,7 +15,8 @@ namespace {
 bool has_hit_under(const StageInput& input, const Edge& edge) {
   const Matching matching = match_classes(input.history, edge.rule);
   return std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) {
-    return entry.spec.conditions == edge.rule.conditions && count_trials(input.history, entry, matching).hits() > 0;
+    return entry.spec.conditions == edge.rule.conditions &&
+           count_trials(input.history, entry, matching).hits() > 0;
   });
 }
 
@@ -25,9 +27,14 @@ Space space_with(const StageInput& input, const std::set<std::pair<AxisId, std::
   std::vector<Axis> axes = plan.axes;
   for (Axis& axis : axes) {
     for (const std::string& release : axis.yanked) {
-      const auto has_it = [&](const Point& point) { return point.contains(axis.id) && point.at(axis.id) == release; };
-      const bool tried = std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) { return has_it(entry.spec.point); });
-      if (!tried && !has_it(plan.good) && !has_it(plan.bad) && !has_it(plan.fixed) && !wanted.contains({axis.id, release})) std::erase(axis.values, release);
+      const auto has_it = [&](const Point& point) {
+        return point.contains(axis.id) && point.at(axis.id) == release;
+      };
+      const bool tried = std::ranges::any_of(
+          input.history.entries(), [&](const PointHistory& entry) { return has_it(entry.spec.point); });
+      if (!tried && !has_it(plan.good) && !has_it(plan.bad) && !has_it(plan.fixed) &&
+          !wanted.contains({axis.id, release}))
+        std::erase(axis.values, release);
     }
   }
   return {axes, plan.good, plan.bad, plan.settings, plan.fixed};
@@ -40,33 +47,39 @@ std::set<std::pair<AxisId, std::string>> yanked_to_try(const Plan& plan, const A
     const auto place = [&](const std::string& value) { return std::ranges::find(axis.values, value); };
     for (const std::string& release : axis.yanked) {
       const auto between = [&](const std::optional<Point>& older, const std::optional<Point>& newer) {
-        return older && newer && place(older->at(axis.id)) < place(release) && place(release) < place(newer->at(axis.id));
+        return older && newer && place(older->at(axis.id)) < place(release) &&
+               place(release) < place(newer->at(axis.id));
       };
-      if (between(answer.last_good, answer.first_bad) || between(answer.last_bad, answer.first_fixed) || (plan.settings.window && answer.status == Status::not_reproduced))
+      if (between(answer.last_good, answer.first_bad) || between(answer.last_bad, answer.first_fixed) ||
+          (plan.settings.window && answer.status == Status::not_reproduced))
         found.emplace(axis.id, release);
     }
   }
   return found;
 }
 
-// A bad end that sits idle may hang, or may be waiting as the job always does. Only a pass can tell, so the good
-// end, or else ever older releases, take turns with it, each with more patience every time.
+// A bad end that sits idle may hang, or may be waiting as the job always does. Only a pass can tell, so the
+// good end, or else ever older releases, take turns with it, each with more patience every time.
 std::optional<TrialBatch> look_for_a_pass(const StageInput& input, const Space& space) {
   const Conditions conditions = input.conditions();
   const PointHistory* bad_end = input.history.find({space.bad(), conditions});
-  const bool only_overran = bad_end != nullptr && bad_end->overruns > 0 && !bad_end->hang_confirmed && std::cmp_equal(bad_end->overruns, bad_end->counted.size());
-  if (!input.plan.recipe.workload.wrapped || input.history.slowest_pass() > 0 || !only_overran) return std::nullopt;
+  const bool only_overran = bad_end != nullptr && bad_end->overruns > 0 && !bad_end->hang_confirmed &&
+                            std::cmp_equal(bad_end->overruns, bad_end->counted.size());
+  if (!input.plan.recipe.workload.wrapped || input.history.slowest_pass() > 0 || !only_overran)
+    return std::nullopt;
   std::vector<Point> points;
   search::Position position = *space.position_of(space.bad());
   for (int stride = 1; std::ranges::max(position) > 0; stride *= 3) {
-    for (size_t d = 0; d < position.size(); ++d) position[d] = space.question().dimensions[d].good.value_or(std::max(0, position[d] - stride));
+    for (size_t d = 0; d < position.size(); ++d)
+      position[d] = space.question().dimensions[d].good.value_or(std::max(0, position[d] - stride));
     points.push_back(space.point_at(position));
   }
   points.push_back(space.bad());
   const auto turns_had = [&](const Point& point) {
     const PointHistory* entry = input.history.find({point, conditions});
     if (entry == nullptr) return 0;
-    return std::cmp_equal(entry->overruns, entry->counted.size()) ? entry->overruns : std::numeric_limits<int>::max();
+    return std::cmp_equal(entry->overruns, entry->counted.size()) ? entry->overruns
+                                                                  : std::numeric_limits<int>::max();
   };
   const TrialSpec next{*std::ranges::min_element(points, {}, turns_had), conditions};
   TrialBatch batch{.activity = Activity::looking_for_a_pass, .width = conditions.jobs};
@@ -79,7 +92,9 @@ std::optional<TrialBatch> look_for_a_pass(const StageInput& input, const Space& 
 std::pair<Space, Edge> find_release_edge(const StageInput& input, const Conditions& conditions) {
   Space space = space_with(input, {});
   Edge edge = find_edge(input, space, conditions);
-  if (edge.batch || std::ranges::all_of(input.plan.axes, [](const Axis& axis) { return axis.yanked.empty(); })) return {space, edge};
+  if (edge.batch ||
+      std::ranges::all_of(input.plan.axes, [](const Axis& axis) { return axis.yanked.empty(); }))
+    return {space, edge};
   Conclusion so_far;
   conclude(so_far, space, edge);
   space = space_with(input, yanked_to_try(input.plan, *so_far.answer));
@@ -93,9 +108,11 @@ void search_releases(const StageInput& input, Conclusion& conclusion) {
     conclusion.announcements.push_back({NoteKind::bad_end_idle});
   }
   // Tracing can hide a race, so a crash that doesn't show in half the budget is looked for untraced.
-  const bool unseen = input.conditions().traced && edge.assessment.finding.status == Status::not_reproduced && !has_hit_under(input, edge);
+  const bool unseen = input.conditions().traced && edge.assessment.finding.status == Status::not_reproduced &&
+                      !has_hit_under(input, edge);
   try_the_latest_first(input, space, edge, conclusion);
-if (!unseen || (edge.batch && input.capacity.budget_used < 0.5)) return settle_edge(input, space, edge, conclusion);
+  if (!unseen || (edge.batch && input.capacity.budget_used < 0.5))
+    return settle_edge(input, space, edge, conclusion);
   const auto [bare_space, bare] = find_release_edge(input, {false, input.conditions().jobs});
   if (has_hit_under(input, bare)) {
     conclusion.note(NoteKind::hits_only_untraced);

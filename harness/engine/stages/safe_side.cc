@@ -1,14 +1,15 @@
 // The second claim of an answer: that the clean side of its edge is safe.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <vector>
+
 #include "base/units.h"
 #include "engine/stages/signature_attribution.h"
 #include "engine/stages/steps.h"
 #include "search/answer/claims.h"
 #include "search/model/constants.h"
-#include <algorithm>
-#include <vector>
-#include <optional>
-#include <cmath>
-#include <limits>
 
 namespace crashbisect::engine {
 namespace {
@@ -24,24 +25,28 @@ std::vector<Border> borders_of(const Conclusion& conclusion) {
   if (answer.last_good) borders.push_back({*answer.last_good, *answer.first_bad});
   if (answer.first_fixed) borders.push_back({*answer.first_fixed, *answer.last_bad});
   for (const Point& point : conclusion.safe) {
-    if (std::ranges::count(borders, point, &Border::clean) == 0) borders.push_back({point, *bad_side(answer)});
+    if (std::ranges::count(borders, point, &Border::clean) == 0)
+      borders.push_back({point, *bad_side(answer)});
   }
   return borders;
 }
 
 // The trials of all points that have hit under these conditions.
-search::HitCount bad_stretch_count(const TrialHistory& history, const Conditions& conditions, const Matching& matching) {
+search::HitCount bad_stretch_count(const TrialHistory& history, const Conditions& conditions,
+                                   const Matching& matching) {
   search::HitCount total;
   for (const PointHistory& entry : history.entries()) {
     const PointCount count = count_trials(history, entry, matching);
-    if (entry.spec.conditions == conditions && count.hits() > 0) total += {count.hits(), count.trials - count.hits()};
+    if (entry.spec.conditions == conditions && count.hits() > 0)
+      total += {count.hits(), count.trials - count.hits()};
   }
   return total;
 }
 
 // What one border still needs: `needed` clean trials with the bad side tried among them, a clear difference
 // between the two sides, and then a hit that shows the crash to be still there.
-std::optional<TrialBatch> confirm_border(const StageInput& input, const Conclusion& conclusion, const Matching& matching, const Border& border, int needed) {
+std::optional<TrialBatch> confirm_border(const StageInput& input, const Conclusion& conclusion,
+                                         const Matching& matching, const Border& border, int needed) {
   const TrialHistory& history = input.history;
   const TrialSpec bad{border.bad, conclusion.conditions};
   const TrialSpec searched{border.clean, conclusion.conditions};
@@ -50,49 +55,67 @@ std::optional<TrialBatch> confirm_border(const StageInput& input, const Conclusi
   const PointCount counted = count_trials_at(history, plain, matching);
   const search::HitCount stretch = bad_stretch_count(history, conclusion.conditions, matching);
   const int lacking = needed - clean.confirming;
-  TrialBatch batch{.activity = Activity::confirming, .rule = conclusion.rules.back(), .width = conclusion.conditions.jobs, .trials_left = std::max(lacking, 0) + 1 / stretch.rate()};
+  TrialBatch batch{.activity = Activity::confirming,
+                   .rule = conclusion.rules.back(),
+                   .width = conclusion.conditions.jobs,
+                   .trials_left = std::max(lacking, 0) + 1 / stretch.rate()};
 
   // A point that has begun to fail in another way can't be confirmed.
   if (lacking > 0 && !counted.untestable && counted.trials < 10 * needed) {
     batch.width = plain.conditions.jobs;
     const int slots = input.capacity.slots(batch.width);
-    const bool bad_side_due = history.last_launch() - history.find(bad)->last_launch >= search::trials_between_bad_side_checks;
+    const bool bad_side_due =
+        history.last_launch() - history.find(bad)->last_launch >= search::trials_between_bad_side_checks;
     batch.trials.assign(std::clamp(lacking - input.outstanding(plain), 0, slots), plain);
-    if (bad_side_due && !batch.trials.empty() && bad.conditions.jobs == batch.width) batch.trials.front() = bad;
+    if (bad_side_due && !batch.trials.empty() && bad.conditions.jobs == batch.width)
+      batch.trials.front() = bad;
     return batch;
   }
   const int slots = input.capacity.slots(batch.width);
   const double risk = 1 - input.plan.settings.confidence;
-  if (needed > 0 && lacking <= 0 && search::chance_of_such_a_split(stretch, count_trials_at(history, searched, matching).clean) > risk) {
+  if (needed > 0 && lacking <= 0 &&
+      search::chance_of_such_a_split(stretch, count_trials_at(history, searched, matching).clean) > risk) {
     batch.trials.assign(slots, stretch.hits < search::hits_for_contrast ? bad : searched);
     return batch;
   }
-  if (order_of(history, bad, matching).last_hit > std::max(clean.last_clean, order_of(history, searched, matching).last_clean)) return std::nullopt;
-  batch.trials.assign(std::clamp(static_cast<int>(std::lround(1 / stretch.rate())) - input.outstanding(bad), 0, slots), bad);
+  if (order_of(history, bad, matching).last_hit >
+      std::max(clean.last_clean, order_of(history, searched, matching).last_clean))
+    return std::nullopt;
+  batch.trials.assign(
+      std::clamp(static_cast<int>(std::lround(1 / stretch.rate())) - input.outstanding(bad), 0, slots), bad);
   return batch;
 }
 
 // How long the clean trials that are still lacking would take.
-double seconds_to_confirm(const StageInput& input, const Conclusion& conclusion, const Matching& matching, const std::vector<Border>& borders, int needed) {
+double seconds_to_confirm(const StageInput& input, const Conclusion& conclusion, const Matching& matching,
+                          const std::vector<Border>& borders, int needed) {
   const Conditions plain = as_the_user_runs_it(input, conclusion.conditions);
   double seconds = 0;
   for (const Border& border : borders) {
     const PointHistory* entry = input.history.find({border.clean, plain});
     // The first trials in a new environment are slow, since they compile what they import.
-    const double each = entry != nullptr && !entry->counted.empty() ? std::ranges::min(entry->counted, {}, &CountedTrial::seconds).seconds : input.history.slowest_pass();
-    seconds += each * std::max(0, needed - order_of(input.history, {border.clean, plain}, matching).confirming) / plain.jobs;
+    const double each = entry != nullptr && !entry->counted.empty()
+                            ? std::ranges::min(entry->counted, {}, &CountedTrial::seconds).seconds
+                            : input.history.slowest_pass();
+    seconds += each *
+               std::max(0, needed - order_of(input.history, {border.clean, plain}, matching).confirming) /
+               plain.jobs;
   }
   return seconds;
 }
 
 }  // namespace
 
-Conditions as_the_user_runs_it(const StageInput& input, const Conditions& searched) { return {searched.traced, input.plan.settings.jobs}; }
+Conditions as_the_user_runs_it(const StageInput& input, const Conditions& searched) {
+  return {searched.traced, input.plan.settings.jobs};
+}
 
 void announce_edge(const StageInput& input, Conclusion& conclusion) {
   if (!has_edge(*conclusion.answer)) return;
   for (const Border& border : borders_of(conclusion)) {
-    conclusion.announcements.push_back(make_note(NoteKind::edge_found, describe(telling_axes(input.plan, border.bad)), describe(telling_axes(input.plan, border.clean))));
+    conclusion.announcements.push_back(make_note(NoteKind::edge_found,
+                                                 describe(telling_axes(input.plan, border.bad)),
+                                                 describe(telling_axes(input.plan, border.clean))));
   }
 }
 
@@ -106,7 +129,10 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
   const TargetRule& rule = conclusion.rules.back();
   const Matching matching = match_classes(input.history, rule);
   const auto points = static_cast<int>(borders.size());
-  const auto needed_for = [&](double rate) { return rate > 0 ? search::clean_trials_needed(rate, settings.confidence, points, conclusion.steps_back) : 0; };
+  const auto needed_for = [&](double rate) {
+    return rate > 0 ? search::clean_trials_needed(rate, settings.confidence, points, conclusion.steps_back)
+                    : 0;
+  };
 
   int needed = needed_for(settings.exclude_rate);
   const int for_safety = needed_for(search::safe_rate);
@@ -119,7 +145,10 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
     }
   }
   if (needed > 0 && bad_end_needs_ranking(input.history, rule, matching, true)) {
-    TrialBatch batch{.activity = Activity::confirming, .rule = rule, .width = conclusion.conditions.jobs, .trials_left = 1.0 * needed * points};
+    TrialBatch batch{.activity = Activity::confirming,
+                     .rule = rule,
+                     .width = conclusion.conditions.jobs,
+                     .trials_left = 1.0 * needed * points};
     batch.trials.assign(input.capacity.slots(batch.width), {rule.bad, conclusion.conditions});
     conclusion.want(batch);
   }
@@ -130,10 +159,14 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
     fewest = std::min(fewest, order_of(input.history, plain, matching).confirming);
     const PointCount count = count_trials_at(input.history, plain, matching);
     if (count.trials > count.clean)
-      conclusion.note(NoteKind::safe_side_fails_otherwise, describe(telling_axes(input.plan, border.clean)), count.trials - count.clean, count.trials);
+      conclusion.note(NoteKind::safe_side_fails_otherwise, describe(telling_axes(input.plan, border.clean)),
+                      count.trials - count.clean, count.trials);
   }
   answer.confirmed = !conclusion.batch && fewest >= for_safety;
-  answer.excluded_rate = needed > 0 && fewest >= needed ? search::rate_confirmed_by(fewest, settings.confidence, points, conclusion.steps_back) : search::rate_excluded_by(fewest, settings.confidence);
+  answer.excluded_rate =
+      needed > 0 && fewest >= needed
+          ? search::rate_confirmed_by(fewest, settings.confidence, points, conclusion.steps_back)
+          : search::rate_excluded_by(fewest, settings.confidence);
 }
 
 void settle_edge(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion) {

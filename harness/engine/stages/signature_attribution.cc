@@ -1,15 +1,16 @@
 #include "engine/stages/signature_attribution.h"
 
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <utility>
+
 #include "base/binomial.h"
 #include "crash/target.h"
 #include "search/answer/claims.h"
 #include "search/model/constants.h"
 #include "search/policy/culprits.h"
-#include <algorithm>
-#include <functional>
-#include <utility>
-#include <cmath>
-#include <numeric>
 
 namespace crashbisect::engine {
 namespace {
@@ -17,13 +18,15 @@ namespace {
 using search::Position;
 using PositionCounts = std::map<Position, PositionCount>;
 
-void count_positions(const TrialHistory& history, const std::map<Position, const PointHistory*>& entries, Attribution& attribution) {
+void count_positions(const TrialHistory& history, const std::map<Position, const PointHistory*>& entries,
+                     Attribution& attribution) {
   const Matching& matching = attribution.matching = match_classes(history, attribution.rule);
   for (const auto& [position, entry] : entries) {
     PositionCount& count = attribution.counts[position] = {count_trials(history, *entry, matching), entry};
     for (const auto& [index, seen] : entry->classes) {
       const OutcomeClass& one = history.classes()[index];
-      if (matching.matches[index] == Match::provisional && seen.trials > 0 && outcome_at(*entry, one, matching))
+      if (matching.matches[index] == Match::provisional && seen.trials > 0 &&
+          outcome_at(*entry, one, matching))
         count.provisional_endings[one.event.signature] += seen.trials;
     }
   }
@@ -46,7 +49,9 @@ bool are_neighbours(const PositionCounts& counts, Position from, const Position&
   if (index == from.end()) return false;
   for (const int step = *index < *goal ? 1 : -1; (*index += step) != *goal;) {
     const auto between = counts.find(from);
-    if (between == counts.end() || between->second.trials == 0 || between->second.clean + between->second.hits() > 0) return false;
+    if (between == counts.end() || between->second.trials == 0 ||
+        between->second.clean + between->second.hits() > 0)
+      return false;
   }
   return from == to;
 }
@@ -58,14 +63,17 @@ PositionCount pooled(const PositionCounts& counts, const std::vector<Position>& 
     total.trials += count.trials;
     total.target += count.target;
     total.provisional += count.provisional;
-    for (const auto& [signature, trials] : count.provisional_endings) total.provisional_endings[signature] += trials;
+    for (const auto& [signature, trials] : count.provisional_endings)
+      total.provisional_endings[signature] += trials;
   }
   return total;
 }
 
 bool is_kin_of_target(const TrialHistory& history, const Matching& matching, const std::string& signature) {
   const auto& classes = history.classes();
-  const Event& event = std::ranges::find(classes, signature, [](const OutcomeClass& one) { return one.event.signature; })->event;
+  const Event& event = std::ranges::find(classes, signature, [](const OutcomeClass& one) {
+                         return one.event.signature;
+                       })->event;
   return std::ranges::any_of(classes, [&](const OutcomeClass& one) {
     return matching.matches[one.index] == Match::target && crash::are_kin(event, one.event);
   });
@@ -73,22 +81,27 @@ bool is_kin_of_target(const TrialHistory& history, const Matching& matching, con
 
 // A corrupted heap has many endings, and the bad end's few crashes may have shown only rare ones. So the
 // commonest in the whole bad stretch is known too. Returns whether that is news.
-bool adopt_commonest_ending(const TrialHistory& history, const std::vector<Position>& inside, Attribution& attribution) {
-const PositionCount stretch = pooled(attribution.counts, inside);
-if (stretch.provisional_endings.size() < 2) return false;
-const auto& [signature, count] = *std::ranges::max_element(stretch.provisional_endings, {}, [](const auto& ending) { return ending.second; });
-return count > stretch.target && is_kin_of_target(history, attribution.matching, signature) && attribution.rule.forms.insert(signature).second;
+bool adopt_commonest_ending(const TrialHistory& history, const std::vector<Position>& inside,
+                            Attribution& attribution) {
+  const PositionCount stretch = pooled(attribution.counts, inside);
+  if (stretch.provisional_endings.size() < 2) return false;
+  const auto& [signature, count] = *std::ranges::max_element(
+      stretch.provisional_endings, {}, [](const auto& ending) { return ending.second; });
+  return count > stretch.target && is_kin_of_target(history, attribution.matching, signature) &&
+         attribution.rule.forms.insert(signature).second;
 }
 
 // Puts the signatures of one point outside the bad stretch among the rule's `forms` or `apart`, if the trials
 // can tell. Returns whether they could.
-bool decide_point(const TrialHistory& history, const Space& space, const Position& position, const std::vector<Position>& inside,
-                  const std::vector<Position>& outside, Attribution& attribution) {
+bool decide_point(const TrialHistory& history, const Space& space, const Position& position,
+                  const std::vector<Position>& inside, const std::vector<Position>& outside,
+                  Attribution& attribution) {
   const PositionCounts& counts = attribution.counts;
   const std::map<std::string, int>& endings = counts.at(position).provisional_endings;
   std::vector<Position> alike = outside;
   std::erase_if(alike, [&](const Position& other) {
-    return std::ranges::any_of(counts.at(other).provisional_endings, [&](const auto& ending) { return !endings.contains(ending.first); });
+    return std::ranges::any_of(counts.at(other).provisional_endings,
+                               [&](const auto& ending) { return !endings.contains(ending.first); });
   });
   const PositionCount here = pooled(counts, alike);
   const PositionCount stretch = pooled(counts, inside);
@@ -97,13 +110,20 @@ bool decide_point(const TrialHistory& history, const Space& space, const Positio
     if (endings.contains(signature)) in_stretch += {trials, -trials};
   }
   const search::HitCount at_point{here.provisional, here.trials - here.provisional};
-  const bool lacks_known_endings = search::chance_of_such_a_split({stretch.target, stretch.provisional}, here.provisional) <= search::attribution_risk;
+  const bool lacks_known_endings =
+      search::chance_of_such_a_split({stretch.target, stretch.provisional}, here.provisional) <=
+      search::attribution_risk;
   const bool goes_on = in_stretch.hits > 0 && !search::rates_differ(at_point, in_stretch);
-  if (!lacks_known_endings || (in_stretch.hits == 0 && search::chance_of_such_a_split(at_point, stretch.trials) > search::attribution_risk)) {
+  if (!lacks_known_endings ||
+      (in_stretch.hits == 0 &&
+       search::chance_of_such_a_split(at_point, stretch.trials) > search::attribution_risk)) {
     if (attribution.undecided) return false;
     attribution.undecided = position;
     attribution.urgent = here.provisional >= search::crashes_that_need_attribution;
-    attribution.to_try = here.trials <= stretch.trials ? position : *std::ranges::max_element(inside, {}, [&](const Position& p) { return counts.at(p).target; });
+    attribution.to_try =
+        here.trials <= stretch.trials
+            ? position
+            : *std::ranges::max_element(inside, {}, [&](const Position& p) { return counts.at(p).target; });
     return false;
   }
 
@@ -122,7 +142,8 @@ bool decide_point(const TrialHistory& history, const Space& space, const Positio
     if (!is_form) others.push_back(signature);
   }
   if (others.empty() && in_stretch.hits == 0) attribution.form_changes.push_back(*change);
-  if (!others.empty() && !goes_on && !attribution.alternative) attribution.alternative = {space.point_at(position), others};
+  if (!others.empty() && !goes_on && !attribution.alternative)
+    attribution.alternative = {space.point_at(position), others};
   return true;
 }
 
@@ -141,24 +162,32 @@ Attribution attribute_crashes(const TrialHistory& history, const Space& space, T
     std::vector<Position> inside;
     std::vector<Position> outside;
     for (const auto& [position, count] : attribution.counts) {
-      if (count.hits() > 0) (in_bad_stretch(attribution.counts, position, attribution.rule.window) ? inside : outside).push_back(position);
+      if (count.hits() > 0)
+        (in_bad_stretch(attribution.counts, position, attribution.rule.window) ? inside : outside)
+            .push_back(position);
     }
     if (inside.empty()) break;
     // The nearest are decided first, since a form that joins the bad stretch may adjoin the next one.
     std::ranges::sort(outside, {}, [&](const Position& position) {
-      return std::abs(std::inner_product(position.begin(), position.end(), inside[0].begin(), 0, std::plus(), std::minus()));
+      return std::abs(std::inner_product(position.begin(), position.end(), inside[0].begin(), 0, std::plus(),
+                                         std::minus()));
     });
-    decided_one = adopt_commonest_ending(history, inside, attribution) || std::ranges::any_of(outside, [&](const Position& position) { return decide_point(history, space, position, inside, outside, attribution); });
+    decided_one = adopt_commonest_ending(history, inside, attribution) ||
+                  std::ranges::any_of(outside, [&](const Position& position) {
+                    return decide_point(history, space, position, inside, outside, attribution);
+                  });
   }
   return attribution;
 }
 
-bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching, bool thorough) {
+bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching,
+                           bool thorough) {
   const PointHistory* entry = history.find({rule.bad, *rule.conditions});
   if (rule.kind != TargetRule::Kind::learnt || entry == nullptr) return false;
   std::map<std::string, int> crashes;
   for (const auto& [index, seen] : entry->classes) {
-    if (matching.matches[index] != Match::other) crashes[history.classes()[index].event.signature] += seen.trials;
+    if (matching.matches[index] != Match::other)
+      crashes[history.classes()[index].event.signature] += seen.trials;
   }
   std::vector<int> ranked{0};
   for (const auto& [signature, count] : crashes) ranked.push_back(count);
@@ -169,7 +198,8 @@ bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, 
   // Three or more endings are those of a corrupted heap, and it doesn't matter which leads.
   if (ranked[0] == 0 || crashes.size() > 2 || !(thorough || second_seen)) return false;
   if (binomial_at_least(ranked[0], ranked[0] + ranked[1], 0.5) <= search::ranking_risk) return false;
-  return ranked[1] == 0 ? std::ssize(entry->counted) < search::trials_that_rank : ranked[0] + ranked[1] < search::crashes_that_rank;
+  return ranked[1] == 0 ? std::ssize(entry->counted) < search::trials_that_rank
+                        : ranked[0] + ranked[1] < search::crashes_that_rank;
 }
 
 }  // namespace crashbisect::engine

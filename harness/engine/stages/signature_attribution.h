@@ -1,15 +1,16 @@
 // Decides which crashes belong to the bug. Those with a signature that the bad end has shown do. Any other
 // crash of the same kind counts as a provisional hit, until its point shows a known signature too, or has
-// crashed so often without one that it must be something else: the bug's form in other releases, if it adjoins
-// the bad stretch and doesn't go on inside it, and otherwise another bug.
+// crashed so often without one that it must be something else: the bug's form in other releases, if it
+// adjoins the bad stretch and doesn't go on inside it, and otherwise another bug.
 #pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "engine/stages/space.h"
 #include "engine/stages/stage.h"
-#include <vector>
-#include <string>
-#include <map>
-#include <optional>
 
 namespace crashbisect::engine {
 
@@ -35,8 +36,9 @@ struct Attribution {
 // Counts the trials of `space` under the rule's conditions.
 Attribution attribute_crashes(const TrialHistory& history, const Space& space, TargetRule rule);
 
-// Whether the bad end needs more trials to show which of its crashes is the commonest. Unless `thorough`, that
-// is in question only once a second signature has been seen somewhere.
-bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching, bool thorough);
+// Whether the bad end needs more trials to show which of its crashes is the commonest. Unless `thorough`,
+// that is in question only once a second signature has been seen somewhere.
+bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching,
+                           bool thorough);
 
 }  // namespace crashbisect::engine

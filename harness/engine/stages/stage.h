@@ -24,8 +24,8 @@ struct Capacity {
   int busy_slots = 0;
   int trials_allowed = std::numeric_limits<int>::max();  // by the budget
   double budget_used = 0;                                // from 0 to 1
-  double seconds = 0;  // that the run has taken so far
-bool building = false;                                 // a build is disturbing the trials
+  double seconds = 0;                                    // that the run has taken so far
+  bool building = false;                                 // a build is disturbing the trials
   std::set<TrialSpec> awaiting_build{};
   std::function<EnvironmentState(const Point&)> state = [](const Point&) { return EnvironmentState::ready; };
   std::function<double(const Point&)> seconds_to_ready = [](const Point&) { return 0; };
@@ -52,9 +52,10 @@ struct StageInput {
 };
 
 // What progress calls a batch. When it changes, the trials of the earlier activity are ended.
-NAMED_ENUM(Activity, running, searching, searching_untraced, choosing_an_amplifier, checking_the_original_settings,
-           checking_untraced, holding_back_what_moved, checking_a_pin, confirming, checking_the_latest_release, looking_for_a_pass, catching_the_crash, explaining, reducing,
-           measuring, verifying)
+NAMED_ENUM(Activity, running, searching, searching_untraced, choosing_an_amplifier,
+           checking_the_original_settings, checking_untraced, holding_back_what_moved, checking_a_pin,
+           confirming, checking_the_latest_release, looking_for_a_pass, catching_the_crash, explaining,
+           reducing, measuring, verifying)
 
 struct TrialBatch {
   Activity activity = Activity::running;
@@ -76,12 +77,12 @@ struct Conclusion {
   Findings findings{};
   std::vector<Note> announcements{};  // shown as soon as they are known, and not kept
   std::vector<TargetRule> rules{};    // an outcome is a hit if it is one under any of these
-  
+
   std::vector<Axis> added_axes{};
   std::vector<Note> notes{};
   Conditions conditions{};    // those under which the edge was found
   std::vector<Point> safe{};  // clean neighbours of the edge
-int steps_back = 0;  // how many candidates for the safe side have hit
+  int steps_back = 0;         // how many candidates for the safe side have hit
 
   [[nodiscard]] bool complete() const { return !batch && !lookup; }
   // Steps are served in order, so the first to ask for trials gets them.

@@ -1,14 +1,15 @@
 // The steps of the bisect stage, in order. Each reads the conclusion so far and adds to it.
 #pragma once
 
-#include "engine/stages/edge.h"
-#include <vector>
 #include <utility>
+#include <vector>
+
+#include "engine/stages/edge.h"
 
 namespace crashbisect::engine {
 
-// amplify.cc: searches under settings that make the crash more frequent, if the user asked for that or the crash
-// is rare. Returns false, leaving at most a note, if none helps or what they show can't be trusted.
+// amplify.cc: searches under settings that make the crash more frequent, if the user asked for that or the
+// crash is rare. Returns false, leaving at most a note, if none helps or what they show can't be trusted.
 bool search_amplified(const StageInput& input, Conclusion& conclusion);
 
 // releases.cc
@@ -17,7 +18,8 @@ std::pair<Space, Edge> find_release_edge(const StageInput& input, const Conditio
 
 // latest.cc: in a diagnosis, the newest release that works is tried as soon as the bad end has hit, since
 // upgrading is the quickest way out.
-void try_the_latest_first(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion);
+void try_the_latest_first(const StageInput& input, const Space& space, const Edge& edge,
+                          Conclusion& conclusion);
 
 // safe_side.cc: `settle_edge` makes the edge the conclusion's answer, and then takes the two steps after it.
 void settle_edge(const StageInput& input, const Space& space, const Edge& edge, Conclusion& conclusion);
@@ -26,8 +28,8 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion);
 // Without any amplifier or preloading. Only such trials are clean.
 Conditions as_the_user_runs_it(const StageInput& input, const Conditions& searched);
 
-// dependency_check.cc: if the bad side stops hitting once what moved across the edge is held back, searches among
-// those packages.
+// dependency_check.cc: if the bad side stops hitting once what moved across the edge is held back, searches
+// among those packages.
 void check_dependencies(const StageInput& input, Conclusion& conclusion);
 // The packages that differ between the two sides of the answer's edge without being axes.
 std::vector<Move> moved_across(const StageInput& input, const Answer& answer);

@@ -23,9 +23,9 @@
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
+#include "report/view/reduction.h"
 #include "report/view/sides.h"
 #include "report/view/view.h"
-#include "report/view/reduction.h"
 
 namespace crashbisect::report {
 namespace {

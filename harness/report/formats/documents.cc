@@ -83,10 +83,11 @@ std::string markdown_in_detail(const RunRecord& record, const MarkdownDetail& de
   for (size_t i = 0; i < shown; ++i)
     view.add("signatures", fenced_signature(record, signatures[i], detail.evidence));
   if (shown < signatures.size()) view.set("more_signatures", std::to_string(signatures.size() - shown));
-  for (const char* list : {"sections", "forms"}) for (View& section : view.lists[list]) {
-    for (View& paragraph : section.lists["paragraphs"])
-      fence_or_drop(paragraph, "block", "text", detail.block_bytes);
-  }
+  for (const char* list : {"sections", "forms"})
+    for (View& section : view.lists[list]) {
+      for (View& paragraph : section.lists["paragraphs"])
+        fence_or_drop(paragraph, "block", "text", detail.block_bytes);
+    }
   return render_template("report.md", view, escape_markdown);
 }
 

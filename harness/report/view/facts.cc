@@ -7,11 +7,11 @@
 #include "packaging/version.h"
 #include "report/bundle/reproduction.h"
 #include "report/view/escape.h"
+#include "report/view/issue_form.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
 #include "report/view/sides.h"
 #include "report/view/table.h"
-#include "report/view/issue_form.h"
 
 namespace crashbisect::report {
 namespace {
@@ -178,7 +178,7 @@ View facts_of(const RunRecord& record, size_t most_rows) {
   add_matrix_rows(view, record, most_rows);
   add_machine(view, record);
   add_reproduction(view, record);
-add_section(view, "forms", issue_form_section(record));
+  add_section(view, "forms", issue_form_section(record));
   return view;
 }
 

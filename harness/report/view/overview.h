@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "model/summary.h"
-#include "report/view/view.h"
 #include "report/view/sections.h"
+#include "report/view/view.h"
 
 namespace crashbisect::report {
 

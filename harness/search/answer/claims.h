@@ -12,7 +12,8 @@ int clean_trials_needed(double rate, double confidence, int points, int steps_ba
 // The inverse: the rate that this many clean trials exclude.
 double rate_confirmed_by(int clean, double confidence, int points, int steps_back);
 
-// Fisher's exact test: the chance that all hits fall in `first`, if it has the same rate as `misses` other trials.
+// Fisher's exact test: the chance that all hits fall in `first`, if it has the same rate as `misses` other
+// trials.
 double chance_of_such_a_split(HitCount first, int misses);
 
 // Whether a point has missed for too long since its last hit to still have the rate that it had until then.

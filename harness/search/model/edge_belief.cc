@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+
 #include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 double coin_entropy(double chance) {
   if (chance <= 0 || chance >= 1) return 0;

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "search/model/rates.h"
 #include "search/model/constants.h"
+#include "search/model/rates.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 // How many trials in a row may say nothing. Where working points often fail for other reasons, it takes
 // longer to tell a broken one.

@@ -1,12 +1,11 @@
 // The tallies as every strategy reads them: what counts, what is set aside, what a trial costs.
 #pragma once
 
+#include "search/model/constants.h"
 #include "search/model/rates.h"
 #include "search/search.h"
-#include "search/model/constants.h"
 
 namespace crashbisect::search {
-
 
 // Where a point has hit, every finished trial counts: errors may stand where hits would have been. Elsewhere
 // only clean trials do.

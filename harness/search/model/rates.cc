@@ -30,7 +30,6 @@ int trials_to_exclude(double rate, double confidence) {
 
 namespace {
 
-
 double log_odds(double rate) { return std::log(rate / (1 - rate)); }
 
 }  // namespace

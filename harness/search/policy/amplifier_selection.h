@@ -2,8 +2,9 @@
 // confidence bound is below the leader's lower one, times a tolerance.
 #pragma once
 
-#include "search/model/rates.h"
 #include <vector>
+
+#include "search/model/rates.h"
 
 namespace crashbisect::search {
 
@@ -15,8 +16,8 @@ struct AmplifierTrials {
 };
 
 struct SelectionGoal {
-  double tolerance = 1;    // a winner that is this many times slower than the best will do
-  int trials_each = 0;     // if no setting stands out after this many, none will
+  double tolerance = 1;      // a winner that is this many times slower than the best will do
+  int trials_each = 0;       // if no setting stands out after this many, none will
   int hits_that_settle = 0;  // settings that still rival a leader with this many hits are as good
 };
 
@@ -27,6 +28,7 @@ struct AmplifierSelection {
 };
 
 // Setting 0 is the original one.
-AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& settings, const SelectionGoal& goal, int slots);
+AmplifierSelection select_amplifier(const std::vector<AmplifierTrials>& settings, const SelectionGoal& goal,
+                                    int slots);
 
 }  // namespace crashbisect::search

@@ -3,13 +3,12 @@
 #include <cmath>
 #include <utility>
 
+#include "search/model/constants.h"
 #include "search/policy/culprits.h"
 #include "search/policy/strategies.h"
-#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 std::vector<int> dimensions_apart(const Position& a, const Position& b) {
   std::vector<int> dimensions;

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "search/model/constants.h"
 #include "search/policy/refusals.h"
 #include "search/policy/strategies.h"
-#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 int size_of(const Mix& mix) { return static_cast<int>(std::count(mix.begin(), mix.end(), 1)); }
 

@@ -14,7 +14,6 @@ struct SearchBox {
   Position bad{};
 };
 
-
 struct CulpritSet {
   std::vector<int> dimensions{};  // empty if the good corner has hit
   double confidence = 1;          // that no smaller set elsewhere is enough

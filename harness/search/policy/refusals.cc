@@ -1,13 +1,11 @@
 #include "search/policy/refusals.h"
 
 #include <algorithm>
+
 #include "search/model/constants.h"
 
 namespace crashbisect::search {
-namespace {
-
-
-}  // namespace
+namespace {}  // namespace
 
 Refusals::Refusals(const std::vector<Mix>& working, const std::vector<Mix>& refused) {
   if (refused.empty()) return;

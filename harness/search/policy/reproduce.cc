@@ -2,13 +2,12 @@
 #include <deque>
 #include <utility>
 
+#include "search/model/constants.h"
 #include "search/model/rates.h"
 #include "search/policy/strategies.h"
-#include "search/model/constants.h"
 
 namespace crashbisect::search {
 namespace {
-
 
 int lowest_index(const Dimension& dimension) { return dimension.good.value_or(0); }
 
@@ -90,10 +89,13 @@ SearchStep try_below_broken_end(const SearchEvidence& evidence, const Line& line
     const Stretch& top = line.stretches.back();
     const bool near = line.route.size() - top.last <= 3;
     // A bad end that runs and fails is more likely the user's problem than a rare crash below it.
-const bool fails = evidence.at(bad_corner(evidence.question())).silent > 0;
-const int enough = trials_to_give_up(evidence.question());
-step.trials_to_confirm = (fails ? std::min(enough, trials_to_exclude(window_scan_rate, evidence.question().confidence)) : enough) - top.confirming;
-if (step.trials_to_confirm > 0) step.probe = line.route.at(near ? top.last : (top.first + top.last) / 2);
+    const bool fails = evidence.at(bad_corner(evidence.question())).silent > 0;
+    const int enough = trials_to_give_up(evidence.question());
+    step.trials_to_confirm =
+        (fails ? std::min(enough, trials_to_exclude(window_scan_rate, evidence.question().confidence))
+               : enough) -
+        top.confirming;
+    if (step.trials_to_confirm > 0) step.probe = line.route.at(near ? top.last : (top.first + top.last) / 2);
   }
   if (single) step.finding.candidates = positions_between(line.route, below, line.route.size());
   return step;

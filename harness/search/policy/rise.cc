@@ -4,14 +4,13 @@
 #include <numbers>
 #include <span>
 
-#include "search/policy/strategies.h"
 #include "search/model/constants.h"
+#include "search/policy/strategies.h"
 
 namespace crashbisect::search {
 namespace {
 
 using Stretches = std::span<const Stretch>;
-
 
 // The logarithm of the chance of these trials under Jeffreys's prior for their rate.
 double log_marginal(HitCount count) {

@@ -44,12 +44,11 @@ SearchStep run_stages(const SearchEvidence& evidence) {
   return seek_window_end(evidence, std::move(step), from, dimension, rest);
 }
 
-
 // No model fits every workload: a rate that creeps up release by release has no edge to find. A point that
 // has had many times the trials that the rarest crash needs is not going to tell.
 bool is_exhausted(const Question& question, const Tally& tally) {
   const int enough = std::max(200, trials_to_exclude(question.min_rate, question.confidence));
-return finished_trials(tally) / 10 >= enough;
+  return finished_trials(tally) / 10 >= enough;
 }
 
 // A point whose trials have all said nothing is cleared up before a new one is opened, since only a point
@@ -65,7 +64,7 @@ void finish_doubtful_point(const SearchEvidence& evidence, Position& probe) {
 
 SearchStep next_search_step(const SearchEvidence& evidence) {
   SearchStep step = run_stages(evidence);
-  
+
   if (step.probe) finish_doubtful_point(evidence, *step.probe);
   if (step.probe && is_exhausted(evidence.question(), evidence.at(*step.probe))) step.probe.reset();
   return step;
