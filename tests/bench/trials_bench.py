@@ -1,4 +1,4 @@
-"""Mean trials to a confidence of 0.99: `crashbisect bisect --quick` beside git_bayesect's, on simulated releases.
+"""Mean trials to a confidence of 0.99: `bisect --quick` beside git_bayesect, on simulated releases.
 
 Usage: uv run --no-project --with git_bayesect==1.2 tests/bench/trials_bench.py build/tests/stages_bench
 

@@ -15,7 +15,7 @@ def forty_packages(project, crash, *flags):
     for side, version in (("good", "1.0"), ("bad", "1.1")):
         project.write(f"{side}.txt", "".join(f"{name}=={version}\n" for name in NAMES))
     recipe = project.recipe("import p07")
-    return project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json", *flags)
+    return project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json")
 
 
 def test_two_culprits_among_forty_packages_take_forty_trials_at_most(project):
@@ -60,9 +60,7 @@ def test_a_package_on_one_side_only_can_be_the_culprit(project):
     project.write("good.txt", "lib==1.0\n")
     project.write("bad.txt", "lib==1.1\nplugin==2.0\n")
     recipe = project.recipe("try:\n    import plugin\nexcept ImportError:\n    pass")
-    answer = project.run(
-        "bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json", *flags
-    ).answer
+    answer = project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json").answer
     assert (answer["culprits"], answer["last_good"]["plugin"]) == (["plugin"], "absent")
 
 

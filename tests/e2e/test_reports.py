@@ -79,6 +79,7 @@ def test_a_report_that_cannot_be_written_fails(planted):
         result = planted.run("report", "--format", "html", stdout=full, code=125)
     assert "No space left" in result.stderr
 
+
 def test_the_bundle_is_safe_to_share(planted):
     planted.run("report", "--bundle", "planted.zip")
     with zipfile.ZipFile(planted.folder / "planted.zip") as bundle:

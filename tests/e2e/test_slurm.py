@@ -131,6 +131,7 @@ def test_a_trial_has_the_variables_of_its_job(site):
     site.recipe("import os; assert os.environ['SLURM_JOB_ID'].isdigit()")
     assert outcomes(site.run(*RUN_GOOD).json) == [{"pass": 4}]
 
+
 def test_a_job_that_runs_out_of_time_is_replaced_and_is_no_hang(cluster, gate, start):
     process = start(*RUN_GOOD, "--time", "30")
     gate.await_held(2)

@@ -50,8 +50,8 @@ inline constexpr double elimination_risk = 0.02;
 // A leader wins by its hits alone only once each rival has had this share of its time, in case it is merely
 // slow.
 inline constexpr double rival_time_share = 0.125;
-// A crash that hasn't shown in this many trials is probably rarer than one in ten, and worth amplifying.
-inline constexpr int trials_that_prove_rare = 25;
+// With this many clean trials for each hit, a search takes some 200 trials. Trying the amplifiers takes 50.
+inline constexpr int trials_that_prove_rare = 10;
 
 // ---- The prior for the bad side's rate
 
