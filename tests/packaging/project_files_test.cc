@@ -214,6 +214,8 @@ TEST_F(ProjectFiles, APyprojectGivesItsRequirements) {
       "[project]\nname = 'app'\ndependencies = ['core>=2']\n[dependency-groups]\ndev = ['tester']\ndocs = "
       "['charts']\n");
   EXPECT_EQ(project.loose_pip, (Texts{"core>=2", "tester"}));
+  EXPECT_THAT(list_refusal("[project]\ndependencies = ['core']\n[tool.uv.sources]\ncore = {path = 'c'}\n"),
+              HasSubstr("run 'uv lock'"));
 }
 
 TEST_F(ProjectFiles, DumpsGiveTheirPackagesAndNothingElse) {
@@ -264,7 +266,7 @@ TEST_F(ProjectFiles, OtherFormatsAreRefusedByName) {
       {"[project]\nchannels = [\"c\"]\n[dependencies]\n", "pixi.toml"},
       {"from setuptools import setup\n", "setup.py"},
       {"pandas==2.2.2\n├── numpy [required: >=1.23, installed: 2.0.0]\n", "dependency tree"},
-      {"numpy  2.0.0 Fundamental package for arrays\nsix  1.16.0 Python 2 and 3 utilities\n", "poetry show"},
+      {"numpy  2.0.0 Fundamental package for arrays\nsix  1.16.0 Helpers\n", "poetry show"},
       {"System:\n    python: 3.11\n\nPython dependencies:\n      sklearn: 1.5\n", "scikit-learn"},
       {"{\"a\": 1}", "JSON of an unknown kind"}};
   for (const auto& [content, name] : formats) EXPECT_THAT(list_refusal(content), HasSubstr(name)) << content;

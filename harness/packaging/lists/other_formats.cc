@@ -44,7 +44,7 @@ constexpr OtherFormat other_formats[] = {
     {R"(^FROM \S+(?s:.*)^(RUN|COPY) )", "a Dockerfile", "run 'pip freeze' in the image, and give its output"},
     {R"(^[\s│|]*(├──|└──|\|--|`--) |\[required: .*installed: )",
      "a dependency tree, as of pipdeptree, 'uv tree' or 'poetry show --tree'", give_a_freeze},
-    {R"(\A(\s*[\w.-]+ +(\(!\) +)?\d\S* +[A-Z]\S* +\S+ +\S+.*\n)+\s*\z)", "the output of 'poetry show'",
+    {R"(^[\w.-]+ +(\(!\) +)?\d\S* +[A-Z][a-z]* +\S+ +\S+)", "the output of 'poetry show'",
      "give the poetry.lock instead"},
     {R"(^Name: \S+\nVersion: )", "the output of 'pip show'", give_a_freeze},
     {R"(^Desired=Unknown|^ii +\S+ +\d|^\S+/\S+ \S+ \w+ \[installed)", "a list of dpkg's or apt's packages",

@@ -222,6 +222,9 @@ void add_pipenv_lock(const Field& root, LockReader& reader) {
 }
 
 void add_pyproject(const Field& root, LockReader& reader, PackageListBuilder& builder) {
+  if (const Field* sources = find_dotted(root, "tool.uv.sources"))
+    sources->fail(
+        "packages with a source of their own are read only from a lock; run 'uv lock', and give uv.lock");
   reader.choose_python(dotted_text(root, "project.requires-python"));
   std::vector<Field> lines;
   const auto take = [&](const Field& list) {
