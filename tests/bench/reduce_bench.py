@@ -75,6 +75,7 @@ def peer(command, result):
                 process.wait(PEER_SECONDS)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
+        # picire writes its result only at its end, so a stopped one counts as the whole script.
         text = (folder / result if (folder / result).exists() else folder / "long.py").read_text()
         return len((folder / "runs").read_text()), time.monotonic() - start, text
 
