@@ -27,6 +27,7 @@ const Cell* crashing_cell(const RunRecord& record) {
 }
 
 bool names_recipe(const std::string& word) {
+  if (word.empty()) return false;
   return fs::is_regular_file(word) || fs::exists(fs::path(word) / "recipe.yaml") ||
          std::ranges::count(recipe::shipped_recipe_names(), word) > 0;
 }

@@ -150,7 +150,7 @@ RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets)
   for (const std::string& note : report::sentences_of(plan.notes)) display.say(secrets.mask(note));
   const bool is_first =
       plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
-  if (is_first && reruns_in_place(plan.recipe.workload)) {
+  if (is_first && plan.settings.mode != Mode::reduce && reruns_in_place(plan.recipe.workload)) {
     display.say(
         "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
         "{trial_dir} or give --reset.");

@@ -112,10 +112,7 @@ int verify_candidate(const VerifyFlags& flags) {
   if (flags.candidates.empty())
     throw UserError("name what should fix the crash: --try PACKAGE=VERSION, --try WHEEL or --try CHECKOUT");
   SecretMask secrets;
-  SharedFlags shared = flags.shared;
-  if (shared.recipe.recipe.empty() && shared.recipe.command.empty())
-    shared.recipe.recipe = store::find_run(results_folder(shared.results), "").filename();
-  Plan plan = plan_follow_up(shared, Mode::verify, secrets);
+  Plan plan = plan_follow_up(flags.shared, Mode::verify, secrets);
   Settings& settings = plan.settings;
   if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
   settings.exclude_rate = flags.exclude_rate.empty() ? 0 : read_rate("--exclude-rate", flags.exclude_rate);

@@ -134,10 +134,18 @@ std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& see
   return matches;
 }
 
+static bool have_one_message(const Event& a, const Event& b) {
+  return !a.message.empty() && a.kind == b.kind && a.signal == b.signal &&
+         stable_message(a.message) == stable_message(b.message);
+}
+
 bool are_kin(const Event& a, const Event& b) {
-  const bool same_message = !a.message.empty() && a.kind == b.kind && a.signal == b.signal &&
-                            stable_message(a.message) == stable_message(b.message);
-  return (!a.family.empty() && a.family == b.family) || same_message || may_be_one_place(a, b);
+  return (!a.family.empty() && a.family == b.family) || have_one_message(a, b) || may_be_one_place(a, b);
+}
+
+bool end_alike(const Event& a, const Event& b) {
+  return !a.module.empty() && have_one_message(a, b) &&
+         stable_library_name(a.module) == stable_library_name(b.module);
 }
 
 bool is_import_failure(const Event& event) {

@@ -32,6 +32,9 @@ std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& see
 // Whether the two may be endings of one bug: both corrupt memory, both hang, or both have the same message.
 bool are_kin(const Event& a, const Event& b);
 
+// Whether both print the same message from the same library, so that only their stacks differ.
+bool end_alike(const Event& a, const Event& b);
+
 // Whether the error says that the release can't be used at all.
 bool is_import_failure(const Event& event);
 

@@ -185,6 +185,19 @@ TEST(Bisect, WhereTracingIsDeniedItSaysSoAndGoesOn) {
   EXPECT_FALSE(bench.store->plan().settings.trace);
 }
 
+TEST(Bisect, OneMessageFromOneLibraryIsOneBugWhateverItsStack) {
+  int crashes = 0;
+  const Summary summary = Bench().run([&](int minor, const Launch&) {
+    if (minor < 9) return passing();
+    Observation seen = heap_abort("terminate called without an active exception");
+    seen.threads = segfault_in(minor < 12 ? "older" : ++crashes % 2 == 0 ? "even" : "odd").threads;
+    return seen;
+  });
+  EXPECT_EQ(summary.answer->first_bad, lib_at(9));
+  EXPECT_THAT(summary.answer->form_changes, testing::IsEmpty());
+  EXPECT_THAT(summary.signatures, testing::Each(testing::Field(&SignatureSummary::match, Match::target)));
+}
+
 TEST(Bisect, AReleaseThatLostItsAcceleratorIsNotClean) {
   const Summary summary = Bench().run([](int minor, const Launch& request) {
     if (minor == 9 || minor == 10)

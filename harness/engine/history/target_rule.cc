@@ -151,6 +151,11 @@ std::vector<Match> learnt_matches(const TrialHistory& history, const TargetRule&
     const auto match = learnt.find(outcome_class.event.signature);
     matches.push_back(match != learnt.end() ? match->second
                                             : match_by_likeness(outcome_class.event, targets));
+    const auto ends_alike = [&](const Event* target) {
+      return crash::end_alike(outcome_class.event, *target);
+    };
+    if (matches.back() == Match::provisional && std::ranges::any_of(targets, ends_alike))
+      matches.back() = Match::target;
   }
   return matches;
 }

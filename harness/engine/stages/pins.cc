@@ -78,7 +78,8 @@ class PinSearch {
 
   // Only == may name a local version.
   [[nodiscard]] std::string requirement(const std::string& specifiers, const std::string& installs) const {
-    return package_.name() + (Version::parse(installs)->local().empty() ? specifiers : "==" + installs);
+    const std::optional<Version> version = Version::parse(installs);
+    return package_.name() + (!version || version->local().empty() ? specifiers : "==" + installs);
   }
 
   // The packages that follow this one must move with it.

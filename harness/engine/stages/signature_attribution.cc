@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/binomial.h"
@@ -184,10 +185,16 @@ bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, 
                            bool thorough) {
   const PointHistory* entry = history.find({rule.bad, *rule.conditions});
   if (rule.kind != TargetRule::Kind::learnt || entry == nullptr) return false;
+  std::set<std::string> endings;
   std::map<std::string, int> crashes;
+
   for (const auto& [index, seen] : entry->classes) {
-    if (matching.matches[index] != Match::other)
-      crashes[history.classes()[index].event.signature] += seen.trials;
+    // The endings that are already known to be one bug need no ranking among themselves.
+    const Match match = matching.matches[index];
+    if (match == Match::other) continue;
+    const std::string& signature = history.classes()[index].event.signature;
+    endings.insert(signature);
+    crashes[match == Match::target ? "" : signature] += seen.trials;
   }
   std::vector<int> ranked{0};
   for (const auto& [signature, count] : crashes) ranked.push_back(count);
@@ -196,7 +203,7 @@ bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, 
     return is_fatal(one.event) && !one.job_succeeded && matching.matches[one.index] != Match::target;
   });
   // Three or more endings are those of a corrupted heap, and it doesn't matter which leads.
-  if (ranked[0] == 0 || crashes.size() > 2 || !(thorough || second_seen)) return false;
+  if (ranked[0] == 0 || endings.size() > 2 || !(thorough || second_seen)) return false;
   if (binomial_at_least(ranked[0], ranked[0] + ranked[1], 0.5) <= search::ranking_risk) return false;
   return ranked[1] == 0 ? std::ssize(entry->counted) < search::trials_that_rank
                         : ranked[0] + ranked[1] < search::crashes_that_rank;

@@ -70,6 +70,7 @@ std::string recipe_text(const Recipe& recipe) {
                 {"cwd", work.cwd},
                 {"setup", work.setup},
                 {"reset", work.reset},
+                {"preload", work.preload},
                 {"timeout", yaml_duration(work.timeout)},
                 {"stall", yaml_duration(work.stall)},
                 {"survive", yaml_duration(work.survive)}});
