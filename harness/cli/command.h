@@ -35,6 +35,7 @@ struct Command {
 
 // Each is defined in the file of its name.
 Command run_command();
+Command watch_command();
 Command diagnose_command();
 Command bisect_command();
 Command explain_command();

@@ -16,9 +16,9 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {diagnose_command(), triage_command(), run_command(),   bisect_command(), explain_command(),
-          reduce_command(),   report_command(), init_command(),  replay_command(), verify_command(),
-          resume_command(),   list_command(),   clean_command(), doctor_command()};
+  return {diagnose_command(), watch_command(),  triage_command(), run_command(),   bisect_command(),
+          explain_command(),  reduce_command(), report_command(), init_command(),  replay_command(),
+          verify_command(),   resume_command(), list_command(),   clean_command(), doctor_command()};
 }
 
 void print_failure(std::string_view message, const std::vector<std::string>& arguments) {
@@ -33,7 +33,8 @@ int run_command_line(const std::vector<std::string>& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
   const bool under_git = std::find(arguments.begin(), dashes, "--git-bisect") != dashes;
   try {
-    catch_interrupts();
+    // A watched job must inherit the signals as we got them.
+    if (arguments.empty() || arguments[0] != "watch") catch_interrupts();
     const std::vector<Command> commands = all_commands();
     const Command* command = parse_command_line(commands, arguments);
     const int code = command != nullptr ? command->run() : exit_code::ok;

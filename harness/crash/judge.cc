@@ -145,10 +145,12 @@ bool is_of_cpu_probe(const Thread& thread, const LogReading& log) {
   });
 }
 
+
 Event hang_event(const Observation& observation, const LogReading& log) {
   Event event{.kind = Outcome::hang,
               .message = observation.ending == Ending::stalled ? "stopped printing" : "timed out",
               .threads = observation.threads};
+  if (observation.traced && !observation.reason.empty()) event.message = observation.reason;
   for (Thread& thread : event.threads) thread.faulting = false;
   // Dumps in the log are the job's own, or ours in a trial that an older release stored. They are older than
   // the Python stacks that the worker took, so they go first, and both kinds of trial get the same signature.
@@ -157,6 +159,7 @@ Event hang_event(const Observation& observation, const LogReading& log) {
     if (has_python_stack(thread) && !is_of_cpu_probe(thread, log))
       place = event.threads.insert(place, {thread.id, thread.name, false, thread.python_frames}) + 1;
   }
+  
   return event;
 }
 

@@ -72,6 +72,8 @@ std::optional<TaskStatus> task_status(pid_t task) {
 
 std::vector<pid_t> threads_of(pid_t process) { return numbered_entries(proc_path(process, "task")); }
 
+std::vector<int> open_descriptors() { return numbered_entries("/proc/self/fd"); }
+
 bool descends_from(pid_t process, pid_t ancestor) {
   for (auto status = task_status(process); status; status = task_status(status->parent)) {
     if (status->parent == ancestor) return true;

@@ -39,9 +39,15 @@ struct Mapping {
   bool writable = false;
   bool executable = false;
   std::string path{};
+  // Only in a core: where its bytes are, and whether the file at `path` is no longer the one that was mapped.
+  std::uint64_t core_offset = 0;
+  std::uint64_t core_size = 0;
+  bool is_stale = false;
 };
 
 std::vector<Mapping> mappings_of(pid_t task);
+// Our own.
+std::vector<int> open_descriptors();
 
 // The content of a small kernel file; empty if it can't be read.
 std::string kernel_file(const std::string& path);

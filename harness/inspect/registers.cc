@@ -5,6 +5,8 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+#include <cstring>
+
 namespace crashbisect::inspect {
 
 #if defined(__x86_64__) || defined(__aarch64__)
@@ -15,12 +17,20 @@ std::optional<Registers> registers_of(pid_t thread) {
   if (ptrace(PTRACE_GETREGSET, thread, long{NT_PRSTATUS}, &buffer) != 0 || buffer.iov_len != sizeof(r)) {
     return std::nullopt;
   }
+  return registers_in({reinterpret_cast<const char*>(&r), sizeof(r)});
+}
+
+std::optional<Registers> registers_in(std::string_view bytes) {
+  user_regs_struct r{};
+  if (bytes.size() != sizeof(r)) return std::nullopt;
+  std::memcpy(&r, bytes.data(), sizeof(r));
 #if defined(__x86_64__)
   return Registers{.dwarf = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11,
                              r.r12, r.r13, r.r14, r.r15, r.rip},
                    .pc = r.rip,
                    .sp = r.rsp,
-                   .system_call = static_cast<std::int64_t>(r.orig_rax)};
+                   .system_call = static_cast<std::int64_t>(r.orig_rax),
+                   .pthread = r.fs_base};
 #else
   Registers registers{.dwarf = {r.regs, r.regs + 31},
                       .pc = r.pc,
@@ -34,6 +44,7 @@ std::optional<Registers> registers_of(pid_t thread) {
 #else
 
 std::optional<Registers> registers_of(pid_t) { return std::nullopt; }
+std::optional<Registers> registers_in(std::string_view) { return std::nullopt; }
 
 #endif
 

@@ -157,20 +157,47 @@ Unwinder::Unwinder(pid_t stopped_thread)
               dwfl_attach_state(dwfl_, nullptr, thread_, &Callbacks::table, this);
 }
 
+Unwinder::Unwinder(Descriptor core, std::vector<Mapping> mappings, pid_t thread)
+    : thread_(thread),
+      mappings_(std::move(mappings)),
+      memory_(std::move(core)),
+      dwfl_(dwfl_begin(&mapped_files_only)),
+      is_core_(true) {
+  if (dwfl_ == nullptr) return;
+  std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> extents;
+  const std::vector<std::string> code_files = libraries();
+  for (const Mapping& mapping : mappings_) {
+    if (mapping.is_stale || !std::ranges::binary_search(code_files, mapping.path)) continue;
+    extents.try_emplace(mapping.path, mapping.start, 0).first->second.second = mapping.end;
+  }
+  for (const auto& [path, extent] : extents)
+    dwfl_report_module(dwfl_, path.c_str(), extent.first, extent.second);
+  attached_ = dwfl_report_end(dwfl_, nullptr, nullptr) == 0 &&
+              dwfl_attach_state(dwfl_, nullptr, thread_, &Callbacks::table, this);
+}
+
 Unwinder::~Unwinder() { dwfl_end(dwfl_); }
+
+bool Unwinder::read_memory(std::uint64_t address, void* target, size_t size) const {
+  if (is_core_) {
+    const Mapping* mapping = mapping_at(address);
+    if (mapping == nullptr || address - mapping->start + size > mapping->core_size) return false;
+    address = address - mapping->start + mapping->core_offset;
+  }
+  return pread(memory_.get(), target, size, static_cast<off_t>(address)) == static_cast<ssize_t>(size);
+}
 
 std::optional<std::uint64_t> Unwinder::read_word(std::uint64_t address) {
   std::uint64_t word = 0;
   if (address % sizeof(word) != 0) {
-    const bool whole = pread(memory_.get(), &word, sizeof(word), static_cast<off_t>(address)) == sizeof(word);
+    const bool whole = read_memory(address, &word, sizeof(word));
     return whole ? std::optional(word) : std::nullopt;
   }
   const auto [entry, is_new] = pages_.try_emplace(address - address % read_unit);
   std::vector<std::uint64_t>& page = entry->second;
   if (is_new) {
     page.resize(read_unit / sizeof(word));
-    if (pread(memory_.get(), page.data(), read_unit, static_cast<off_t>(entry->first)) != read_unit)
-      page.clear();
+    if (!read_memory(entry->first, page.data(), read_unit)) page.clear();
   }
   return page.empty() ? std::nullopt : std::optional(page[address % read_unit / sizeof(word)]);
 }
@@ -215,6 +242,10 @@ CallChain Unwinder::walk(const Registers& registers, size_t depth) {
   if (!chain.empty() && chain.size() < depth && returns_from_handler(dwfl_, chain.back().pc)) {
     chain.push_back({.pc = 0, .interrupted = true});
   }
+  const auto stale = std::ranges::find_if(chain, [this](const CodeAddress& address) {
+    return is_code(address.pc) && mapping_at(address.pc)->is_stale;
+  });
+  if (stale != chain.end()) chain.erase(stale + 1, chain.end());
   return chain;
 }
 
@@ -233,6 +264,8 @@ std::vector<std::vector<NativeFrame>> Unwinder::name(const std::vector<CallChain
       const auto found = known.find(address.within());
       frames.push_back(found != known.end() ? found->second : NativeFrame{.offset = address.within()});
       frames.back().offset += address.pc - address.within();
+      if (const Mapping* mapping = mapping_at(address.within()); mapping != nullptr && mapping->is_stale)
+        frames.back() = {.module = valid_utf8(mapping->path)};
     }
   }
   return stacks;

@@ -1,4 +1,4 @@
-// Native stacks of a traced process, through libdw.
+// Native stacks of a traced process or a core, through libdw.
 #pragma once
 
 #include <sys/types.h>
@@ -34,6 +34,8 @@ using CallChain = std::vector<CodeAddress>;  // innermost first
 class Unwinder {
  public:
   explicit Unwinder(pid_t stopped_thread);
+  // For a core file; `thread` is any of its threads.
+  Unwinder(Descriptor core, std::vector<Mapping> mappings, pid_t thread);
   Unwinder(const Unwinder&) = delete;
   Unwinder& operator=(const Unwinder&) = delete;
   ~Unwinder();
@@ -49,6 +51,7 @@ class Unwinder {
  private:
   struct Callbacks;
 
+  bool read_memory(std::uint64_t address, void* target, size_t size) const;
   std::optional<std::uint64_t> read_word(std::uint64_t address);
   [[nodiscard]] const Mapping* mapping_at(std::uint64_t address) const;
   [[nodiscard]] bool is_code(std::uint64_t address) const;
@@ -60,6 +63,7 @@ class Unwinder {
   Registers start_;  // of the walk in progress
   Dwfl* dwfl_;
   bool attached_ = false;
+  bool is_core_ = false;
 };
 
 }  // namespace crashbisect::inspect

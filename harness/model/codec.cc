@@ -150,6 +150,7 @@ STORED_VALUE(Note)
 STORED_VALUE(Lookup)
 STORED_VALUE(LookupResult)
 STORED_VALUE(Findings)
+STORED_VALUE(RankEvidence)
 using TextList = std::vector<std::string>;
 STORED_VALUE(TextList)
 STORED_VALUE(Milestone)

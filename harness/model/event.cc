@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include "base/text.h"
 
 namespace crashbisect::inline model {
 namespace {
@@ -22,6 +23,23 @@ std::string place_of(const Event& event) {
   return "";
 }
 
+// The innermost function of an installed package, in the first thread that is in one; else of the job's own
+// code. It depends on timing, so it is no part of the message, by which hangs are compared.
+std::string place_of_hang(const Event& event) {
+  constexpr std::string_view packages = "-packages/";
+  std::string own;
+  for (const Thread& thread : event.threads) {
+    for (const auto& [file, line, function] : thread.python_frames) {
+      if (const size_t at = file.rfind(packages); at != std::string::npos)
+        return fmt::format(" in {} ({})", function, split(file.substr(at + packages.size()), '/').front());
+      if (file.starts_with('<') || contains(file, "/lib/python")) continue;
+      if (own.empty()) own = fmt::format(" in {} ({})", function, file.substr(file.rfind('/') + 1));
+      break;
+    }
+  }
+  return own;
+}
+
 constexpr std::array<std::string_view, 8> outcome_names{"pass", "crash",  "hang",        "error",
                                                         "oom",  "killed", "unbuildable", "unsupported"};
 
@@ -31,7 +49,7 @@ std::string headline(const Event& event) {
   std::string what = !event.signal.empty() ? event.signal : event.exception;
   if (what.empty()) what = outcome_name(event.kind);
   if (event.message.empty()) return what + place_of(event);
-  return fmt::format("{}: {}", what, event.message.substr(0, event.message.find('\n')));
+  return fmt::format("{}: {}{}", what, event.message.substr(0, event.message.find('\n')), event.kind == Outcome::hang ? place_of_hang(event) : "");
 }
 
 std::string_view outcome_name(Outcome outcome) { return outcome_names.at(static_cast<size_t>(outcome)); }

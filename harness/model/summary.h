@@ -11,6 +11,7 @@
 #include "model/event.h"
 #include "model/note.h"
 #include "model/plan.h"
+#include "model/ranks.h"
 #include "model/suspects.h"
 #include "packaging/lock.h"
 
@@ -54,7 +55,8 @@ struct Findings {
   std::optional<Suspects> suspects{};
   std::optional<Reduction> reduction{};
   std::optional<Verdict> verdict{};
-  STORED(explanation, suspects, reduction, verdict)
+  std::vector<RankState> ranks{};  // of a watched job
+  STORED(explanation, suspects, reduction, verdict, ranks)
 };
 
 enum class RunState { unfinished, finished };

@@ -90,10 +90,11 @@ struct Observation {
   std::string output{};  // head and tail, bounded; valid UTF-8
   std::string errors{};
   bool traced = false;
-  std::string reason{};  // for `unsupported`, `failed` and `lost`; else why tracing was denied
+  std::string
+      reason{};  // for `unsupported`, `failed` and `lost`; else why tracing was denied, or stacks were taken
   std::optional<Fault> fault{};
-  // At a fault: native stacks from before any handler ran, the faulting thread first. At a hang: native
-  // stacks, then Python stacks as separate entries. Older stored hangs have the Python stacks in `errors`.
+  // At a fault: stacks from before any handler ran, the faulting thread first. At a hang: all stacks; without
+  // py-spy, the Python ones are separate entries. Older stored hangs have the Python stacks in `errors`.
   std::vector<Thread> threads{};
   std::vector<std::string> libraries{};
   std::string oom_evidence{};  // empty unless the kernel's out-of-memory killer is known to have struck

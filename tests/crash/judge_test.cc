@@ -184,6 +184,14 @@ TEST(Judge, TheMainProcessGetsItsOwnDumpAfterAChildDiedOfTheSameSignal) {
             "SIGSEGV in job");
 }
 
+TEST(Judge, AHangsHeadlineNamesAPackagesFunctionButItsMessageDoesNot) {
+  const Event event = judge({.ending = Ending::timed_out,
+      .threads = {{.python_frames = {{"/lib/python3.9/threading.py", 1, "join"}, {"/w/a.py", 1, "<module>"}}},
+                  {.python_frames = {{"/lib/python3.9/site-packages/saver/api.py", 1, "size"}}}}});
+  EXPECT_EQ(headline(event), "hang: timed out in size (saver)");
+  EXPECT_EQ(event.message, "timed out");
+}
+
 TEST(Signatures, HoldAcrossMachinesAndBuilds) {
   EXPECT_EQ(signature_at({{libc_path, "__strlen_evex", 0x10},
                           {"/a/_core.cpython-39-x86_64-linux-gnu.so",

@@ -8,6 +8,7 @@
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
+#include "report/view/ranks.h"
 #include "report/view/sections.h"
 #include "report/view/sides.h"
 
@@ -191,7 +192,8 @@ std::string json_report(const RunRecord& record) {
       {"signatures",
        json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};
   if (summary.answer) result["answer"] = answer_json(summary, labels);
-  for (const auto add : {add_explanation_json, add_suspects_json, add_reduction_json, add_verdict_json})
+  for (const auto add :
+       {add_explanation_json, add_suspects_json, add_reduction_json, add_verdict_json, add_ranks_json})
     add(result, record);
   result["stand_ins"] = stand_ins_of(record);
   result["notes"] = notes_of(record);

@@ -7,6 +7,7 @@
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/notes.h"
+#include "report/view/ranks.h"
 #include "report/view/sections.h"
 #include "report/view/sides.h"
 
@@ -69,10 +70,11 @@ View overview_of(const RunRecord& record) {
   // Without a target any crash is a hit, and nothing says that two of them are one bug.
   view.flag("one_bug", plan.settings.mode == Mode::bisect || !plan.recipe.expect.empty())
       .set("endings", endings > 1 ? std::to_string(endings) : "");
-  for (const auto make : {verdict_section, explanation_section, suspects_section, reduction_section}) {
+  for (const auto make :
+       {ranks_section, verdict_section, explanation_section, suspects_section, reduction_section}) {
     add_section(view, "sections", make(record));
-}
-// A later step's own run has no answer but its section.
+  }
+  // A later step's own run has no answer but its section.
   const Mode mode = plan.settings.mode;
   view.flag("step", mode != Mode::run && mode != Mode::bisect && mode != Mode::diagnose);
   return view;
@@ -90,9 +92,10 @@ std::string sightings_label(const RunRecord& record, const SignatureSummary& sig
 }
 
 void add_section(View& view, const std::string& list, const Section& section) {
-View item;
-for (const Paragraph& paragraph : section.paragraphs) item.add("paragraphs", View().set("text", paragraph.text).set("block", paragraph.block));
-if (!section.paragraphs.empty()) view.add(list, item.set("heading", section.title));
+  View item;
+  for (const Paragraph& paragraph : section.paragraphs)
+    item.add("paragraphs", View().set("text", paragraph.text).set("block", paragraph.block));
+  if (!section.paragraphs.empty()) view.add(list, item.set("heading", section.title));
 }
 
 }  // namespace crashbisect::report

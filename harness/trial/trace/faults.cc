@@ -19,14 +19,6 @@ constexpr size_t remembered_faults = 64;
 constexpr std::uint64_t stack_reach = 65536;
 constexpr size_t most_earlier_faults = 16;
 
-// Wrappers such as timeout(1) end by sending themselves the signal that their child died of.
-bool passes_on(const TracedCrash& crash, const Fault& earlier) {
-  if (crash.fault.signal != earlier.signal || crash.fault.sender != "self") return false;
-  return crash.snapshot.threads.empty() ||
-         std::ranges::none_of(crash.snapshot.threads.front().native_frames,
-                              [](const NativeFrame& frame) { return frame.function.ends_with("abort"); });
-}
-
 }  // namespace
 
 void FaultTracker::arriving(pid_t thread, const siginfo_t& info) {
@@ -70,6 +62,11 @@ void FaultTracker::exiting(pid_t thread) {
 
 void FaultTracker::ended(const TaskChange& change) {
   const auto history = histories_.extract(change.task);
+  // Its id may be used again.
+  if (change.task == crashed_) {
+    crashed_ = 0;
+    return;
+  }
   if (!history || !WIFSIGNALED(change.status) || !could_replace_crash(change.task)) return;
   // One thread's handler uninstalled itself just as another thread's fault was let through to it.
   for (const Entry& entry : history.mapped().entries) {
@@ -131,9 +128,10 @@ FaultTracker::Entry& FaultTracker::origin_of_latest(History& history, HaltedProc
   return outer != nullptr ? *outer : before_deferral(history, latest, process);
 }
 
-void FaultTracker::take_snapshot(Entry& entry, HaltedProcess& process) {
+void FaultTracker::take_snapshot(Entry& entry, HaltedProcess& process) const {
   Snapshot snapshot = process.snapshot(entry.thread, entry.registers);
   entry.chain = process.chain_from(entry.registers);
+  if (role_ == TracerRole::watch) process.add_python_stacks(snapshot);
   if (!process.is_intact()) return;
   entry.snapshot = std::move(snapshot);
   if (entry.fault.signal != SIGSEGV || !entry.fault.address) return;
@@ -150,8 +148,9 @@ void FaultTracker::record_crash(pid_t id, Entry& entry, HaltedProcess& process) 
 }
 
 bool FaultTracker::could_replace_crash(pid_t process) const {
+  if (process == crashed_) return false;
   if (!crash_) return true;
-  if (process == crashed_ || !crash_->fault.in_child) return false;
+  if (!crash_->fault.in_child) return false;
   return process == main_ || may_be_cpu_probe(crash_->fault) || !alive_at_crash_.contains(process);
 }
 
@@ -159,7 +158,7 @@ void FaultTracker::keep_crash(pid_t process, TracedCrash crash) {
   if (crash_ && passes_on(crash, crash_->fault)) return;
   if (crash_ && earlier_faults_.size() < most_earlier_faults) earlier_faults_.push_back(crash_->fault);
   crash_ = std::move(crash);
-  crashed_ = process;
+  crashed_ = crash_->process = process;
   if (process == main_) return;
   const std::vector<pid_t> alive = children_.processes();
   alive_at_crash_ = {alive.begin(), alive.end()};
@@ -196,6 +195,13 @@ std::string sender_of(const siginfo_t& info, const inspect::TaskStatus& receiver
 }
 
 }  // namespace
+
+bool passes_on(const TracedCrash& crash, const Fault& earlier) {
+  if (crash.fault.signal != earlier.signal || crash.fault.sender != "self") return false;
+  return crash.snapshot.threads.empty() ||
+         std::ranges::none_of(crash.snapshot.threads.front().native_frames,
+                              [](const NativeFrame& frame) { return frame.function.ends_with("abort"); });
+}
 
 bool is_crash_signal(int signal) {
   return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||

@@ -12,6 +12,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "inspect/procfs.h"
@@ -23,11 +24,16 @@ namespace crashbisect::trial {
 struct TracedCrash {
   Fault fault{};
   Snapshot snapshot{};
+  pid_t process = 0;
 };
+
+// A trial has faulthandler for its Python stacks, and dies with its tracer. A watched job does neither.
+enum class TracerRole { trial, watch };
 
 class FaultTracker {
  public:
-  FaultTracker(Children& children, pid_t main) : children_(children), main_(main) {}
+  FaultTracker(Children& children, pid_t main, TracerRole role)
+      : children_(children), main_(main), role_(role) {}
 
   // `thread` is stopped, and about to receive this crash signal.
   void arriving(pid_t thread, const siginfo_t& info);
@@ -40,6 +46,8 @@ class FaultTracker {
   // The first crash in the tree, unless a later one replaced it: the main process's, one in a process that
   // started after it, or any after a child's SIGILL. The others are likely to be its consequences.
   [[nodiscard]] const std::optional<TracedCrash>& crash() const { return crash_; }
+  // For a caller that wants every crash, and chooses by itself.
+  std::optional<TracedCrash> take_crash() { return std::exchange(crash_, std::nullopt); }
   // The first few that were replaced.
   [[nodiscard]] const std::vector<Fault>& earlier_faults() const { return earlier_faults_; }
 
@@ -59,17 +67,18 @@ class FaultTracker {
   static Entry* being_handled(History& history, pid_t thread, HaltedProcess& process);
   static Entry& before_deferral(History& history, Entry& echo, HaltedProcess& process);
   static Entry& origin_of_latest(History& history, HaltedProcess& process);
-  static void take_snapshot(Entry& entry, HaltedProcess& process);
+  void take_snapshot(Entry& entry, HaltedProcess& process) const;
   [[nodiscard]] bool could_replace_crash(pid_t process) const;
   void record_crash(pid_t id, Entry& entry, HaltedProcess& process);
   void keep_crash(pid_t process, TracedCrash crash);
 
   Children& children_;
   pid_t main_;
+  TracerRole role_;
   std::map<pid_t, History> histories_;
   size_t early_snapshots_ = 0;
   std::optional<TracedCrash> crash_;
-  pid_t crashed_ = 0;  // the process of `crash_`
+  pid_t crashed_ = 0;  // the process of the latest crash
   std::set<pid_t> alive_at_crash_;
   std::vector<Fault> earlier_faults_;
 };
@@ -78,6 +87,8 @@ class FaultTracker {
 bool is_crash_signal(int signal);
 // Libraries find out what the CPU can do by trying an instruction in a child.
 inline bool may_be_cpu_probe(const Fault& fault) { return fault.in_child && fault.signal == SIGILL; }
+// Wrappers such as timeout(1) end by sending themselves the signal that their child died of.
+bool passes_on(const TracedCrash& crash, const Fault& earlier);
 // Fills in all but `in_child` and `stack_overflow`.
 Fault describe_signal(const siginfo_t& info, const inspect::TaskStatus& receiver);
 

@@ -1,10 +1,13 @@
 #include "trial/trace/snapshot.h"
 
+#include <map>
+
 #include "inspect/procfs.h"
+#include "inspect/py_spy.h"
 
 namespace crashbisect::trial {
 
-HaltedProcess::HaltedProcess(Children& children, pid_t process, pid_t already_stopped) {
+HaltedProcess::HaltedProcess(Children& children, pid_t process, pid_t already_stopped) : process_(process) {
   std::vector<pid_t> others = inspect::threads_of(process);
   std::erase(others, already_stopped);
   threads_ = children.halt(others);
@@ -28,6 +31,16 @@ Snapshot HaltedProcess::snapshot(pid_t faulting, const inspect::Registers& regis
   Snapshot snapshot = describe({faulting}, {chain_from(registers)});
   snapshot.threads.front().faulting = true;
   return snapshot;
+}
+
+void HaltedProcess::add_python_stacks(Snapshot& snapshot) const {
+  if (!inspect::runs_python(snapshot.libraries)) return;
+  std::map<std::uint64_t, pid_t> tasks;
+  for (const pid_t thread : threads_)
+    tasks[inspect::registers_of(thread).value_or(inspect::Registers{}).pthread] = thread;
+  const inspect::PythonStacks stacks = inspect::python_stacks_of(process_);
+  inspect::pair_python_stacks(snapshot.threads, stacks, tasks);
+  snapshot.problem = stacks.problem;
 }
 
 bool HaltedProcess::is_writable(std::uint64_t address) const {

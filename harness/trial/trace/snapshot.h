@@ -21,6 +21,7 @@ inline constexpr size_t most_threads = 512;
 struct Snapshot {
   std::vector<Thread> threads{};
   std::vector<std::string> libraries{};
+  std::string problem{};  // why stacks are missing, as a sentence
 };
 
 // Holds all threads of a process still, until their stops are taken from `children`.
@@ -37,6 +38,8 @@ class HaltedProcess {
   Snapshot snapshot();
   // `faulting` comes first, as it was when it had these registers.
   Snapshot snapshot(pid_t faulting, const inspect::Registers& registers);
+  // Through py-spy, if the process is a Python.
+  void add_python_stacks(Snapshot& snapshot) const;
   [[nodiscard]] bool is_writable(std::uint64_t address) const;
   // False once a signal that was let through earlier has killed it. What was read of it may then be junk.
   [[nodiscard]] bool is_intact() const;
@@ -44,6 +47,7 @@ class HaltedProcess {
  private:
   Snapshot describe(std::vector<pid_t> threads, std::vector<inspect::CallChain> chains);
 
+  pid_t process_;
   std::vector<pid_t> threads_;
   std::optional<inspect::Unwinder> unwinder_;  // empty if no thread stopped
 };

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "inspect/py_spy.h"
 #include "trial/machine.h"
 #include "trial/trace/faults.h"
 
@@ -89,8 +90,12 @@ std::optional<std::string> Tracer::seize() {
   return denial;
 }
 
+long Tracer::options() const {
+  return role_ == TracerRole::watch ? trace_options & ~long{PTRACE_O_EXITKILL} : trace_options;
+}
+
 std::optional<std::string> Tracer::attach() {
-  const int error = ptrace(PTRACE_SEIZE, main_, nullptr, trace_options) == 0 ? 0 : errno;
+  const int error = ptrace(PTRACE_SEIZE, main_, nullptr, options()) == 0 ? 0 : errno;
   pythons_.executed(main_, PythonWatch::Origin::command);
   return error == 0 ? std::nullopt : std::optional(explain_denial(std::strerror(error)));
 }
@@ -126,7 +131,7 @@ void Tracer::signal_arriving(pid_t thread, int signal) {
   if (ptrace(PTRACE_GETSIGINFO, thread, nullptr, &info) != 0 || info.si_signo != signal) return;
   faults_.arriving(thread, info);
   // Its handler may end the process with _exit. Other threads are spared this stop.
-  ptrace(PTRACE_SETOPTIONS, thread, nullptr, trace_options | PTRACE_O_TRACEEXIT);
+  ptrace(PTRACE_SETOPTIONS, thread, nullptr, options() | PTRACE_O_TRACEEXIT);
 }
 
 void Tracer::stop_arriving(pid_t thread) {
@@ -140,11 +145,22 @@ Snapshot Tracer::snapshot_hang() {
   std::vector<pid_t> processes = children_.processes();
   std::stable_partition(processes.begin(), processes.end(),
                         [this](pid_t process) { return process == main_; });
+  return snapshot(processes);
+}
+
+Snapshot Tracer::snapshot(const std::vector<pid_t>& processes) {
+  // A pool's many workers look alike.
+  constexpr int most_pythons_read = 8;
+  int pythons_read = 0;
   Snapshot all;
   std::set<std::string> libraries;
   for (const pid_t process : processes) {
     if (all.threads.size() >= most_threads) break;
-    const Snapshot one = HaltedProcess(children_, process, 0).snapshot();
+    HaltedProcess halted(children_, process, 0);
+    Snapshot one = halted.snapshot();
+    if (inspect::runs_python(one.libraries) && pythons_read++ < most_pythons_read)
+      halted.add_python_stacks(one);
+    if (all.problem.empty()) all.problem = one.problem;
     all.threads.insert(all.threads.end(), one.threads.begin(), one.threads.end());
     libraries.insert(one.libraries.begin(), one.libraries.end());
   }

@@ -19,7 +19,8 @@ int stop_at_exec();
 
 class Tracer {
  public:
-  Tracer(Children& children, pid_t main) : children_(children), main_(main), faults_(children, main) {}
+  Tracer(Children& children, pid_t main, TracerRole role = TracerRole::trial)
+      : children_(children), main_(main), role_(role), faults_(children, main, role) {}
 
   // Lets the main process run. If it can't be traced, it runs untraced and the reason is returned.
   std::optional<std::string> seize();
@@ -30,6 +31,9 @@ class Tracer {
   void handle(const TaskChange& change);
   // The stacks of all processes, the main one's first. Signals after this are ours, and so no crash.
   Snapshot snapshot_hang();
+  // The processes go on once `handle` has had their stops.
+  Snapshot snapshot(const std::vector<pid_t>& processes);
+  std::optional<TracedCrash> take_crash() { return faults_.take_crash(); }
 
   [[nodiscard]] const std::optional<TracedCrash>& crash() const { return faults_.crash(); }
   [[nodiscard]] const std::vector<Fault>& earlier_faults() const { return faults_.earlier_faults(); }
@@ -40,9 +44,11 @@ class Tracer {
  private:
   void signal_arriving(pid_t thread, int signal);
   void stop_arriving(pid_t thread);
+  [[nodiscard]] long options() const;
 
   Children& children_;
   pid_t main_;
+  TracerRole role_;
   FaultTracker faults_;
   PythonWatch pythons_;
   std::set<pid_t> told_to_stop_;  // threads that took a stop signal from outside the tree

@@ -26,6 +26,7 @@ class Children {
   std::optional<TaskChange> next();
   // Makes `next` give this change later.
   void defer(const TaskChange& change) { deferred_.push_back(change); }
+  [[nodiscard]] bool has_deferred() const { return !deferred_.empty(); }
   // Stops traced threads, as far as they stop in time, and returns those. `next` gives their stops later.
   std::vector<pid_t> halt(const std::vector<pid_t>& threads);
   // Leaves a child, and all below it, out of `processes` and `kill_all` for as long as it lives.

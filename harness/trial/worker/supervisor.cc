@@ -114,7 +114,8 @@ class Supervisor {
     if (!hung) end_tree();
     seen_.output = output_.take_text();
     seen_.errors = errors_.take_text();
-    if (hung) add_python_stacks();
+    const auto has_python = [](const Thread& thread) { return !thread.python_frames.empty(); };
+    if (hung && std::ranges::none_of(seen_.threads, has_python)) add_python_stacks();
     end_tree();
     return std::move(seen_);
   }
@@ -203,7 +204,8 @@ class Supervisor {
     }
   }
 
-  // The job's own output must have been taken: all that it prints from here on is our signal's doing.
+  // Where py-spy is missing or fails. The job's own output must have been taken: all that it prints from here
+  // on is our signal's doing.
   void add_python_stacks() {
     more_changes_ = true;
     const auto keep_reading = [this](double seconds) {

@@ -1,0 +1,34 @@
+// What `watch` saw of the ranks of a job. A job that has none counts as one rank without a name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/stored.h"
+#include "model/event.h"
+#include "model/stack.h"
+#include "model/trial.h"
+
+namespace crashbisect::inline model {
+
+// As its watcher stores it. `observation.seconds` runs to the crash, the stall or the end.
+struct RankEvidence {
+  std::string rank{};
+  Observation observation{};
+  bool went_on = false;  // it printed again, or exited 0, after its stacks were taken
+  STORED(rank, observation, went_on)
+};
+
+// As reports show it.
+struct RankState {
+  std::string rank{};
+  std::string node{};
+  Outcome outcome = Outcome::pass;
+  std::string headline{};
+  double time = 0;                   // of the outcome: seconds since 1970, by the clock of its node
+  std::vector<PythonFrame> stack{};  // of the faulting thread, or in a hang of the main thread
+  bool went_on = false;
+  STORED(rank, node, outcome, headline, time, stack, went_on)
+};
+
+}  // namespace crashbisect::inline model
