@@ -46,7 +46,8 @@ int ask_for_stacks(const std::string& typed) {
   const std::vector<std::string> words =
       split(inspect::kernel_file(fmt::format("/proc/{}/cmdline", watcher)), '\0');
   const auto status = inspect::task_status(watcher);
-  if (!status || !status->name.starts_with("crashbisect") || words.size() < 2 || words[1] != "watch")
+  if (!status || status->name != inspect::task_status(getpid()).value().name || words.size() < 2 ||
+      words[1] != "watch")
     throw UserError(fmt::format(
         "process {0} isn't `crashbisect watch`; `crashbisect triage --pid {0}` reads any process", watcher));
   if (kill(watcher, trial::SignalRelay::request_signal()) != 0)

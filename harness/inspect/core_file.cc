@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include <sys/procfs.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -245,6 +246,16 @@ class CoreReader {
 };
 
 }  // namespace
+
+bool is_core_file(const std::string& path) {
+  static const RE2 packed_core(R"((?:.*\.)?core(?:\..*)?\.(?:zst|xz|lz4|gz))");
+  std::error_code missing;
+  if (!fs::is_regular_file(path, missing)) return false;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto header = struct_at<Elf64_Ehdr>(bytes_at(file, 0, sizeof(Elf64_Ehdr)));
+  const bool is_plain_core = std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type == ET_CORE;
+  return is_plain_core || RE2::FullMatch(fs::path(path).filename().string(), packed_core);
+}
 
 CoreStacks read_core(const std::string& path) {
   std::optional<TempDir> scratch;

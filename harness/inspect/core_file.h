@@ -18,6 +18,9 @@ struct CoreStacks {
   std::vector<std::string> problems{};  // sentences about what is missing, and what to do
 };
 
+// By its header; a compressed file by its name, as coredumpctl gives it: core.NAME.UID.BOOT.PID.TIME.zst.
+bool is_core_file(const std::string& path);
+
 // The file may be compressed with zstd, xz, lz4 or gzip. Throws UserError if it is no core, or is damaged.
 CoreStacks read_core(const std::string& path);
 

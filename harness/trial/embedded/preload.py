@@ -16,6 +16,7 @@ if HAS_PATH_ENTRY:
 
 import array  # noqa: E402
 import ast  # noqa: E402
+import gc  # noqa: E402
 import importlib.machinery  # noqa: E402
 import importlib.util  # noqa: E402
 import json  # noqa: E402
@@ -181,6 +182,9 @@ def prepare() -> None:
         reason = str(error) if isinstance(error, Unsafe) else f"the imports raise {error!r}"
         CONTROL.sendall(reason.replace("\n", " ").encode(errors="replace") + b"\n")
         os._exit(0)
+    # Otherwise each trial's collections, the last of them at its exit, would walk and copy the whole heap.
+    if hasattr(gc, "freeze"):
+        gc.freeze()
     CONTROL.sendall(b"ready\n")
 
 
