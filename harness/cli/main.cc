@@ -16,7 +16,7 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {diagnose_command(), watch_command(),  triage_command(), run_command(),   bisect_command(),
+  return {diagnose_command(), triage_command(), watch_command(),  run_command(),   bisect_command(),
           explain_command(),  reduce_command(), report_command(), init_command(),  replay_command(),
           verify_command(),   resume_command(), list_command(),   clean_command(), doctor_command()};
 }
