@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/diagnosis.h"
+#include "cli/follow_up.h"
 #include "cli/result.h"
 
 namespace crashbisect::cli {
@@ -41,7 +42,10 @@ int bisect_recipe(const BisectFlags& flags) {
   if (!ends.good_date.empty()) ends.good_date = recipe::read_day_flag("--good-date", ends.good_date);
   if (!ends.bad_date.empty()) ends.bad_date = recipe::read_day_flag("--bad-date", ends.bad_date);
   const recipe::RecipeFlags& typed = flags.shared.recipe;
+  if (names_stored_run(flags.shared) && typed.good.empty() && typed.bad.empty())
+    return start_diagnosis(flags.shared, settings, {.only_bisect = true});
   Recipe recipe = recipe::load_recipe(typed, settings.cache);
+
   const bool has_ends =
       !recipe.good.empty() || !recipe.bad.empty() ||
       !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||

@@ -55,6 +55,7 @@ Command diagnose_command() {
        {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
        {"--quick", "", "Stop at the edges, without confirming that their good sides are safe", &flags->quick},
        {"--no-amplify", "", "Don't try to make a rare crash more frequent", &flags->no_amplify}});
+  options.front().help = "A recipe, or a run that caught the crash, such as one of `watch`";
   std::erase_if(options, [](const Option& option) { return option.names == "--dry-run"; });
   return {
       .name = "diagnose",

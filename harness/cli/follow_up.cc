@@ -34,6 +34,11 @@ bool names_recipe(const std::string& word) {
 
 }  // namespace
 
+bool names_stored_run(const SharedFlags& flags) {
+  const std::string& word = flags.recipe.recipe;
+  return !word.empty() && !names_recipe(word) && fs::is_directory(results_folder(flags.results) / word);
+}
+
 Plan plan_follow_up(const RunRecord& earlier, Mode mode, SecretMask& secrets) {
   const Cell* bad = crashing_cell(earlier);
   if (bad == nullptr) {

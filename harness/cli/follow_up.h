@@ -14,4 +14,7 @@ Plan plan_follow_up(const SharedFlags& flags, Mode mode, SecretMask& secrets);
 // The same, after a run that is already loaded.
 Plan plan_follow_up(const RunRecord& earlier, Mode mode, SecretMask& secrets);
 
+// Whether the word in the place of a recipe is the whole id of a run.
+bool names_stored_run(const SharedFlags& flags);
+
 }  // namespace crashbisect::cli

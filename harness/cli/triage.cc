@@ -1,13 +1,17 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <limits>
 #include <memory>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/shared_flags.h"
+#include "cli/triage_process.h"
 #include "crash/log/reader.h"
 #include "crash/triage/advice.h"
+#include "inspect/core_file.h"
 #include "report/formats/formats.h"
 
 namespace crashbisect::cli {
@@ -15,6 +19,7 @@ namespace {
 
 struct TriageFlags {
   std::string log;
+  std::string pid;
   bool json = false;
 };
 
@@ -47,6 +52,11 @@ std::string triage_json(const crash::LogReading& log, const std::string& log_nam
 }
 
 int run_triage(const TriageFlags& flags) {
+  if (!flags.pid.empty() && !flags.log.empty())
+    throw UserError("give a log, a core or --pid, not two of them");
+  if (!flags.pid.empty())
+    return triage_process(read_count("--pid", flags.pid, std::numeric_limits<pid_t>::max()), flags.json);
+  if (inspect::is_core_file(flags.log)) return triage_core(flags.log, flags.json);
   if (flags.log.empty()) throw UserError("name a log, or - to read standard input: crashbisect triage LOG");
   if (flags.log == "-" && isatty(STDIN_FILENO) != 0)
     std::fputs("Paste the log, then press Ctrl-D.\n", stderr);
@@ -64,7 +74,8 @@ Command triage_command() {
           .examples =
               "  crashbisect triage slurm-1234.out\n"
               "  python train.py 2>&1 | crashbisect triage -",
-          .options = {{"log", "LOG", "The log, or - for standard input", &flags->log},
+          .options = {{"log", "LOG", "A log or a core file, or - for standard input", &flags->log},
+                      {"--pid", "PID", "Read the stacks of this process and its children", &flags->pid},
                       {"--json", "", "Print the result as JSON", &flags->json}},
           .run = [flags] { return run_triage(*flags); }};
 }

@@ -90,8 +90,11 @@ class WatchAnnouncer {
       const std::string finding = report::ranks_finding(states);
       if (finding == std::exchange(said_, finding)) return;
       say_beside_job(finding);
-      say_beside_job(fmt::format("To see the stacks: crashbisect report {}{}", *id,
-                                 results_flag_.empty() ? "" : " --results " + shell_quote(results_flag_)));
+      const std::string results = results_flag_.empty() ? "" : " --results " + shell_quote(results_flag_);
+
+      say_beside_job(fmt::format("To see the stacks: crashbisect report {}{}", *id, results));
+      say_beside_job(fmt::format("To find the cause: crashbisect diagnose {}{}", *id, results));
+
     } catch (const std::exception& error) {
       say_beside_job(fmt::format("what happened to the job couldn't be stored: {}", error.what()));
     }

@@ -145,7 +145,6 @@ bool is_of_cpu_probe(const Thread& thread, const LogReading& log) {
   });
 }
 
-
 Event hang_event(const Observation& observation, const LogReading& log) {
   Event event{.kind = Outcome::hang,
               .message = observation.ending == Ending::stalled ? "stopped printing" : "timed out",
@@ -159,7 +158,7 @@ Event hang_event(const Observation& observation, const LogReading& log) {
     if (has_python_stack(thread) && !is_of_cpu_probe(thread, log))
       place = event.threads.insert(place, {thread.id, thread.name, false, thread.python_frames}) + 1;
   }
-  
+
   return event;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+
 #include "base/text.h"
 
 namespace crashbisect::inline model {
@@ -49,7 +50,8 @@ std::string headline(const Event& event) {
   std::string what = !event.signal.empty() ? event.signal : event.exception;
   if (what.empty()) what = outcome_name(event.kind);
   if (event.message.empty()) return what + place_of(event);
-  return fmt::format("{}: {}{}", what, event.message.substr(0, event.message.find('\n')), event.kind == Outcome::hang ? place_of_hang(event) : "");
+  return fmt::format("{}: {}{}", what, event.message.substr(0, event.message.find('\n')),
+                     event.kind == Outcome::hang ? place_of_hang(event) : "");
 }
 
 std::string_view outcome_name(Outcome outcome) { return outcome_names.at(static_cast<size_t>(outcome)); }

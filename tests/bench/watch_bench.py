@@ -33,9 +33,7 @@ def training(python, watch):
         return float(timed([*prefix, python, "-c", TRAINING])[1].split()[-1])
 
     ratios = [seconds(*watch) / seconds() for _ in range(PAIRS)]
-    print(
-        f"training under watch: {statistics.median(ratios):.3f} times ({min(ratios):.3f} to {max(ratios):.3f})"
-    )
+    print(f"under watch: {statistics.median(ratios):.3f} times ({min(ratios):.3f} to {max(ratios):.3f})")
 
 
 def flood(watch, results):

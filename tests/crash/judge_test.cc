@@ -185,9 +185,11 @@ TEST(Judge, TheMainProcessGetsItsOwnDumpAfterAChildDiedOfTheSameSignal) {
 }
 
 TEST(Judge, AHangsHeadlineNamesAPackagesFunctionButItsMessageDoesNot) {
-  const Event event = judge({.ending = Ending::timed_out,
-      .threads = {{.python_frames = {{"/lib/python3.9/threading.py", 1, "join"}, {"/w/a.py", 1, "<module>"}}},
-                  {.python_frames = {{"/lib/python3.9/site-packages/saver/api.py", 1, "size"}}}}});
+  const Event event =
+      judge({.ending = Ending::timed_out,
+             .threads = {
+                 {.python_frames = {{"/lib/python3.9/threading.py", 1, "join"}, {"/w/a.py", 1, "<module>"}}},
+                 {.python_frames = {{"/lib/python3.9/site-packages/saver/api.py", 1, "size"}}}}});
   EXPECT_EQ(headline(event), "hang: timed out in size (saver)");
   EXPECT_EQ(event.message, "timed out");
 }

@@ -1,7 +1,9 @@
 """`diagnose`, and `bisect` without ends, in a virtual environment that has the crashing release."""
 
+import signal
 import subprocess
 
+import pytest
 from conftest import PYTHON
 from wheels import SEGFAULT
 
@@ -45,6 +47,19 @@ def test_a_job_that_always_raises_is_diagnosed_too(project):
         "diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--", "python", "job.py"
     )
     assert "First bad: front 1.1" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "command", [["diagnose", "--skip", "explain,reduce"], ["bisect"]], ids=["diagnose", "bisect"]
+)
+def test_a_watched_crash_can_be_the_start(project, command):
+    project.releases("front", ["", SEGFAULT])
+    install(project, "front==1.1")
+    project.env.update(UV_NO_INDEX="1", UV_FIND_LINKS=str(project.folder / "wheels"))
+    project.env["PATH"] = f"{project.folder}/.venv/bin:{project.env['PATH']}"
+    watched = project.run("watch", "--", "python", "job.py", code=-signal.SIGSEGV)
+    run = watched.stderr.split("crashbisect diagnose ")[1].split()[0]
+    assert project.run(*command, run, "--quick", "--json").answer["first_bad"] == {"front": "1.1"}
 
 
 def test_a_job_that_does_not_crash_is_said_not_to(project):

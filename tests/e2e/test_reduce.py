@@ -80,7 +80,7 @@ def test_the_result_of_a_bisect_is_reduced_and_measured_on_both_sides(project):
         matrix={"widget": "1.0..1.1", "env.COLOUR": "red"},
     )
     project.run("bisect", recipe, "--good", "widget=1.0", "--bad", "widget=1.1")
-    
+
     assert "crashed in 0 of 5 at the good point" in " ".join(project.run("reduce").stdout.split())
     reduction = project.run("report", "--format", "json").json["reduction"]
     assert reduction["script"] == "import widget\nwidget.spin()\n"

@@ -211,7 +211,7 @@ TEST(Hang, ADeadlockShowsAllProcessesAndNoSignal) {
 }
 
 TEST(Hang, PythonsStacksComeFromEveryProcessTracedOrNot) {
-const ScopedVariable without_py_spy("CRASHBISECT_PY_SPY", "none");
+  const ScopedVariable without_py_spy("CRASHBISECT_PY_SPY", "none");
   Launch request = python_trial(R"(import os, time
 def parent_waits(): os.wait()
 def child_sleeps(): os.write(2, b"ready"); time.sleep(600)

@@ -168,6 +168,7 @@ void add_counts(View& view, const RunRecord& record) {
   }
   view.flag("learnt", !telling.empty())
       .flag("several_points", points.size() > 1)
+      .flag("watched", !record.summary.findings.ranks.empty())
       .number("points", std::ssize(points))
       .number("hitting", std::ssize(hitting))
       .set("clean_trials", count_of(passes, "clean trial"))

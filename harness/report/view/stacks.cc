@@ -195,7 +195,9 @@ std::string fault_text(const Fault& fault) {
   if (fault.address) parts.push_back(fmt::format("at address {:#x}", *fault.address));
   if (fault.stack_overflow) parts.emplace_back("a stack overflow");
   if (!fault.sender.empty() && !own && fault.sender != "kernel") parts.push_back("sent by " + fault.sender);
-  if (fault.in_child) parts.push_back("in the child process " + as_literal(fault.process));
+  if (fault.in_child)
+    parts.push_back(fault.process.empty() ? "in a child process"
+                                          : "in the child process " + as_literal(fault.process));
   return join(parts, ", ");
 }
 
