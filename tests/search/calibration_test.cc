@@ -70,7 +70,8 @@ TEST(Calibration, ADoublingIsARiseWithoutALastGood) {
   const Batch batch = simulate_many(
       1000,
       [](int seed) {
-        return line_world(16, [=](int i) { return Behaviour{i >= edge_for(seed, 16) ? 0.5 : 0.25}; });
+        return confirming(
+            line_world(16, [=](int i) { return Behaviour{i >= edge_for(seed, 16) ? 0.5 : 0.25}; }));
       },
       [](int seed, const Simulated& run) {
         const Finding& finding = run.finding;
@@ -83,7 +84,7 @@ TEST(Calibration, ADoublingIsARiseWithoutALastGood) {
 TEST(Calibration, OneRateEverywhereIsNoBoundary) {
   for (const double rate : {1.0, 0.3}) {
     const Batch batch = simulate_many(
-        400, [=](int) { return step_world(16, 0, rate); },
+        400, [=](int) { return confirming(step_world(16, 0, rate)); },
         [](int, const Simulated& run) { return run.finding.status == Status::no_boundary; });
     EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.02)) << rate;
   }

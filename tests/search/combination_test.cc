@@ -154,7 +154,8 @@ TEST(Combination, AGoodCornerThatHitsMeansARiseOrNoBoundary) {
   const Batch batch = simulate_many(
       100,
       [](int) {
-        return box_world(3, 4, [](const Position& at) { return Behaviour{at[1] >= 2 ? 0.8 : 0.2}; });
+        return confirming(
+            box_world(3, 4, [](const Position& at) { return Behaviour{at[1] >= 2 ? 0.8 : 0.2}; }));
       },
       [](int, const Simulated& run) {
         // A run of hits can pass for a sure crash. The answer then claims nothing that is untrue of the good

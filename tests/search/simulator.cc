@@ -8,6 +8,9 @@
 #include <string>
 #include <utility>
 
+#include "search/answer/claims.h"
+#include "search/model/constants.h"
+
 namespace crashbisect::search {
 namespace {
 
@@ -38,7 +41,8 @@ void check_answer(const Question& question, const Finding& finding, Tallies tall
     require(finding.excluded_rate.has_value(), "the excluded rate is stated");
   }
   if (finding.status == Status::found) {
-    require(finding.first_bad && (finding.last_good || !finding.rises.empty()), "a found edge has two sides");
+    const bool has_start = finding.first_bad && (finding.last_good || !finding.rises.empty());
+    require(has_start || (finding.last_bad && finding.first_fixed), "a found edge has two sides");
   }
   if (finding.status != Status::inconclusive) {
     require(finding.confidence >= question.confidence - 1e-9 && finding.confidence <= 1 + 1e-9,
@@ -56,6 +60,17 @@ void check_request(const Question& question, const Position& position, const Tal
   }
 }
 
+void ask_for_confirmation(const Question& question, Tallies& tallies, Assessment& assessment) {
+  const int needed = clean_trials_needed(safe_rate, question.confidence, 1, 0);
+  std::vector<Position> sides = assessment.finding.safe;
+  if (assessment.finding.last_good) sides.push_back(*assessment.finding.last_good);
+  for (const Position& position : sides) {
+    if (tallies[position].clean >= needed) continue;
+    assessment.settled = false;
+    assessment.next = {position};
+  }
+}
+
 }  // namespace
 
 Simulated simulate(const World& world, std::uint64_t seed) {
@@ -66,7 +81,8 @@ Simulated simulate(const World& world, std::uint64_t seed) {
   std::deque<std::pair<Position, int>> running;
   for (int calls = 0; calls < 100000; ++calls) {
     const int free = world.slots - static_cast<int>(running.size());
-    const Assessment assessment = assess(world.question, run.tallies, costs, free);
+    Assessment assessment = assess(world.question, run.tallies, costs, free);
+    if (assessment.settled && world.confirms) ask_for_confirmation(world.question, run.tallies, assessment);
     if (assessment.settled) {
       run.finding = assessment.finding;
       check_answer(world.question, run.finding, run.tallies);
@@ -113,6 +129,11 @@ World line_world(int size, std::function<Behaviour(int)> at) {
 
 World box_world(int dimensions, int size, std::function<Behaviour(const Position&)> at) {
   return {{std::vector<Dimension>(dimensions, {size, 0, size - 1})}, std::move(at)};
+}
+
+World confirming(World world) {
+  world.confirms = true;
+  return world;
 }
 
 Batch simulate_many(int searches, const std::function<World(int)>& world,

@@ -20,6 +20,7 @@ struct World {
   std::function<Behaviour(const Position&)> at{};
   int slots = 1;
   double build_seconds = 0;  // a trial takes one
+  bool confirms = false;     // the safe side then gets its count of clean trials, as it does without --quick
   double crowding = 0;       // the share of trials that overlap a build, and then never hit
 };
 
@@ -41,6 +42,8 @@ World step_world(int size, int edge, double rate);
 World line_world(int size, std::function<Behaviour(int)> at);
 // Several dimensions of one size, each from its first index to its last.
 World box_world(int dimensions, int size, std::function<Behaviour(const Position&)> at);
+
+World confirming(World world);
 
 struct Batch {
   int searches = 0;

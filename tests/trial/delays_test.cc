@@ -91,7 +91,8 @@ TEST(InjectedLibraries, NeedNoVersionOfGlibc) {
   for (const EmbeddedFile& file : embedded_files()) {
     if (!file.name.ends_with(".so")) continue;
     ++libraries;
-    EXPECT_FALSE(contains(file.content, "GLIBC_")) << file.name;
+    // The section in which a library lists the symbol versions that it needs.
+    EXPECT_FALSE(contains(file.content, ".gnu.version_r")) << file.name;
   }
   EXPECT_GT(libraries, 0);
 }
