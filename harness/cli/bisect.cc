@@ -50,7 +50,10 @@ int bisect_recipe(const BisectFlags& flags) {
       !recipe.good.empty() || !recipe.bad.empty() ||
       !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||
       std::ranges::any_of(recipe.matrix, [](const AxisSpec& axis) { return axis.values.size() != 1; });
-  if (!has_ends && !flags.shared.dry_run)
+  const EnvironmentSpec& spec = recipe.environment;
+  const bool has_suspects = recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() ||
+                            !spec.locked.empty() || !spec.copy_of.empty();
+  if (!has_ends && has_suspects && !flags.shared.dry_run)
     return start_diagnosis(flags.shared, settings, {.only_bisect = true});
   // Two whole environments replace the recipe's own ends.
   if ((!ends.good_env.empty() || !ends.good_date.empty()) && typed.good.empty() && typed.bad.empty()) {

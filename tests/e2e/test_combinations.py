@@ -15,7 +15,7 @@ def forty_packages(project, crash, *flags):
     for side, version in (("good", "1.0"), ("bad", "1.1")):
         project.write(f"{side}.txt", "".join(f"{name}=={version}\n" for name in NAMES))
     recipe = project.recipe("import p07")
-    return project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json")
+    return project.run("bisect", recipe, "--good-env", "good.txt", "--bad-env", "bad.txt", "--json", *flags)
 
 
 def test_two_culprits_among_forty_packages_take_forty_trials_at_most(project):
