@@ -233,12 +233,13 @@ void Scheduler::receive(Observation observation) {
   // A first import compiles its modules, which a limit that suits later trials may not leave time for.
   const bool slow_import = trial.cold && (ending == Ending::timed_out || ending == Ending::stalled) &&
                            still_importing(observation);
+  const bool fell_back = fell_back_to_cpu(observation, point, environments_.lock(point));
   TrialRecord record{.spec = trial.spec,
                      .crowded = trial.crowded,
                      .tentative = slow_import || (trial.limit.tentative &&
                                                   (ending == Ending::timed_out ||
                                                    (ending == Ending::stalled && trial.limit.idle > 0))),
-                     .fell_back = fell_back_to_cpu(observation, point, environments_.lock(point)),
+                     .fell_back = fell_back,
                      .observation = std::move(observation)};
   if (record.fell_back && trial.needs_gpus && event_of(record).kind == Outcome::pass) {
     record.observation.ending = Ending::unsupported;

@@ -115,12 +115,14 @@ inline void window_from_five(Bench& bench, const Point& good) {
   bench.plan.recipe.good = good;
 }
 
-inline const std::vector<World>& worlds() {
-  using B = Bench&;
-  using L = const Launch&;
-  const std::vector<std::string> below_five{"lib<1.5"};
-  const std::vector<std::string> below_nine{"lib<1.9"};
-  static const std::vector<World> all{
+using B = Bench&;
+using L = const Launch&;
+inline const std::vector<std::string> below_five{"lib<1.5"};
+inline const std::vector<std::string> below_nine{"lib<1.9"};
+
+// The edge is not where the first trials suggest.
+inline std::vector<World> misleading_worlds() {
+  return {
       {"0.15 from 1.5, sure from 1.11",
        [](B b, int m, L) { return bug_at(b, rising(m, 5, 0.15, 11, 1)); },
        5,
@@ -173,6 +175,12 @@ inline const std::vector<World>& worlds() {
        9,
        {"lib>=1.9"},
        [](B b) { window_from_five(b, {}); }},
+  };
+}
+
+// The rate changes, or another failure lies beside the bug.
+inline std::vector<World> mixed_worlds() {
+  return {
       {"0, then 0.05, then 0.5",
        [](B b, int m, L) { return bug_at(b, rising(m, 5, 0.05, 11, 0.5)); },
        5,
@@ -214,6 +222,11 @@ inline const std::vector<World>& worlds() {
        9,
        {},
        below_nine},
+  };
+}
+
+inline std::vector<World> hostile_worlds() {
+  return {
       {"0.05 in thirteen releases, sure in the last",
        [](B b, int m, L) { return bug_at(b, rising(m, 3, 0.05, 16, 1)); },
        3,
@@ -241,6 +254,15 @@ inline const std::vector<World>& worlds() {
        {},
        below_nine},
   };
+}
+
+inline const std::vector<World>& worlds() {
+  static const std::vector<World> all = [] {
+    std::vector<World> joined = misleading_worlds();
+    for (const auto& more : {mixed_worlds(), hostile_worlds()})
+      joined.insert(joined.end(), more.begin(), more.end());
+    return joined;
+  }();
   return all;
 }
 
