@@ -25,16 +25,12 @@
 
 // runtime.c
 
-#define WRAPPED_FUNCTIONS(X)                                                                          \
-  X(malloc)                                                                                           \
-  X(calloc)                                                                                           \
-  X(realloc)                                                                                          \
-  X(free)                                                                                             \
-  X(memalign)                                                                                         \
-  X(malloc_usable_size)                                                                               \
-  X(sigaction)                                                                                        \
-  X(pthread_mutex_lock) X(pthread_mutex_unlock) X(pthread_join) X(pthread_cond_timedwait) X(sem_wait) \
-      X(sem_trywait) X(sem_post)
+// clang-format off
+#define WRAPPED_FUNCTIONS(X) \
+  X(sigaction) X(realloc) X(memalign) X(malloc_usable_size) X(malloc) X(free) X(calloc) \
+  X(pthread_mutex_lock) X(pthread_mutex_unlock) X(pthread_join) X(pthread_cond_timedwait) \
+  X(sem_wait) X(sem_trywait) X(sem_post)
+// clang-format on
 
 // The functions that ours stand in front of.
 extern struct NextFunctions {
