@@ -21,11 +21,10 @@ def folder_of_python(project, version):
 
 
 @pytest.mark.index
-
 def test_the_walkthrough_leads_from_a_crash_to_an_issue(project):
     commands = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/walkthrough.md").read_text(), re.DOTALL))
     shutil.copy(ROOT / "recipes/rolling-window/rolling_window.py", project.folder)
-        path = os.pathsep.join([str(BINARY.parent), folder_of_python(project, "3.8"), project.env["PATH"]])
+    path = os.pathsep.join([str(BINARY.parent), folder_of_python(project, "3.8"), project.env["PATH"]])
     shell = subprocess.run(
         ["bash", "-ec", commands],
         cwd=project.folder,
