@@ -21,6 +21,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options(-Wall -Wextra $<$<BOOL:${CRASHBISECT_WERROR}>:-Werror>)
 # g++ 12 reports overlaps inside std::string that can't happen (GCC bug 105329).
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
+# g++ 13 and later warn of any function that returns a reference and is given a temporary.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-dangling-reference>)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

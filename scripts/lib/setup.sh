@@ -18,22 +18,63 @@ as_root() {
   fi
 }
 
+# Prints those of the named Debian packages that aren't installed, one on each line.
+missing_packages() {
+  local package installed
+  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package in "$@"; do
+    grep -qxF "installed $package" <<<"$installed" || echo "$package"
+  done
+}
+
 # Installs those of the named packages that are missing, and never removes one to do so.
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then
-    say "this is not Debian or Ubuntu, so have the equivalents of these installed: $*"
+    say "this is not Debian, so have the equivalents of these installed: $*"
     return
   fi
-  local package missing=() installed
-  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
-  for package in "$@"; do
-    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
-  done
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
   [ "${#missing[@]}" -gt 0 ] || return 0
   say "installing ${missing[*]}"
   as_root apt-get update -qq >&2 </dev/null
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --yes --no-remove --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+can_use_debian_packages() {
+  [ -n "$(missing_packages "${build_packages[@]}")" ] || return 0
+  grep -qsx ID=debian /etc/os-release && { [ "$(id -u)" -eq 0 ] || id -Gn | grep -qw sudo || sudo -n true 2>/dev/null; }
+}
+
+# Installs the compiler and the libraries in build/toolchain, and has CMake use them.
+use_conda_toolchain() {
+  local prefix=$root/build/toolchain conda cpu
+  cpu=$(uname -m)
+  if [ ! -e "$prefix/ready" ]; then
+    conda=$(command -v micromamba mamba conda | head -1 || true)
+    if [ -z "$conda" ]; then
+      say "without root on Debian, the compiler and libraries come from conda-forge: put micromamba, mamba or conda on PATH"
+      exit 125
+    fi
+    say "installing the compiler and libraries from conda-forge in $prefix"
+    rm -rf "$prefix"
+    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+      "${conda_build_packages[@]/ARCH/${cpu/x86_64/64}}" >&2 </dev/null
+    touch "$prefix/ready"
+  fi
+  export CC=$prefix/bin/$cpu-conda-linux-gnu-gcc CXX=$prefix/bin/$cpu-conda-linux-gnu-g++ CMAKE_PREFIX_PATH=$prefix
+  export LDFLAGS="-L$prefix/lib -Wl,-rpath-link,$prefix/lib"
+  PATH=$prefix/bin:$PATH
+}
+
+# What building needs, from Debian where that is possible. A build folder keeps the choice that was made for it.
+need_toolchain() {
+  if [ ! -e "$root/build/toolchain/ready" ] && can_use_debian_packages; then
+    need_packages "${build_packages[@]}"
+  else
+    use_conda_toolchain
+  fi
 }
 
 # Puts the Python tools of scripts/lib/requirements.txt on PATH.
@@ -52,7 +93,7 @@ need_python_tools() {
 configure() {
   local folder=$1
   shift
-  cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >/dev/null
+  cmake -S "$root" -B "$folder" -G Ninja -Wno-dev --log-level=WARNING "$@" >/dev/null
 }
 
 # build FOLDER TARGET...

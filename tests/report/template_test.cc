@@ -1,0 +1,29 @@
+#include "report/view/template.h"
+
+#include <gtest/gtest.h>
+
+namespace crashbisect::report {
+namespace {
+
+std::string filled(const std::string& source, const View& view) {
+  return fill_template(source, view, [](const std::string& text) { return "<" + text + ">"; });
+}
+
+TEST(Templates, EscapeValuesAndNeverReadThemAsTags) {
+  EXPECT_EQ(filled("{{a}} {{&a}}", View().set("a", "{{a}}")), "<{{a}}> {{a}}");
+}
+
+TEST(Templates, ShowASectionForEachItemAndLookOutwardsForNames) {
+  View view;
+  view.set("name", "outer").add("items", View().set("name", "inner")).add("items", View());
+  view.add("items", View().set("name", ""));
+  EXPECT_EQ(filled("{{#items}}{{#name}}{{&name}}{{/name}}{{^name}}none{{/name}},{{/items}}.", view), "inner,outer,none,.");
+  EXPECT_EQ(filled("{{#has_items}}once{{/has_items}}{{^items}}empty{{/items}}", view), "once");
+}
+
+TEST(Templates, LeaveNothingOfASkippedSection) {
+  EXPECT_EQ(filled("a\n{{#no}}\nb{{^no}}c{{/no}}\n{{/no}}\n\nd\n", View()), "a\n\nd\n");
+}
+
+}  // namespace
+}  // namespace crashbisect::report
