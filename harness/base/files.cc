@@ -1,8 +1,10 @@
 #include "base/files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -51,7 +55,8 @@ void write_file(const fs::path& path, std::string_view content) {
   // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
   std::error_code ignored;
   const bool in_place = fs::is_other(path, ignored) || fs::is_symlink(path, ignored);
-  const std::string draft = in_place ? path.string() : fmt::format("{}.{}.part", path.string(), gettid());
+  const std::string draft =
+      in_place ? path.string() : fmt::format("{}.{}.part", path.string(), syscall(SYS_gettid));
   const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (file && write_all(file.get(), content) && (in_place || std::rename(draft.c_str(), path.c_str()) == 0))
     return;
@@ -87,12 +92,38 @@ TempDir::~TempDir() {
   if (!path_.empty()) remove_tree(path_);
 }
 
+static bool means_no_locks(int error) { return error == ENOSYS || error == ENOLCK || error == EOPNOTSUPP; }
+
+bool lacks_locks(const fs::path& file) {
+  const Descriptor opened(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  return opened && flock(opened.get(), LOCK_SH | LOCK_NB) != 0 && means_no_locks(errno);
+}
+
+// Opens a file in memory that stands for `path`, and that can be locked.
+static Descriptor lock_within_process(const fs::path& path) {
+  static std::mutex mutex;
+  static std::map<fs::path, Descriptor> stand_ins;
+  const std::lock_guard guard(mutex);
+  if (stand_ins.empty()) {
+    fmt::print(stderr, "crashbisect: the file system of {} has no locks, so use it for one run at a time.\n",
+               path.parent_path().string());
+  }
+  Descriptor& stand_in = stand_ins[fs::absolute(path)];
+  if (!stand_in) stand_in = Descriptor(memfd_create("lock", MFD_CLOEXEC));
+  return Descriptor(::open(fmt::format("/proc/self/fd/{}", stand_in.get()).c_str(), O_RDWR | O_CLOEXEC));
+}
+
 std::optional<FileLock> FileLock::try_acquire(const fs::path& path, Mode mode) {
   if (path.has_parent_path()) make_folders(path.parent_path());
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!file) throw_errno(fmt::format("cannot open the lock {}", path.string()));
-  if (flock(file.get(), (mode == Mode::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
-    return FileLock(std::move(file));
+  const int operation = (mode == Mode::shared ? LOCK_SH : LOCK_EX) | LOCK_NB;
+  int result = flock(file.get(), operation);
+  if (result != 0 && means_no_locks(errno)) {
+    file = lock_within_process(path);
+    result = flock(file.get(), operation);
+  }
+  if (result == 0) return FileLock(std::move(file));
   if (errno != EWOULDBLOCK && errno != EINTR) throw_errno(fmt::format("cannot lock {}", path.string()));
   return std::nullopt;
 }

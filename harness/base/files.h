@@ -36,7 +36,11 @@ class TempDir {
   fs::path path_;
 };
 
-// An advisory lock between processes and threads. It ends with its owner, however that ends.
+// Whether the file exists, and its file system has no locks.
+bool lacks_locks(const fs::path& file);
+
+// An advisory lock between processes and threads. It ends with its owner, however that ends. On a file system
+// without locks it holds between our own threads only, and says so once.
 class FileLock {
  public:
   enum class Mode { shared, exclusive };

@@ -1,6 +1,7 @@
 #include "base/process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <gnu/libc-version.h>
 #include <poll.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -119,9 +120,22 @@ std::string own_program() {
   return launched ? program_invocation_name : fs::read_symlink("/proc/self/exe").string();
 }
 
+const std::string& machine_glibc_version() {
+  static const std::string version = [] {
+    const std::string said =
+        find_program("getconf") ? run_tool({.argv = {"getconf", "GNU_LIBC_VERSION"}}).output : "";
+    return said.starts_with("glibc ") ? std::string(trim(said.substr(said.find(' '))))
+                                      : gnu_get_libc_version();
+  }();
+  return version;
+}
+
 std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("SIG{}", signal);
+  // As Linux numbers them on x86 and ARM. glibc has a function for this only from 2.32.
+  static const std::vector<std::string> names = split(
+      "0 HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU "
+      "URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS", ' ');
+  return "SIG" + (signal > 0 && signal < std::ssize(names) ? names[signal] : std::to_string(signal));
 }
 
 std::optional<int> signal_number(std::string_view name) {

@@ -59,6 +59,9 @@ struct ToolResult {
 // Runs a tool to its end. It dies with us; if the user stops us it is killed and Interrupted is thrown.
 ToolResult run_tool(const ToolCall& call);
 
+// "2.36". The wheel brings a glibc of its own, so this asks a program of the machine's.
+const std::string& machine_glibc_version();
+
 // "SIGSEGV" for 11, and back. signal_number also takes "segv" and "11".
 std::string signal_name(int signal);
 std::optional<int> signal_number(std::string_view name);

@@ -106,13 +106,15 @@ bool is_secret_value(const std::string& name, const std::string& value, bool quo
 // query strings and command lines alike.
 void find_named_secrets(std::string_view text, std::vector<SecretSpan>& spans) {
   static const RE2 pattern(
-      R"re((?i)([\w.-]{0,40}(?:key|token|secret|pass|pwd|auth|credential|cookie|dsn|_pat)[\w.-]{0,40})(\\?["']?\]?[ \t]*(?::=|=>|[:=>])[ \t]*|[ \t]+))re"
-      R"re((?:\\?"((?:[^"\\\n]|\\[^"\n])*)|'([^'\n]*)|([^\s"'\\,;&<(){}\[\]]+)([(\[]?)))re",
+      R"re((?i)([\w.-]{0,40}(?:key|token|secret|pass|pwd|auth|credential|cookie|dsn|_pat)[\w.-]{0,40})(\\*["']?\]?[ \t]*(?::=|=>|[:=>])[ \t]*|[ \t]+))re"
+      R"re((?:\\*"((?:[^"\\\n]|\\+[^"\\\n])*)|\\*'((?:[^'\\\n]|\\+[^'\\\n])*)|([^\s"'\\,;&<(){}\[\]]+)([(\[]?)))re",
       RE2::Latin1);
   const re2::StringPiece whole(text.data(), text.size());
   re2::StringPiece groups[7];
   for (size_t at = 0; pattern.Match(whole, at, text.size(), RE2::UNANCHORED, groups, 7);) {
-    const std::string name(groups[1].data(), groups[1].size());
+    // The n of a printed "\n" is no part of the name.
+    const bool after_escape = groups[1].data() > text.data() && groups[1].data()[-1] == '\\';
+    const std::string name(groups[1].data() + after_escape, groups[1].size() - after_escape);
     const re2::StringPiece value = !groups[3].empty()   ? groups[3]
                                    : !groups[4].empty() ? groups[4]
                                                         : groups[5];

@@ -1,6 +1,6 @@
 #include "cli/diagnosis.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -17,10 +17,12 @@
 #include "cli/reduce.h"
 #include "cli/suspects.h"
 #include "crash/triage/known_causes.h"
+#include "engine/environment_builder.h"
 #include "env/installed.h"
 #include "model/codec.h"
 #include "model/launch.h"
 #include "plan/masking.h"
+#include "plan/releases.h"
 #include "plan/suspect_packages.h"
 #include "report/report.h"
 #include "report/view/sides.h"
@@ -32,6 +34,11 @@ bool names_an_edge(const RunRecord& record) {
   const std::optional<Answer>& answer = record.summary.answer;
   return answer && (answer->status == Status::found ||
                     (answer->status == Status::range && (answer->last_good || answer->first_fixed)));
+}
+
+bool names_a_start(const RunRecord& record) {
+  const std::optional<Answer>& answer = record.summary.answer;
+  return names_an_edge(record) && (answer->first_bad || answer->last_good);
 }
 
 plan::CrashTraces traces_of(const RunRecord& caught) {
@@ -166,7 +173,7 @@ class DiagnosisSteps {
     return decode<Conditions>(*chosen);
   }
 
-  // The first search that finds an edge, else the first that ran.
+  // The first search that finds where the crash began, else one that finds its fix, else the first that ran.
   std::optional<RunRecord> search(const plan::CrashTraces& traces) {
     if (!caught_.plan.recipe.bad.empty()) return bisect({});
     const std::optional<std::string> root = environment_of(traces, caught_.plan.recipe);
@@ -181,8 +188,16 @@ class DiagnosisSteps {
     };
     const std::optional<env::Interpreter> python = env::probe_interpreter(env::python_in(site));
     const std::string version = python ? python->version + (python->abi.ends_with('t') ? "t" : "") : "";
-    const std::vector<plan::SuspectPackage> suspects =
+    std::vector<plan::SuspectPackage> suspects =
         plan::rank_suspect_packages(traces, env::take_inventory(site), version, owner_of);
+    // A release is often yanked for the very crash.
+    const std::unique_ptr<env::Installer> installer =
+        env::make_installer(engine::installer_options(caught_.plan));
+    const Plan unmasked = plan::unmasked_plan(caught_.plan, secrets_);
+    std::ranges::stable_partition(suspects, [&](const plan::SuspectPackage& suspect) {
+      return suspect.on_stack &&
+             plan::Releases(*installer, suspect.axis.name(), unmasked, {}).yanked(suspect.version);
+    });
     std::vector<std::string> names;
     for (const plan::SuspectPackage& suspect : suspects)
       names.push_back(suspect.axis.name() + " " + suspect.version);
@@ -198,10 +213,15 @@ class DiagnosisSteps {
     if (partner == suspects.end() && suspects.size() > 2) searches.push_back({suspects[0], suspects[1]});
     std::optional<RunRecord> first;
     for (const std::vector<plan::SuspectPackage>& varied : searches) {
+      const bool has_fix = first && names_an_edge(*first);
+      if (has_fix && (varied.size() > 1 || !varied.front().on_stack)) continue;
       std::optional<RunRecord> record = bisect(varied);
-      if (record && names_an_edge(*record)) return record;
-      if (record) say("No edge there: " + report::finding_title(*record) + ".");
-      if (!first) first = std::move(record);
+      if (record && names_a_start(*record)) return record;
+      // A package whose oldest release crashes too may only be where another's mistake ends.
+      if (record)
+        say((names_an_edge(*record) ? "No release brought it in there: " : "No edge there: ") +
+            report::finding_title(*record) + ".");
+      if (!first || (!has_fix && record && names_an_edge(*record))) first = std::move(record);
     }
     if (!first && refusal_) throw UserError(*refusal_);
     return first;
@@ -223,8 +243,10 @@ class DiagnosisSteps {
     };
     take(Mode::explain, [&](Plan plan) { return run_explain(std::move(plan), results_, secrets_); });
     take(Mode::reduce, [&](Plan plan) {
-      // Reducing has no natural end for a rare crash, and its best so far is always kept.
-      if (budget() == 0) plan.settings.budget_seconds = std::max(60.0, seconds_ / 3);
+      // Reducing has no natural end for a rare crash, and its best so far is always kept. So it gets what is
+      // left of a short wait, or else a share of the time so far.
+      constexpr double short_wait = 270;
+      if (budget() == 0) plan.settings.budget_seconds = std::max(short_wait - seconds_, seconds_ / 8);
       return run_reduce(std::move(plan), "", results_, secrets_);
     });
   }

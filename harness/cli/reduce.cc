@@ -1,6 +1,6 @@
 #include "cli/reduce.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/follow_up.h"
 #include "cli/result.h"
+#include "model/launch.h"
 #include "plan/workload_files.h"
 #include "report/view/reduction.h"
 
@@ -76,11 +77,9 @@ void save_reduction(const Reduction& reduction) {
   }
 }
 
-int reduce_job(ReduceFlags flags) {
+int reduce_job(const ReduceFlags& flags) {
   if (flags.shared.dry_run)
     throw UserError("reduce has no --dry-run: each candidate depends on earlier trials");
-  std::vector<std::string>& command = flags.shared.recipe.command;
-  if (!command.empty() && command.front().ends_with(".ipynb")) command.insert(command.begin(), "python");
   SecretMask secrets;
   Plan plan = plan_follow_up(flags.shared, Mode::reduce, secrets);
   if (!flags.budget.empty()) read_budget(flags.budget, plan.settings);
@@ -104,6 +103,7 @@ ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std:
     return settings;
   }
   for (const auto& [name, content] : files) {
+    if (name == notebook_runner) continue;
     if (name.ends_with(".py") || name.ends_with(".ipynb")) settings.files[name] = content;
     if (name != script_name(workload)) settings.data_files.push_back(name);
   }

@@ -1,6 +1,6 @@
 #include "report/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <map>
@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/session.h"
 #include "report/bundle/bundle.h"
+#include "report/privacy/secret_review.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -67,11 +68,11 @@ int write_report(const ReportFlags& flags) {
         fmt::format("Packed {} ({}):\n{}", flags.bundle, format_size(bundle.zip.size()), bundle.description);
     std::fputs(text.c_str(), wants_report && !to_file ? stderr : stdout);
   }
-  if (to_file) {
-    write_file(flags.output, report::render_report(record, format));
-  } else if (wants_report) {
-    std::fputs(report::render_report(record, format).c_str(), stdout);
-  }
+  if (!wants_report) return exit_code::ok;
+  const std::string text = report::render_report(record, format);
+  to_file ? write_file(flags.output, text) : void(std::fputs(text.c_str(), stdout));
+  std::fflush(stdout);
+  if (flags.bundle.empty()) std::fputs(report::review_secrets({{"the report", text}}).c_str(), stderr);
   return exit_code::ok;
 }
 

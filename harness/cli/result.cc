@@ -1,6 +1,6 @@
 #include "cli/result.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cli/shared_flags.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -31,7 +31,7 @@ std::vector<Option> with_shared_options(SharedFlags& flags, std::vector<Option> 
   // clang-format off
   own.insert(own.end(), {
       {"--set", "AXIS=VALUES", "Give an axis values: V, V1,V2 or A..B", &recipe.set},
-      {"--expect", "KEY=V", "What counts as the bug: signal, message, frame, exception or hang", &recipe.expect},
+      {"--expect", "KEY=V", "What counts as the bug: signal, message, frame, exception, hang, exit, output or test", &recipe.expect},
       {"--timeout", "TIME", "A trial that takes longer is a hang", &recipe.timeout},
       {"--stall", "TIME", "A trial that prints nothing for this long is a hang", &recipe.stall},
       {"--survive", "TIME", "A trial that is still going after this long passes", &recipe.survive},

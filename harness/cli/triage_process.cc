@@ -1,6 +1,6 @@
 #include "cli/triage_process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

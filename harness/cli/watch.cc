@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -80,21 +80,29 @@ class WatchAnnouncer {
   void operator()(const std::vector<RankEvidence>& ranks) {
     try {
       const std::optional<std::string> id = run_.store(ranks);
-      if (!id) return;
+      std::optional<crash::KnownCause> known;
+      for (const RankEvidence& rank : ranks) {
+        if (!known) known = run_.known_cause_of(rank);
+      }
+      const auto say_cause = [&] {
+        if (known && !std::exchange(said_cause_, true)) say_beside_job(known->cause + " " + known->mend);
+      };
+      if (!id) return say_cause();
       std::vector<RankState> states;
       for (const RankEvidence& rank : ranks) states.push_back(run_.state_of(rank));
       const auto has_stacks = [](const RankState& state) {
         return state.outcome == Outcome::crash || state.outcome == Outcome::hang;
       };
-      if (states.size() == 1 && !has_stacks(states[0]) && states[0].outcome != Outcome::oom) return;
+      if (states.size() == 1 && !has_stacks(states[0]) && states[0].outcome != Outcome::oom)
+        return say_cause();
       const std::string finding = report::ranks_finding(states);
       if (finding == std::exchange(said_, finding)) return;
       say_beside_job(finding);
+      say_cause();
       const std::string results = results_flag_.empty() ? "" : " --results " + shell_quote(results_flag_);
-
       say_beside_job(fmt::format("To see the stacks: crashbisect report {}{}", *id, results));
-      say_beside_job(fmt::format("To find the cause: crashbisect diagnose {}{}", *id, results));
-
+      if (!known || !known->certain)
+        say_beside_job(fmt::format("To find the cause: crashbisect diagnose {}{}", *id, results));
     } catch (const std::exception& error) {
       say_beside_job(fmt::format("what happened to the job couldn't be stored: {}", error.what()));
     }
@@ -104,6 +112,7 @@ class WatchAnnouncer {
   WatchedRun& run_;
   std::string results_flag_;
   std::string said_;
+  bool said_cause_ = false;
 };
 
 int run_watch(const WatchFlags& flags) {

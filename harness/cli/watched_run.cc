@@ -1,6 +1,6 @@
 #include "cli/watched_run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -95,6 +95,12 @@ RankState WatchedRun::state_of(RankEvidence rank) const {
           .time = seen.started + seen.seconds,
           .stack = event.kind == Outcome::hang ? main_python_stack(event) : event.python_frames,
           .went_on = rank.went_on};
+}
+
+std::optional<crash::KnownCause> WatchedRun::known_cause_of(RankEvidence rank) const {
+  Observation& seen = rank.observation;
+  engine::mask_observation(seen, secrets_);
+  return crash::known_cause(crash::judge(seen), seen.output + seen.errors + read_file("/proc/cpuinfo"));
 }
 
 // A symbolic link is made whole or not at all, on NFS too.

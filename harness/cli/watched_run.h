@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
+#include "crash/triage/known_causes.h"
 #include "model/ranks.h"
 #include "model/summary.h"
 
@@ -24,6 +25,7 @@ class WatchedRun {
   std::optional<std::string> store(const std::vector<RankEvidence>& ranks);
   // With this watcher's secrets masked.
   [[nodiscard]] RankState state_of(RankEvidence rank) const;
+  [[nodiscard]] std::optional<crash::KnownCause> known_cause_of(RankEvidence rank) const;
 
  private:
   [[nodiscard]] std::string shared_id() const;

@@ -107,6 +107,8 @@ bool is_runtime_frame(const NativeFrame& frame) {
       R"(start_thread|clone3?|_start|unlink_chunk)$)|LogMessage|log_internal::|raw_log|c10::(?:Error|detail::torchCheckFail))");
   if (is_handler_frame(frame) || library.found_in(stable_library_name(frame.module))) return true;
   const std::string name = stable_function_name(frame.function);
+  // NumPy names its own functions as the interpreter does.
+  if (name.starts_with("PyArray") || name.starts_with("PyUFunc")) return false;
   // A library's copy of a standard template is still that library's code, but the name says nothing.
   return name.empty() ? frame.module.empty() : function.found_in(name);
 }

@@ -222,6 +222,13 @@ Event judge(const Observation& observation) {
     return judge(failed);
   }
   Event event = unsigned_event(observation);
+  // What the user looks for says more than an exit code does.
+  if (event.kind == Outcome::pass || (event.kind == Outcome::error && event.exception.empty())) {
+    if (!observation.expected_output.empty())
+      event = {.kind = Outcome::error, .message = observation.expected_output};
+  }
+  if (!observation.failed_test.empty() && (event.kind == Outcome::pass || event.kind == Outcome::error))
+    event = {.kind = Outcome::error, .message = observation.failed_test + " failed"};
   event.module.clear();
   sign_event(event);
   return event;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 #include "crash/frames.h"
@@ -76,21 +77,32 @@ std::string place_key(const Event& event) {
   return key;
 }
 
-// The installed package that the main thread has called into, if any. Its inner frames depend on timing.
-std::string package_waited_for(const Event& event) {
-  const auto main = std::ranges::find_if(event.threads, [](const Thread& thread) {
-    return !thread.python_frames.empty() && (thread.python_frames.back().function == "<module>" ||
-                                             thread.python_frames.back().function == "_run_module_as_main");
-  });
-  if (main == event.threads.end()) return {};
-  for (auto frame = main->python_frames.rbegin(); frame != main->python_frames.rend(); ++frame) {
-    if (std::string package = top_level_module(frame->file); !package.empty()) return " in " + package;
+// The function of an installed package that a thread has called, if any. Its inner frames depend on timing.
+std::string package_call_of(const Thread& thread) {
+  for (auto frame = thread.python_frames.rbegin(); frame != thread.python_frames.rend(); ++frame) {
+    if (const std::string package = top_level_module(frame->file); !package.empty())
+      return " in " + package + " " + frame->function;
   }
   return {};
 }
 
+// The main thread's call. If it has none, as while it joins threads, the calls that the job's own code has
+// made in the others. A package's own threads are left out, since they come and go.
+std::string calls_waited_for(const Event& event) {
+  std::set<std::string> calls;
+  for (const Thread& thread : event.threads) {
+    const std::vector<PythonFrame>& frames = thread.python_frames;
+    const std::string call = package_call_of(thread);
+    if (call.empty()) continue;
+    if (frames.back().function == "<module>" || frames.back().function == "_run_module_as_main") return call;
+    const auto outermost = std::find_if_not(frames.rbegin(), frames.rend(), is_standard_library);
+    if (outermost != frames.rend() && top_level_module(outermost->file).empty()) calls.insert(call);
+  }
+  return join({calls.begin(), calls.end()}, "");
+}
+
 // Where a deadlock's threads stop depends on timing. The signature uses only what doesn't: whether a thread
-// waits for a lock, whether the imports finished, and which package the program is waiting in.
+// waits for a lock, whether the imports finished, and which calls into packages have not returned.
 std::string hang_key(const Event& event) {
   static const BytePattern lock_wait(
       R"(pthread_(?:cond|mutex|rwlock|join|clockjoin)|sem_(?:timed|clock)?wait|futex|lll_lock|^syscall$|PyThread_acquire|)"
@@ -113,7 +125,7 @@ std::string hang_key(const Event& event) {
                                          });
   }
   return std::string(waits ? "lock" : "") + (has_python && importing ? " import" : "") +
-         package_waited_for(event);
+         calls_waited_for(event);
 }
 
 std::string crash_key(const Event& event) {

@@ -7,6 +7,7 @@
 
 #include "base/binomial.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "crash/frames.h"
 #include "crash/signature.h"
 
@@ -40,6 +41,30 @@ std::vector<std::string> frame_texts(const Event& event) {
   for (const NativeFrame& frame : event.native_frames)
     texts.insert(texts.end(), {frame.function, frame.module});
   return texts;
+}
+
+int shell_status(const Observation& observation) {
+  if (observation.ending == Ending::signaled) return 128 + observation.signal;
+  if (observation.ending != Ending::exited) return 0;
+  return observation.hides_failure() ? observation.python_exit_code : observation.exit_code;
+}
+
+// A test that kills pytest is in no summary, but in a stack. That names neither its class nor its parameters.
+bool ended_in_test(const Event& event, const std::string& id) {
+  if (event.kind != Outcome::crash && event.kind != Outcome::hang) return false;
+  const std::string plain = id.substr(0, id.find('['));
+  const std::string first = plain.substr(0, plain.find("::"));
+  const std::string file = first.ends_with(".py") ? fs::path(first).filename().string() : "";
+  const std::string last = plain.substr(plain.rfind(':') + 1);
+  const bool names_function = last.starts_with("test") && !last.ends_with(".py");
+  const auto is_test = [&](const PythonFrame& frame) {
+    return (file.empty() ? names_function : fs::path(frame.file).filename() == file) &&
+           (names_function ? frame.function == last : frame.function.starts_with("test"));
+  };
+  return std::ranges::any_of(event.python_frames, is_test) ||
+         std::ranges::any_of(event.threads, [&](const Thread& thread) {
+           return std::ranges::any_of(thread.python_frames, is_test);
+         });
 }
 
 // The probability that at least this many of a signature's occurrences fall at the bad end, if both ends have
@@ -111,13 +136,26 @@ bool meets(const Expectation& expectation, const Event& event) {
   if (event.kind == Outcome::hang) return expectation.hang;
   if (event.kind == Outcome::pass || event.kind == Outcome::unbuildable || event.kind == Outcome::unsupported)
     return false;
-  const auto& [signals, messages, frames, exceptions, hang] = expectation;
-  if (signals.empty() && messages.empty() && frames.empty() && exceptions.empty()) return false;
-  if (!signals.empty() && std::find(signals.begin(), signals.end(), event.signal) == signals.end())
+  if (!expectation.describes_event()) return false;
+  if (!expectation.signals.empty() && std::ranges::count(expectation.signals, event.signal) == 0)
     return false;
   const std::string as_printed = event.exception.empty() ? "" : event.exception + ": " + event.message;
-  return any_pattern_finds(messages, {event.message, as_printed}) &&
-         any_pattern_finds(exceptions, {event.exception}) && any_pattern_finds(frames, frame_texts(event));
+  return any_pattern_finds(expectation.messages, {event.message, as_printed}) &&
+         any_pattern_finds(expectation.exceptions, {event.exception}) &&
+         any_pattern_finds(expectation.frames, frame_texts(event));
+}
+
+bool meets(const Expectation& expectation, const Event& event, const Observation& observation) {
+  if (observation.met_expectation) return *observation.met_expectation;
+  if (!expectation.describes_job() || (event.kind == Outcome::hang && expectation.hang))
+    return meets(expectation, event);
+  if (expectation.describes_event() && !meets(expectation, event)) return false;
+  const auto ends_test = [&](const std::string& id) { return ended_in_test(event, id); };
+  return (expectation.exit_codes.empty() ||
+          std::ranges::count(expectation.exit_codes, shell_status(observation)) > 0) &&
+         (expectation.outputs.empty() || !observation.expected_output.empty()) &&
+         (expectation.tests.empty() || !observation.failed_test.empty() ||
+          (!observation.test_passed && std::ranges::any_of(expectation.tests, ends_test)));
 }
 
 std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials) {

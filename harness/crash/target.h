@@ -12,6 +12,9 @@ namespace crashbisect::crash {
 // Whether `event` meets a non-empty expectation.
 bool meets(const Expectation& expectation, const Event& event);
 
+// The same for a trial, of which the exit code, the output and the tests are known too.
+bool meets(const Expectation& expectation, const Event& event, const Observation& observation);
+
 // One signature, and where it was seen.
 struct SignatureCount {
   const Event* event = nullptr;

@@ -1,6 +1,6 @@
 #include "engine/environment_audit.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "engine/environment_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -20,6 +20,19 @@ Point reference_point(const Plan& plan) {
 
 bool has_commit(const Point& point) {
   return std::ranges::any_of(point, [](const auto& entry) { return entry.first.kind() == AxisKind::commit; });
+}
+
+// Whether a search came to this Python by itself, among other patch releases of its series. One that the user
+// named is the one that they have.
+bool stands_for_a_patch_release(const Plan& plan, const std::string& python) {
+  const std::string series = python.substr(0, python.rfind('.'));
+  const auto is_named = [&](const Point& end) {
+    return end.contains("python") && (end.at("python") == python || end.at("python") == series);
+  };
+  const auto axis = std::ranges::find(plan.axes, "python", &Axis::id);
+  const auto is_sibling = [&](const std::string& other) { return other != python && other.starts_with(series + "."); };
+  return plan.settings.mode != Mode::run && !is_named(plan.recipe.good) && !is_named(plan.recipe.bad) &&
+         axis != plan.axes.end() && std::ranges::any_of(axis->values, is_sibling);
 }
 
 // Has the request take exactly this build of a package, whatever its spec says of that.
@@ -68,7 +81,10 @@ env::ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
   const Recipe& recipe = plan_.recipe;
   env::ResolveRequest request{.spec = recipe.environment, .extras = recipe.extras, .follow = recipe.follow};
   for (const auto& [axis, value] : point) {
-    if (axis.kind() == AxisKind::python) request.spec.python = value;
+    if (axis.kind() == AxisKind::python) {
+      request.spec.python = value;
+      request.spec.unpatched_python = stands_for_a_patch_release(plan_, value);
+    }
     if (axis.kind() != AxisKind::package) continue;
     if (const LockEntry* build = find_build(recipe.environment, axis.name(), value)) {
       select_build(request, axis.name(), *build);

@@ -80,7 +80,7 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
   launch.argv[0] = environment != nullptr ? environment->python : "python3";
   // In a checkout, a script can import its neighbours only if it runs from its own place.
   if (!work.cwd.empty() && !work.script.empty() && !launch.written_files.contains(script))
-    launch.argv[1] = work.script;
+    launch.argv[runs_notebook(work) ? 2 : 1] = work.script;
   return launch;
 }
 

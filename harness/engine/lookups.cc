@@ -3,8 +3,11 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
 #include "env/history.h"
 #include "model/codec.h"
+#include "model/launch.h"
 #include "plan/releases.h"
 
 namespace crashbisect::engine {
@@ -14,8 +17,12 @@ LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installe
   if (lookup.kind == LookupKind::resolvable)
     return {.failure = environments.resolvable(lookup.point) ? "" : "refused"};
   if (lookup.kind == LookupKind::script) {
-    const ToolResult result = run_tool({.argv = {environments.python_of(lookup.point), "-I", "-c",
-                                                 std::string(embedded_file(lookup.package))},
+    // The scripts may import the runner of notebooks.
+    const TempDir modules(fs::temp_directory_path(), "crashbisect-");
+    write_file(modules.path() / notebook_runner, embedded_file("engine/embedded/run_notebook.py"));
+    const std::string script = "import sys; sys.path.append(sys.argv.pop()); exec(sys.argv.pop())";
+    const ToolResult result = run_tool({.argv = {environments.python_of(lookup.point), "-I", "-c", script,
+                                                 std::string(embedded_file(lookup.package)), modules.path()},
                                         .cwd = plan.recipe.workload.cwd,
                                         .input = encode(lookup.ends)});
     if (!result.ok()) throw Error(fmt::format("{} failed: {}", lookup.package, last_lines(result.errors, 3)));

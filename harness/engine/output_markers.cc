@@ -55,7 +55,8 @@ bool shows_terminated_worker(const Observation& observation) {
 }
 
 void mask_observation(Observation& observation, const SecretMask& secrets) {
-  for (std::string* text : {&observation.output, &observation.errors, &observation.reason}) {
+  for (std::string* text : {&observation.output, &observation.errors, &observation.reason,
+                            &observation.expected_output, &observation.failed_test}) {
     if (!text->empty()) *text = secrets.mask(*text);
   }
   const auto mask_files = [&](Thread& thread) {

@@ -8,6 +8,7 @@
 #include "engine/launch.h"
 #include "engine/lookups.h"
 #include "engine/output_markers.h"
+#include "model/reduction.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -259,6 +260,7 @@ void Scheduler::show_progress(const TrialBatch& batch) {
   if (latest_) {
     const PointCount count = count_trials_at(history_, *latest_, match_classes(history_, batch.rule));
     progress.point = telling_axes(plan_, latest_->point);
+    progress.point.erase(AxisId(std::string("limit.") + seconds_limit));
     progress.hits = count.hits();
     progress.trials = count.trials;
   }

@@ -1,11 +1,13 @@
 #include "engine/trial_recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "crash/target.h"
 #include "engine/output_markers.h"
 #include "model/codec.h"
 
@@ -39,14 +41,22 @@ TrialRecorder::TrialRecorder(const Plan& plan, store::RunStore& store, const Sec
 void TrialRecorder::record(TrialRecord trial,
                            const std::function<std::string(const std::string&)>& owner_of) {
   Observation& seen = trial.observation;
+  const Expectation& expect = plan_.recipe.expect;
+  const bool reads_text = !expect.messages.empty() || !expect.exceptions.empty() || !expect.frames.empty();
+  const bool met_unmasked = reads_text && crash::meets(expect, event_of(trial), seen);
   mask_observation(seen, secrets_);
   for (const std::string& text : stand_ins_in(seen)) {
     if (stand_ins_.insert(text).second) store_.add_stand_in(text);
   }
   Event event = event_of(trial);
+  if (reads_text && crash::meets(expect, event, seen) != met_unmasked) seen.met_expectation = met_unmasked;
   if (event.kind == Outcome::pass && shows_terminated_worker(seen))
     record_note(make_note(NoteKind::harmless_sigterm, describe(telling_axes(plan_, trial.spec.point))));
   if (event.kind == Outcome::error && seen.hides_failure()) record_note({NoteKind::hidden_python_failure});
+  if (seen.traced && contains(seen.errors, "LeakSanitizer has encountered a fatal error"))
+    record_note({NoteKind::leak_check_traced});
+  if (!seen.powerless_program.empty())
+    record_note(make_note(NoteKind::setuid_traced, seen.powerless_program));
   for (const Fault& fault : seen.earlier_faults)
     record_note(make_note(NoteKind::child_crashed_first, fault.process, signal_name(fault.signal)));
   const double survive = plan_.recipe.workload.survive;

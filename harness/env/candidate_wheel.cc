@@ -1,6 +1,6 @@
 #include "env/candidate_wheel.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/secrets.h"

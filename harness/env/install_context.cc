@@ -1,6 +1,6 @@
 #include "env/install_context.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

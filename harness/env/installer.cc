@@ -48,6 +48,11 @@ class CachingInstaller : public Installer {
  public:
   explicit CachingInstaller(const InstallerOptions& options) : options_(options), context_(options) {}
 
+  std::vector<std::string> places_searched(const std::string& package, const EnvironmentSpec& spec) override {
+    if (is_conda_made(spec) && !conda_name_of(package, spec).empty()) return conda_channels(spec);
+    return context_.index.places_searched(normalize_name(package), index_settings(spec.sources));
+  }
+
   std::vector<Release> releases(const std::string& package, const EnvironmentSpec& given) override {
     return with_our_errors([&] {
       if (package == "python") return python_releases(given, context_.toolbox, context_.conda);

@@ -60,6 +60,11 @@ class Installer {
   // The package "python" has CPython's patch releases: "3.13.1", or "3.13.1t" if `spec.python` is
   // free-threaded.
   virtual std::vector<Release> releases(const std::string& package, const EnvironmentSpec& spec) = 0;
+  // Where `releases` looks, for a message.
+  virtual std::vector<std::string> places_searched(const std::string& /*package*/,
+                                                   const EnvironmentSpec& /*spec*/) {
+    return {};
+  }
   // The release of the Python on this machine that `spec` would use, or "" if one would have to be fetched.
   virtual std::string installed_python(const EnvironmentSpec& /*spec*/) { return ""; }
   virtual std::variant<Lock, Unbuildable> resolve(const ResolveRequest& request) = 0;

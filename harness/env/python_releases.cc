@@ -1,6 +1,6 @@
 #include "env/python_releases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

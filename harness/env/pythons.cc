@@ -1,6 +1,6 @@
 #include "env/pythons.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -153,7 +153,7 @@ std::vector<std::string> python_candidates(const std::string& version, const std
   return programs;
 }
 
-std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options) {
+std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options, bool unpatched) {
   if (contains(wanted, "/")) {
     const auto python = probe_interpreter(fs::is_directory(wanted) ? python_in(wanted) : wanted);
     if (python) return python;
@@ -170,14 +170,14 @@ std::optional<Interpreter> find_interpreter(const std::string& wanted, const Ins
   for (const auto& program : python_candidates(version, options.tools)) {
     auto python = probe_interpreter(program);
     if (!python || !is_release_of(python->version, version)) continue;
-    if (python->abi.ends_with('t') != wanted.ends_with('t')) continue;
+    if (python->abi.ends_with('t') != wanted.ends_with('t') || (unpatched && python->prefix == "/usr")) continue;
     if (options.audience == Audience::owner || everyone_can_reach(python->path)) return python;
     if (!private_one) private_one = python;
   }
   return private_one;
 }
 
-void provide_interpreter(const std::string& version, Toolbox& toolbox) {
+void provide_interpreter(const std::string& version, Toolbox& toolbox, bool unpatched) {
   const std::string number = python_number(version);
   if (number != "3" && wheel_target(number).python < *Version::parse("3.6")) {
     throw UserError(fmt::format("Python {} is too old: uv makes environments for 3.6 and later", number));
@@ -185,7 +185,7 @@ void provide_interpreter(const std::string& version, Toolbox& toolbox) {
   const InstallerOptions& options = toolbox.options();
   make_folders(options.tools);
   const auto alone = FileLock::acquire(options.tools + "/python.lock", FileLock::Mode::exclusive);
-  if (find_interpreter(version, options)) return;
+  if (find_interpreter(version, options, unpatched)) return;
   const std::string wanted = number + (version.ends_with('t') ? "t" : "");
   const auto from_uv = provide_through_uv(wanted, toolbox);
   if (!from_uv) return;

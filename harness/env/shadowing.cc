@@ -1,6 +1,6 @@
 // Finds packages that a trial would import from outside its environment. Implements find_shadowing of
 // installed.h.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>

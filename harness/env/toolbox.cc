@@ -1,6 +1,7 @@
 #include "env/toolbox.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "env/cache/layout.h"
 #include "env/probe.h"
 #include "env/pythons.h"
@@ -19,10 +21,10 @@
 namespace crashbisect::env {
 namespace {
 
-// Older releases of uv can't exempt a package from a cutoff date.
-constexpr const char* usable_uv = ">=0.10";
+// Older releases of uv lack UV_SYSTEM_CERTS.
+constexpr const char* usable_uv = ">=0.11";
 // We install the series of uv whose error messages the tests cover.
-constexpr const char* provided_uv = "uv>=0.10,<0.14";
+constexpr const char* provided_uv = "uv>=0.11,<0.14";
 
 bool is_usable_uv(const std::string& program) {
   if (access(program.c_str(), X_OK) != 0) return false;
@@ -46,6 +48,33 @@ std::optional<std::string> install_uv_with(std::string python, const fs::path& f
   const ToolResult result = run_tool(call);
   if (result.ok() && fs::exists(folder / "uv/bin/uv")) return std::nullopt;
   return fit_to_show(trim(last_lines(result.errors, 3)));
+}
+
+// Only a settings file can tell uv which statuses to ignore. Credentials stay in variables.
+void name_indexes_in_file(const IndexSettings& settings, const fs::path& folder, Variables& variables) {
+  std::string text;
+  int count = 0;
+  for (const std::string& index : settings.extra_indexes) {
+    const SplitUrl url = split_credentials(index);
+    variables[fmt::format("UV_INDEX_EXTRA{}_USERNAME", ++count)] = url.user;
+    variables[fmt::format("UV_INDEX_EXTRA{}_PASSWORD", count)] = url.password;
+    text += fmt::format("[[index]]\nname = 'extra{}'\nurl = '{}'\n", count,
+                        replace_all(replace_all(url.bare, "'", "%27"), "\n", "%0A"));
+    if (const auto ignored = settings.ignored_statuses.find(index);
+        ignored != settings.ignored_statuses.end())
+      text += fmt::format("ignore-error-codes = [{}]\n", fmt::join(ignored->second, ", "));
+  }
+  const fs::path file = fs::absolute(folder / (cache_key(text) + "-uv.toml"));
+  write_file(file, text);
+  variables["UV_CONFIG_FILE"] = file;
+  variables["UV_INDEX"] = variables["UV_NO_CONFIG"] = "";
+}
+
+// uv can't do without locks. Where the cache has none, its downloads are kept only for as long as we run.
+fs::path downloads_folder(const fs::path& cache) {
+  if (!lacks_locks(cache_work_lock(cache))) return cache / cache_folder::uv_downloads;
+  static const TempDir downloads(fs::temp_directory_path(), "crashbisect-uv-");
+  return downloads.path();
 }
 
 std::string index_in(const std::string& text, const RE2& pattern) {
@@ -150,9 +179,10 @@ std::string Toolbox::provide_uv() {
 std::optional<Interpreter> Toolbox::find_python(const EnvironmentSpec& spec) {
   const std::lock_guard guard(mutex_);
   const std::string wanted = spec.copy_of.empty() ? spec.python : python_in(spec.copy_of);
-  if (const auto known = pythons_.find(wanted); known != pythons_.end()) return known->second;
-  const auto found = find_interpreter(wanted, options_);
-  if (found) pythons_[wanted] = *found;
+  const std::string key = (spec.unpatched_python ? "unpatched " : "") + wanted;
+  if (const auto known = pythons_.find(key); known != pythons_.end()) return known->second;
+  const auto found = find_interpreter(wanted, options_, spec.unpatched_python);
+  if (found) pythons_[key] = *found;
   return found;
 }
 
@@ -161,7 +191,7 @@ Interpreter Toolbox::python(const EnvironmentSpec& spec) {
   auto found = find_python(spec);
   if (!found) {
     const FetchTimer timer(*this);
-    provide_interpreter(spec.python, *this);
+    provide_interpreter(spec.python, *this, spec.unpatched_python);
     found = find_python(spec);
   }
   if (!found)
@@ -193,11 +223,13 @@ ToolCall Toolbox::uv_call_with(const std::vector<std::string>& arguments, const 
   for (const auto& [name, value] : settings.network) variables[name] = value;
   for (const char* name : {"UV_NO_CONFIG", "UV_NO_WRAP", "UV_NO_PROGRESS", "NO_COLOR"}) variables[name] = "1";
   variables["UV_PYTHON_DOWNLOADS"] = "never";
-  variables.try_emplace("UV_CACHE_DIR", fs::path(options_.cache) / cache_folder::uv_downloads);
+  variables.try_emplace("UV_CACHE_DIR", downloads_folder(options_.cache));
   variables["UV_DEFAULT_INDEX"] = settings.index;
   variables["UV_INDEX"] = join(settings.extra_indexes, " ");
   variables["UV_FIND_LINKS"] = join(settings.find_links, ",");
   variables["UV_INDEX_STRATEGY"] = settings.strategy;
+  if (!settings.ignored_statuses.empty() && !settings.extra_indexes.empty())
+    name_indexes_in_file(settings, fs::path(options_.cache) / cache_folder::scratch, variables);
   std::erase_if(variables, [](auto& item) { return item.first.starts_with("UV_") && item.second.empty(); });
   return call;
 }

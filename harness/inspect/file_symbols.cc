@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <fmt/ranges.h>
 
 #include "base/descriptor.h"
 #include "base/text.h"

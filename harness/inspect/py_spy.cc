@@ -1,6 +1,6 @@
 #include "inspect/py_spy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

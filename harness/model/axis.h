@@ -1,7 +1,7 @@
 // What varies between trials.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "model/codec.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -52,11 +52,23 @@ concept MapValue = requires { typename T::mapped_type; };
 template <typename T>
 concept ListValue = requires(T value) { value.emplace_back(); };
 
+const std::string& stored_key(const std::string& key) { return key; }
+std::string stored_key(const AxisId& key) { return key.name(); }
+template <typename Enum>
+std::string stored_key(Enum key) {
+  return std::string(stored_names(key).at(static_cast<size_t>(key)));
+}
+
 template <typename T>
 Json to_stored(const T& value) {
   // A quoted note is a plain string, as all notes were in format 1. Bundles have no other kind.
   if constexpr (std::is_same_v<T, Note>) {
     if (value.kind == NoteKind::quoted && value.values.size() == 1) return value.values[0];
+  }
+  // JSON holds only UTF-8, but an argument, a variable or a path may be any bytes.
+  if constexpr (std::is_same_v<T, std::string>) {
+    if (valid_utf8(value) != value)
+      return Json{{"bytes", std::vector<unsigned char>(value.begin(), value.end())}};
   }
   Json json;
   if constexpr (is_plain<T>) {
@@ -69,7 +81,7 @@ Json to_stored(const T& value) {
     if (value) json = to_stored(*value);
   } else if constexpr (MapValue<T>) {
     json = Json::object();
-    for (const auto& [key, item] : value) json[to_stored(key).template get<std::string>()] = to_stored(item);
+    for (const auto& [key, item] : value) json[stored_key(key)] = to_stored(item);
   } else if constexpr (ListValue<T>) {
     json = Json::array();
     for (const auto& item : value) json.push_back(to_stored(item));
@@ -90,6 +102,12 @@ template <typename T>
 void from_stored(const Json& json, T& value) {
   if constexpr (std::is_same_v<T, Note>) {
     if (json.is_string()) return value.values.push_back(json.get<std::string>());
+  }
+  if constexpr (std::is_same_v<T, std::string>) {
+    if (json.is_object()) {
+      const auto bytes = json.at("bytes").get<std::vector<unsigned char>>();
+      return void(value.assign(bytes.begin(), bytes.end()));
+    }
   }
   if constexpr (is_plain<T>) {
     json.get_to(value);

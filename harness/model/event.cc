@@ -1,6 +1,7 @@
 #include "model/event.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -15,9 +16,9 @@ std::string place_of(const Event& event) {
   for (const NativeFrame& frame : event.native_frames) {
     if (library.empty() || !frame.module.ends_with(library)) continue;
     if (frame.function.empty()) break;
-    // The arguments of a C++ function can fill a screen.
-    const size_t arguments = frame.function.find('(', frame.function.rfind("namespace)") + 1);
-    return fmt::format(" in {} ({})", frame.function.substr(0, arguments), library);
+    const std::string name = brief_function_name(frame.function);
+    // A library's copy of a standard template says less than its caller.
+    if (!name.starts_with("std::")) return fmt::format(" in {} ({})", name, library);
   }
   if (!library.empty()) return fmt::format(" in {}", library);
   if (!event.python_frames.empty()) return fmt::format(" in {}", event.python_frames.front().function);
@@ -52,6 +53,11 @@ std::string headline(const Event& event) {
   if (event.message.empty()) return what + place_of(event);
   return fmt::format("{}: {}{}", what, event.message.substr(0, event.message.find('\n')),
                      event.kind == Outcome::hang ? place_of_hang(event) : "");
+}
+
+std::string test_id_pattern(std::string_view id) {
+  if (id.starts_with("./")) id.remove_prefix(2);
+  return R"((?:^|[ /']|::))" + RE2::QuoteMeta({id.data(), id.size()}) + R"((?:$|[ '\[@]|::))";
 }
 
 std::string_view outcome_name(Outcome outcome) { return outcome_names.at(static_cast<size_t>(outcome)); }

@@ -52,12 +52,23 @@ struct Expectation {
   std::vector<std::string> frames{};
   std::vector<std::string> exceptions{};
   bool hang = false;
+  std::vector<int> exit_codes{};       // as a shell gives them: 128 + N for signal N
+  std::vector<std::string> outputs{};  // RE2 patterns, found in any line that the job prints
+  std::vector<std::string> tests{};    // pytest's ids, or their beginnings or ends
 
-  [[nodiscard]] bool empty() const {
-    return signals.empty() && messages.empty() && frames.empty() && exceptions.empty() && !hang;
+  [[nodiscard]] bool describes_event() const {
+    return !signals.empty() || !messages.empty() || !frames.empty() || !exceptions.empty();
   }
-  STORED(signals, messages, frames, exceptions, hang)
+  [[nodiscard]] bool describes_job() const {
+    return !exit_codes.empty() || !outputs.empty() || !tests.empty();
+  }
+  [[nodiscard]] bool empty() const { return !describes_event() && !describes_job() && !hang; }
+  STORED(signals, messages, frames, exceptions, hang, exit_codes, outputs, tests)
 };
+
+// An RE2 pattern that is found in the ids of the tests that `expect.test` means by `id`: the test itself,
+// with any parameters, and all tests of a class or a file.
+std::string test_id_pattern(std::string_view id);
 
 // One line for a person: "SIGABRT: double free or corruption", "SIGSEGV in foo (libbar.so)".
 std::string headline(const Event& event);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/files.h"
 #include "base/text.h"
 
 namespace crashbisect::inline model {
@@ -27,7 +28,9 @@ int gpus_for(const Plan& plan, const Conditions& conditions) {
   const int present = static_cast<int>(plan.machine.gpus.size());
   const bool would_share =
       plan.settings.executor == ExecutorKind::local && conditions.jobs > 1 && present > 0;
-  return would_share && !plan.settings.share_gpus ? std::max(1, present / conditions.jobs) : -1;
+  if (!would_share || plan.settings.share_gpus) return -1;
+  const auto is_slice = [](const std::string& name) { return name.ends_with(gpu_slice_suffix); };
+  return std::ranges::any_of(plan.machine.gpus, is_slice) ? 1 : std::max(1, present / conditions.jobs);
 }
 
 std::vector<std::string> argv_of(const Workload& work, const WorkloadEdit& edit,
@@ -91,7 +94,13 @@ Launch launch_for(const Plan& plan, const TrialSpec& spec) {
                 .gpus = gpus_for(plan, spec.conditions),
                 .delays = spec.conditions.delays,
                 .heap_guarded = spec.conditions.heap_guarded,
-                .isolated = spec.conditions.isolated};
+                .isolated = spec.conditions.isolated,
+                .expected_outputs = plan.recipe.expect.outputs,
+                .expected_tests = plan.recipe.expect.tests};
+  if (runs_notebook(work) && spec.workload.command.empty()) {
+    launch.argv.insert(launch.argv.begin() + 1, std::string(trial_dir_mark) + "/" + notebook_runner);
+    launch.written_files[notebook_runner] = embedded_file("engine/embedded/run_notebook.py");
+  }
   if (spec.conditions.preloaded) launch.preload = work.preload;
   if (!work.wrapped) launch.variables["PYTHONNOUSERSITE"] = "1";
   for (const auto& [axis, value] : settings) {
@@ -106,6 +115,13 @@ Launch launch_for(const Plan& plan, const TrialSpec& spec) {
   }
   for (const std::string& name : launch.unset) launch.variables.erase(name);
   return launch;
+}
+
+bool runs_notebook(const Workload& workload) {
+  const std::vector<std::string>& command = workload.command;
+  return workload.script.ends_with(".ipynb") ||
+         (command.size() > 1 && command[1].ends_with(".ipynb") &&
+          fs::path(command[0]).filename().string().starts_with("python"));
 }
 
 Point amplified_point(const TrialSpec& spec) {

@@ -19,6 +19,9 @@ namespace crashbisect::inline model {
 inline constexpr std::string_view trial_dir_mark = "\x01trial_dir\x01";
 inline constexpr std::string_view port_mark = "\x01port\x01";
 
+// Ends the name of a GPU that is one slice of a partitioned card.
+inline constexpr const char* gpu_slice_suffix = " (MIG slice)";
+
 struct Launch {
   std::int64_t id = 0;
   std::vector<std::string> argv{};
@@ -48,12 +51,20 @@ struct Launch {
   std::vector<std::string> preload{};
   std::string
       shared_folder{};  // under the cache, for files that trials share: the libraries loaded into a job
+  std::vector<std::string> expected_outputs{};  // this and the next are as in Expectation
+  std::vector<std::string> expected_tests{};
   STORED(id, argv, variables, cwd, private_home, files, written_files, inputs, reset, timeout, stall, survive,
-         trace, limits, user, gpus, idle, delays, heap_guarded, isolated, preload, shared_folder)
+         trace, limits, user, gpus, idle, delays, heap_guarded, isolated, preload, shared_folder,
+         expected_outputs, expected_tests)
 };
 
 // Pure, and the same on any machine: the interpreter is "python", and the script is in the trial's folder.
 Launch launch_for(const Plan& plan, const TrialSpec& spec);
+
+// The file, in the trial's folder, that runs a notebook's code cells.
+inline constexpr const char* notebook_runner = "run_notebook.py";
+// Whether the workload is a notebook, which may come after the name of a Python.
+bool runs_notebook(const Workload& workload);
 
 // The spec's point, with its amplifier's setting added.
 Point amplified_point(const TrialSpec& spec);

@@ -1,7 +1,6 @@
 // Something that the user should know about a run. report/embedded/notes.txt has the sentence for each kind.
 #pragma once
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include <string>
@@ -26,7 +25,7 @@ NAMED_ENUM(NoteKind, quoted, yanked_left_out, held_local_package, one_trial_per_
            bad_end_raises, bad_end_idle, other_hang, safe_side_fails_otherwise, child_crashed_first,
            hit_near_survive_limit, yanked_release, crash_returns, latest_untestable, crash_is_rare,
            amplified_counts, plain_counts, amplifier_hides_crash, preload_refused, preload_compared,
-           preload_changes_rate, latest_seems_fine, latest_crashes_too)
+           preload_changes_rate, latest_seems_fine, latest_crashes_too, leak_check_traced, setuid_traced)
 
 struct Note {
   NoteKind kind = NoteKind::quoted;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+#include <string_view>
 
 #include "base/stored.h"
 
@@ -27,6 +28,9 @@ struct NativeFrame {
   bool operator==(const NativeFrame&) const = default;
   STORED(module, function, offset, build_id)
 };
+
+// A function's name for a person: without its return type and parameters, and with "<...>" for template arguments.
+std::string brief_function_name(std::string_view function);
 
 struct Thread {
   std::string id{};

@@ -108,13 +108,20 @@ struct Observation {
   // What pytest skipped: "test_a.py::test_b", "test_a.py::" for a whole file, or "::" if no test ran at all.
   std::vector<std::string> skipped_tests{};
   std::optional<Explanation> explanation{};  // what the heap guard saw
+  std::string expected_output{};             // the first line that met `expect.output`
+  std::string failed_test{};                 // the first test of `expect.test` that failed
+  bool test_passed = false;                  // one of them passed, and none failed
+  std::string powerless_program{};  // a setuid or setgid program that tracing kept from gaining rights
+  // Whether it met `expect` before secrets were masked. It is set only where masking changed that.
+  std::optional<bool> met_expectation{};
 
   [[nodiscard]] bool hides_failure() const {
     return ending == Ending::exited && exit_code == 0 && python_exit_code != 0;
   }
   STORED(id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason,
          fault, threads, libraries, oom_evidence, node, python_exit_code, pythons, idle, earlier_faults,
-         skipped_tests, explanation)
+         skipped_tests, explanation, expected_output, failed_test, test_passed, powerless_program,
+         met_expectation)
 };
 
 // One finished trial, as it is stored.

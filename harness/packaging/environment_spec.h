@@ -37,8 +37,10 @@ struct EnvironmentSpec {
   std::vector<LockEntry> builds{};
   std::vector<std::string>
       notices{};  // what was left out of a package list or guessed; the plan takes them over
+  // `python` stands for that release in a search, so a distribution's build won't do: it has later fixes.
+  bool unpatched_python = false;
   STORED(python, as_of, pip, conda, locked, locals, build_from_source, copy_of, sources, in_place, builds,
-         notices)
+         notices, unpatched_python)
 };
 
 // "2.0.0=py311h1461c94_0".

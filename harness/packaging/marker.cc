@@ -1,6 +1,6 @@
 #include "packaging/marker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <sys/utsname.h>
 

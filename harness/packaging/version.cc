@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 

@@ -1,7 +1,6 @@
 #include "packaging/wheel_name.h"
 
-#include <fmt/core.h>
-#include <gnu/libc-version.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <sys/utsname.h>
 
@@ -9,6 +8,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace crashbisect::inline packaging {
@@ -58,7 +58,7 @@ WheelTarget wheel_target(const std::string& python) {
   }
   utsname system{};
   uname(&system);
-  const auto glibc = Version::parse(gnu_get_libc_version());
+  const auto glibc = Version::parse(machine_glibc_version());
   // Without a patch number, the newest patch release is what would be provided.
   const auto version = Version::parse(fmt::format("3.{}{}", minor, patch.empty() ? ".99" : patch));
   if (!version) throw UserError(fmt::format("'{}' names no Python", python));

@@ -1,6 +1,6 @@
 #include "plan/axis_values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "plan/base_environment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

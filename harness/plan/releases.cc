@@ -1,10 +1,11 @@
 #include "plan/releases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace crashbisect::plan {
@@ -54,14 +55,19 @@ std::vector<std::string> Releases::usable(const std::string& local) const {
 std::string Releases::find(const std::string& typed, const std::string& origin) const {
   if (typed == absent_value) return typed;
   if (known_.empty()) {
-    throw UserError(
-        fmt::format("{}: no index or find-links folder in use has a package called {}", origin, package_));
+    const std::vector<std::string> places = installer_.places_searched(package_, spec_);
+    throw UserError(fmt::format("{}: no index or find-links folder in use has a package called {}{}", origin,
+                                package_,
+                                places.empty() ? "" : "; looked in " + fit_to_show(join(places, ", "))));
   }
   if (typed == latest_value) {
     std::vector<std::string> versions = usable("");
     if (versions.empty()) versions = usable(known_.back().version.local());
     if (versions.empty())
-      throw UserError(fmt::format("{}: no release of {} has a wheel for this Python", origin, package_));
+      throw UserError(
+          fmt::format("{0}: {1} has releases, but no wheel for this Python and machine; give another "
+                      "--python, or --build-from-source {1}",
+                      origin, package_));
     return versions.back();
   }
   const std::optional<Version> wanted = Version::parse(typed);

@@ -107,7 +107,9 @@ std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, con
     if (package == nullptr || !package->origin.empty() || following.contains(name) ||
         suspects.size() + 1 == most_suspect_packages)
       continue;
-    SuspectPackage suspect{AxisId(name), package->version};
+    SuspectPackage suspect{.axis = AxisId(name),
+                           .version = package->version,
+                           .on_stack = std::ranges::count(involved, name) > 0};
     suspect.independent = std::ranges::count(involved, name) > 0 &&
                           std::ranges::count(needed_by_first, name) == 0 &&
                           std::ranges::count(with_dependencies({name}, installed), involved.front()) == 0;

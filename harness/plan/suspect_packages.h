@@ -16,6 +16,7 @@ struct SuspectPackage {
   std::vector<std::string> followers{};  // released together with it, as jax is with jaxlib
   // It took part in the crash without being a dependency of the first suspect, so the crash may need both.
   bool independent = false;
+  bool on_stack = false;
 };
 
 // What a crash shows of where it happened.

@@ -1,11 +1,12 @@
 #include "plan/workload_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/launch.h"
 
 namespace crashbisect::plan {
 namespace {
@@ -49,11 +50,14 @@ WorkloadFiles read_workload_files(const Workload& workload) {
   if (!workload.script.empty()) collector.add(script_name(workload), workload.script);
   if (!workload.code.empty()) collector.files.contents[script_name(workload)] = workload.code;
   for (const auto& [name, path] : workload.files) collector.add(name, path);
+  if (runs_notebook(workload))
+    collector.files.contents[notebook_runner] = embedded_file("engine/embedded/run_notebook.py");
   // Other files that a command names may be its data or its output.
   for (const std::string& word : workload.cwd.empty() ? std::vector<std::string>{} : workload.command) {
     const fs::path path = (fs::path(workload.cwd) / word).lexically_normal();
     std::error_code ignored;
-    if ((word.ends_with(".py") || word.ends_with(".sh")) && fs::is_regular_file(path, ignored)) {
+    if ((word.ends_with(".py") || word.ends_with(".sh") || word.ends_with(".ipynb")) &&
+        fs::is_regular_file(path, ignored)) {
       const fs::path relative = path.lexically_relative(workload.cwd);
       collector.add(*relative.begin() == ".." ? path.filename() : relative, path);
     }

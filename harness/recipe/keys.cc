@@ -1,6 +1,6 @@
 #include "recipe/keys.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -35,7 +35,7 @@ const std::map<std::string, std::vector<std::string>>& recipe_keys() {
        {"python", "as_of", "pip", "conda", "channels", "requirements", "lock", "index", "extra_indexes",
         "find_links", "no_index", "build_from_source"}},
       {"axis", {"versions", "index", "extras"}},
-      {"expect", {"signal", "message", "frame", "exception", "hang"}},
+      {"expect", {"signal", "message", "frame", "exception", "hang", "exit", "output", "test"}},
       {"bisect", {"good", "bad"}},
       {"repository", {"url", "path", "tag", "build"}},
       {"requires", {"gpus"}},

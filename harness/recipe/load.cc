@@ -1,6 +1,6 @@
 #include "recipe/load.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -21,9 +21,9 @@ Field locate_recipe(const std::string& typed, const std::string& cache) {
   const Field named = Field::of_flag(printable(typed), typed);
   const fs::path path = named.path();
   std::error_code ignored;
-  if (path.extension() == ".py" || path.extension() == ".sh") {
+  if (path.extension() == ".py" || path.extension() == ".sh" || path.extension() == ".ipynb") {
     named.fail(fmt::format("this is a script, not a recipe; put its command after two dashes: -- {} {}",
-                           path.extension() == ".py" ? "python" : "bash", shell_quote(printable(typed))));
+                           path.extension() == ".sh" ? "bash" : "python", shell_quote(printable(typed))));
   }
   const bool folder = fs::is_directory(path, ignored);
   if (!folder && fs::exists(path, ignored)) return named;
@@ -44,7 +44,9 @@ std::string name_of_command(const std::vector<std::string>& command) {
   fs::path chosen = fs::path(command[0]).filename();
   for (size_t at = 0; at < command.size() && command[at] != "-c"; ++at) {
     const bool module = at > 0 && command[at - 1] == "-m" && chosen.string().starts_with("python");
-    if (!module && !command[at].ends_with(".py") && !command[at].ends_with(".sh")) continue;
+    if (!module && !command[at].ends_with(".py") && !command[at].ends_with(".sh") &&
+        !command[at].ends_with(".ipynb"))
+      continue;
     chosen = module ? fs::path(command[at]) : fs::path(command[at]).stem();
     break;
   }
@@ -54,8 +56,9 @@ std::string name_of_command(const std::vector<std::string>& command) {
   return name.find_first_not_of("-.") == std::string::npos ? "command" : name;
 }
 
-RecipeDraft wrap_command(const std::vector<std::string>& command) {
+RecipeDraft wrap_command(std::vector<std::string> command) {
   if (command[0].empty()) throw UserError("the command after -- is empty");
+  if (command[0].ends_with(".ipynb")) command.insert(command.begin(), "python");
   RecipeDraft draft;
   draft.recipe.name = name_of_command(command);
   draft.recipe.workload = {.command = command, .cwd = fs::current_path().string(), .wrapped = true};

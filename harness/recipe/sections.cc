@@ -1,6 +1,6 @@
 #include "recipe/sections.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <csignal>
@@ -141,6 +141,21 @@ std::string read_signal(const Field& field) {
                          did_you_mean(field.scalar, names)));
 }
 
+int read_exit_code(const Field& field) {
+  const long long code = parse_integer(trim(field.text())).value_or(0);
+  // Python's subprocess reports signal N as -N.
+  if (code < 0 && code > -NSIG) return static_cast<int>(128 - code);
+  if (code < 1 || code > 255)
+    field.fail(fmt::format("{} isn't the exit code of a failure; those are 1 to 255", cited(field.scalar)));
+  return static_cast<int>(code);
+}
+
+std::string read_test_id(const Field& field) {
+  if (trim(field.text()).empty())
+    field.fail("name a test as pytest does, such as tests/test_io.py::test_save");
+  return std::string(trim(field.scalar));
+}
+
 std::string read_search_pattern(const Field& field) {
   if (field.text().empty()) field.fail("an empty pattern would match everything");
   const RE2 pattern(field.scalar, RE2::Quiet);
@@ -204,9 +219,12 @@ void add_expectation(Expectation& expect, const Field& entry) {
     if (entry.key == "message") expect.messages.push_back(read_search_pattern(item));
     if (entry.key == "frame") expect.frames.push_back(read_search_pattern(item));
     if (entry.key == "exception") expect.exceptions.push_back(read_search_pattern(item));
-    if (entry.key != "signal") continue;
-    for (const std::string& name : split(item.text(), ','))
-      expect.signals.push_back(read_signal(item.with_text(name)));
+    if (entry.key == "output") expect.outputs.push_back(read_search_pattern(item));
+    if (entry.key == "test") expect.tests.push_back(read_test_id(item));
+    for (const std::string& word : split(item.text(), ',')) {
+      if (entry.key == "signal") expect.signals.push_back(read_signal(item.with_text(word)));
+      if (entry.key == "exit") expect.exit_codes.push_back(read_exit_code(item.with_text(word)));
+    }
   }
 }
 

@@ -4,8 +4,11 @@
 #include <SQLiteCpp/Statement.h>
 #include <SQLiteCpp/Transaction.h>
 #include <SQLiteCpp/VariadicBind.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/vfs.h>
 
+#include <algorithm>
+#include <array>
 #include <thread>
 
 #include "base/error.h"
@@ -34,6 +37,20 @@ constexpr const char* migration_to_format_2 = R"(
 constexpr std::string_view claim_file_name = "run.lock";
 constexpr int busy_milliseconds = 10'000;
 
+// Asks about another file than the database, since closing a descriptor of that would drop SQLite's locks.
+bool is_without_locks(const fs::path& folder) { return lacks_locks(folder / ".gitignore"); }
+
+// A write-ahead log needs memory that all its readers share, which those on other machines don't.
+bool is_on_network(const fs::path& folder) {
+  // NFS, SMB and its two successors, AFS, Ceph, Lustre, GPFS, BeeGFS, Panasas, Weka, 9P and FUSE.
+  constexpr std::array<std::uint32_t, 13> kinds{0x6969,     0x517b,     0xff534d42, 0xfe534d42, 0x5346414f,
+                                                0x00c36400, 0x0bd00bd0, 0x47504653, 0x19830326, 0xaad7aaea,
+                                                0x18031977, 0x01021997, 0x65735546};
+  struct statfs system {};
+  return statfs(folder.c_str(), &system) == 0 &&
+         std::ranges::count(kinds, static_cast<std::uint32_t>(system.f_type)) > 0;
+}
+
 template <typename... Values>
 void execute_sql(SQLite::Database& database, const char* sql, const Values&... values) {
   SQLite::Statement statement(database, sql);
@@ -55,7 +72,8 @@ auto RunStore::guarded(Action action) const {
 RunStore::RunStore(fs::path folder, int flags) : folder_(std::move(folder)) {
   guarded([&] {
     database_ =
-        std::make_unique<SQLite::Database>((folder_ / store_file_name).string(), flags, busy_milliseconds);
+        std::make_unique<SQLite::Database>((folder_ / store_file_name).string(), flags, busy_milliseconds,
+                                           is_without_locks(folder_) ? "unix-none" : "");
   });
 }
 
@@ -115,7 +133,8 @@ bool RunStore::claim() {
   if (!claim_) return false;
   // A write-ahead log survives our own death without a flush to disk for every trial.
   guarded([&] {
-    database_->exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    database_->exec(fmt::format("PRAGMA journal_mode = {}; PRAGMA synchronous = NORMAL",
+                                is_on_network(folder_) || is_without_locks(folder_) ? "DELETE" : "WAL"));
     if (database_->execAndGet("PRAGMA user_version").getInt() == store_format) return;
     SQLite::Transaction transaction(*database_);
     database_->exec(migration_to_format_2);

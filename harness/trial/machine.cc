@@ -1,6 +1,5 @@
 #include "trial/machine.h"
 
-#include <gnu/libc-version.h>
 #include <sched.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -76,7 +75,7 @@ Machine describe_machine() {
   Machine machine{
       .os = replace_all(inspect::field_of(inspect::kernel_file("/etc/os-release"), "PRETTY_NAME"), "\"", ""),
       .kernel = std::string(system.sysname) + " " + system.release + " " + system.machine,
-      .libc = std::string("glibc ") + gnu_get_libc_version(),
+      .libc = "glibc " + machine_glibc_version(),
       .cpu = processor_name(system),
       .cores = usable_cores(),
       .memory = usable_memory(),

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace crashbisect::inline base {
 namespace {
@@ -100,56 +102,17 @@ TEST(Secrets, AForgottenSecretIsNamedAndAVariableSuppliesIt) {
 
 TEST(Secrets, EveryOrdinaryWayToWriteOneIsMasked) {
   const std::string value = "Zq8planted4Xw71";
-  for (const std::string form : {"HF_TOKEN=@",
-                                 "export WANDB_API_KEY=@",
-                                 "DB_PASSWORD='@'",
-                                 "DB_PASS=\"@\"",
-                                 "AWS_SECRET_ACCESS_KEY = @",
-                                 "aws_secret_access_key=@",
-                                 "password: @",
-                                 "  api_key: \"@\"",
-                                 "client_secret: '@'  # mine",
-                                 "- token: @",
-                                 "token = \"@\"",
-                                 "private-key = '@'",
-                                 "passwd:@",
-                                 "MYSQL_PWD=@",
-                                 "api_key = '@'",
-                                 "login(token=\"@\")",
-                                 "os.environ[\"OPENAI_API_KEY\"] = \"@\"",
-                                 "self.secret := \"@\"",
-                                 "'password' => '@'",
-                                 "{\"api_key\": \"@\"}",
-                                 "{\"accessToken\":\"@\"}",
-                                 "{\\\"password\\\": \\\"@\\\"}",
-                                 "{'hf_token': '@'}",
-                                 "Namespace(lr=0.1, hub_token='@')",
-                                 "Config(secret_key=@, lr=1)",
-                                 "x-api-key: @",
-                                 "X-Auth-Token: @",
-                                 "PRIVATE-TOKEN: @",
-                                 "Authorization: Bearer @",
-                                 "Cookie: session=@",
-                                 "Ocp-Apim-Subscription-Key: @",
-                                 "http://127.0.0.1/v1?key=@&x=1",
-                                 "/v1?a=1&access_token=@",
-                                 "AccountName=me;AccountKey=@;Suffix=x",
-                                 "Server=db;Password=@;",
-                                 "postgres://me:@@db/x",
-                                 "bash -c 'HF_TOKEN=@ python a.py'",
-                                 "python a.py --api-key @ --lr 1",
-                                 "--hf-token=@",
-                                 "--password '@'",
-                                 "<password>@</password>",
-                                 "machine host login me password @",
-                                 "//host/:_authToken=@",
-                                 "SENTRY_DSN=@",
-                                 "GITHUB_PAT=@"}) {
+  const auto forms = split_lines(read_file(fs::path(__FILE__).parent_path() / "../e2e/secret_forms.txt"));
+  ASSERT_GE(forms.size(), 40U);
+  for (const std::string& form : forms) {
     std::string text = form;
     text.replace(text.find('@'), 1, value);
     const std::string masked = SecretMask().mask(text);
     EXPECT_THAT(masked, testing::Not(testing::HasSubstr("planted"))) << form;
     EXPECT_EQ(SecretMask().mask(masked), masked);
+    const std::string in_a_string =
+        "'x\\n" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "\\n'";
+    EXPECT_THAT(SecretMask().mask(in_a_string), testing::Not(testing::HasSubstr("planted"))) << in_a_string;
   }
 }
 

@@ -1,6 +1,6 @@
 // How the commit that really fixed a crash is ranked, for each case of suspect_cases.yaml.
 // Its argument is a folder that holds a clone of each repository, under the repository's name.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

@@ -275,5 +275,20 @@ TEST(Signatures, OfHangsDifferByThePackageThatTheMainThreadWaitsFor) {
   EXPECT_NE(hang("saver/api.py", "numpy/fft.py"), hang("loader/api.py", "numpy/fft.py"));
 }
 
+TEST(Signatures, OfTwoDeadlocksInOnePackageDifferByTheCallsThatWait) {
+  const auto thread = [](const std::string& call, const std::string& inner, const std::string& caller) {
+    const std::string file = "/env/lib/python3.9/site-packages/saver/api.py";
+    return Thread{.python_frames = {{file, 9, inner}, {file, 5, call}, {"/job/train.py", 2, caller}}};
+  };
+  const auto hang = [](const std::vector<Thread>& threads) {
+    return judge({.ending = Ending::timed_out, .threads = threads}).signature;
+  };
+  EXPECT_NE(hang({thread("save", "wait", "<module>")}), hang({thread("load", "wait", "<module>")}));
+  EXPECT_EQ(hang({thread("save", "wait", "work"), thread("size", "lock", "work")}),
+            hang({thread("size", "wait", "work"), thread("save", "flush", "work")}));
+  EXPECT_NE(hang({thread("save", "wait", "work"), thread("size", "lock", "work")}),
+            hang({thread("save", "wait", "work"), thread("close", "lock", "work")}));
+}
+
 }  // namespace
 }  // namespace crashbisect::crash

@@ -30,7 +30,7 @@ def test_a_sure_crash_is_found_and_checked_untraced(project):
     assert "Edge found: lib=1.3 crashes, and lib=1.2 has not." in result.stderr
     assert result.json["signatures"][0]["signal"] == "SIGSEGV"
     assert result.json["signatures"][0]["native_frames"]
-    assert any("also hits untraced" in note for note in result.json["notes"])
+    assert any("also crashes without the tracer" in note for note in result.json["notes"])
 
 
 def test_a_crash_in_one_trial_of_ten_is_found(project):

@@ -40,6 +40,17 @@ def test_a_suspect_without_an_edge_gives_way_to_what_it_depends_on(project):
     assert "explanation" not in result.json
 
 
+def test_a_package_that_only_has_a_fix_gives_way_to_the_one_that_brought_the_crash(project):
+    for minor in range(3):
+        project.wheel("front", f"1.{minor}", f"import back\nback.work({minor})", requires=["back"])
+    crashing = f"def work(size):\n    if size > 0: {SEGFAULT}"
+    project.releases("back", [crashing, crashing, "def work(size): pass"])
+    install(project, "front==1.2", "back==1.1")
+    result = project.run("bisect", *SOURCES, "--quick", "--json", "--", "python", "job.py")
+    assert result.answer["first_bad"] == {"front": "1.1"}
+    assert "fixed in back 1.2" in result.stderr
+
+
 def test_a_job_that_always_raises_is_diagnosed_too(project):
     project.releases("front", ["", "raise RuntimeError('CUDA error: illegal address')"])
     install(project, "front==1.1")

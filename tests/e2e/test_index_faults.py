@@ -9,7 +9,7 @@ import time
 import pytest
 from conftest import BINARY
 from mock_index import MockIndex
-from wheels import SEGFAULT
+from wheels import SEGFAULT, build_wheel
 
 IMPATIENT = {"UV_HTTP_RETRIES": "0"}
 
@@ -154,3 +154,41 @@ def test_a_python_that_cant_be_had_is_an_error(project, index):
     env = {"UV_PYTHON_DOWNLOADS": "never", "PATH": f"{conda.parent}:{project.env['PATH']}"}
     result = project.run("run", "--python", "3.99", *command()[1:], env=env, code=125)
     assert "Python 3.99 isn't on this machine" in result.stderr
+
+
+def test_a_projects_indexes_and_the_statuses_that_they_ignore_are_used(project, index, tmp_path):
+    (tmp_path / "own").mkdir()
+    build_wheel(tmp_path / "own", "tied", "1.0", requires=["sample"])
+    project.wheel("tied", "1.0", SEGFAULT)
+    del project.env["UV_NO_CONFIG"]
+    project.env.update(XDG_CONFIG_HOME=str(tmp_path), XDG_CONFIG_DIRS=str(tmp_path))
+    project.write("uv/uv.toml", "")
+    with MockIndex(tmp_path / "own") as own, MockIndex(tmp_path / "own") as closed:
+        closed.fault = lambda path: 401
+        project.write(
+            "pyproject.toml",
+            f"""
+            [tool.uv]
+            sources = {{tied = {{index = "own"}}}}
+            index = [{{name = "own", url = "{own.url}/simple", explicit = true}},
+                     {{url = "{closed.url}/simple", ignore-error-codes = [401]}}]
+            """,
+        )
+        matrix = ["--set", "tied=1.0", "--set", "sample=1.0"]
+        result = project.run(
+            "run", "--json", "--trials", 1, *matrix, "--", "python", "-c", "import tied, sample"
+        )
+    assert result.json["cells"][0]["outcomes"]["pass"] == 1
+    assert "/simple/sample/" in closed.requests
+    assert "/simple/sample/" not in own.requests
+
+
+def test_a_missing_package_says_where_it_was_sought_and_a_missing_wheel_what_to_do(project, index):
+    refusal = project.run("run", "--set", "nothing=1.0", "--", "python", "job.py", code=2)
+    assert f"looked in {index.url}/simple" in refusal.stderr
+    result = project.run("run", "--with", "nothing", "--", "python", "job.py", code=None)
+    assert f"{index.url}/simple" in result.stdout + result.stderr
+    project.write("sources/unbuilt-1.0.tar.gz", "")
+    flags = ["--find-links", "sources", "--set", "unbuilt=1.0"]
+    result = project.run("run", *flags, "--", "python", "job.py", code=None)
+    assert "--build-from-source unbuilt" in " ".join((result.stdout + result.stderr).split())

@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import random
+import sys
 import textwrap
 
 import pytest
@@ -15,6 +16,7 @@ def embedded(name):
     return module
 
 
+sys.modules["run_notebook"] = embedded("run_notebook")
 smaller = embedded("smaller_scripts")
 sources = embedded("find_sources")
 SAVE_LOOP = (ROOT / "recipes/checkpoint-save-loop/save_loop.py").read_text()

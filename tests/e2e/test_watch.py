@@ -229,3 +229,10 @@ def all_asleep(process):
     task = Path(f"/proc/{process}/task/{process}")
     children = (task / "children").read_text().split()
     return "\nState:\tS" in (task / "status").read_text() and all(map(all_asleep, children))
+
+
+def test_a_known_cause_is_named_in_place_of_a_bisect(project):
+    message = "OMP: Error #15: Initializing libiomp5.so, but found libomp.so already initialized."
+    job = project.run("watch", "--", "sh", "-c", f"echo '{message}' >&2; kill -ABRT $$", code=-signal.SIGABRT)
+    assert "OpenMP" in job.stderr
+    assert "crashbisect diagnose" not in job.stderr

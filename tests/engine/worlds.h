@@ -2,7 +2,7 @@
 // 1.0 to 1.16. `scripts/bench mixed` runs many searches in each, and worlds_test.cc a few.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

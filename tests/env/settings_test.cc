@@ -105,5 +105,30 @@ TEST_F(UserSettings, ABrokenUvTomlIsNamedWithItsLine) {
   EXPECT_THAT([&] { read(); }, testing::ThrowsMessage<UserError>(HasSubstr("uv.toml:2")));
 }
 
+TEST_F(UserSettings, AProjectsSourcesTiePackagesToItsExplicitIndexes) {
+  write_file(home.path() / "work/pyproject.toml", R"(
+    [tool.uv.sources]
+    Torch_Vision = [{index = "mac", marker = "sys_platform == 'darwin'"}, {index = "cpu"}]
+    jax = {index = "cpu", extra = "small"}
+    mine = {path = "../mine"}
+    [[tool.uv.index]]
+    name = "mac"
+    url = "https://mac.test/"
+    explicit = true
+    [[tool.uv.index]]
+    name = "cpu"
+    url = "https://cpu.test/"
+    explicit = true)");
+  EXPECT_THAT(read().package_indexes, ElementsAre(testing::Pair("torch-vision", "https://cpu.test/")));
+  EXPECT_THAT(read().extra_indexes, IsEmpty());
+  EXPECT_THAT(read({.no_index = true}).package_indexes, IsEmpty());
+}
+
+TEST_F(UserSettings, AProjectsSettingBeatsPipsVariable) {
+  write_file(home.path() / "work/pyproject.toml", "[tool.uv]\nfind-links = ['https://project.test/']\n");
+  variables["PIP_FIND_LINKS"] = "https://image.test/";
+  EXPECT_THAT(read().find_links, ElementsAre("https://project.test/"));
+}
+
 }  // namespace
 }  // namespace crashbisect::env

@@ -4,6 +4,7 @@
 #include "model/codec.h"
 #include "model/launch.h"
 #include "model/summary.h"
+#include "model/stack.h"
 
 namespace crashbisect::inline model {
 namespace {
@@ -48,6 +49,16 @@ TEST(Codec, MissingFieldsKeepTheirDefaultsAndDamageIsAnError) {
   EXPECT_THROW(decode<Plan>(R"({"id": 1})"), Error);
   EXPECT_THROW(decode<Plan>("{"), Error);
   EXPECT_THROW(decode<Event>(R"({"kind": "new"})"), Error);
+}
+
+TEST(FunctionNames, LoseTheirTypesAndParameters) {
+  EXPECT_EQ(brief_function_name("std::pair<int, char>* ns::(anonymous namespace)::Tree<a<b>, void (int)>::erase(Node<a>*) const"),
+            "ns::Tree<...>::erase");
+  EXPECT_EQ(brief_function_name("ns::Task::operator()() const"), "ns::Task::operator()");
+  EXPECT_EQ(brief_function_name("bool ns::operator<(ns::A const&, ns::A const&)"), "ns::operator<");
+  EXPECT_EQ(brief_function_name("operator new(unsigned long)"), "operator new");
+  EXPECT_EQ(brief_function_name("save(int) [clone .cold]"), "save [clone .cold]");
+  EXPECT_EQ(brief_function_name("<Series as Drop>::drop"), "<Series as Drop>::drop");
 }
 
 }  // namespace

@@ -91,7 +91,11 @@ TEST(Terminal, WhatQualifiesAnAnswerIsSaid) {
               has_all("First bad: widget 1.2, param.size=32.", "It takes widget and param.size",
                       "numpy 1.21 -> 1.22", "0123456789ab of 2022-01-02: Spin faster",
                       "are the same bug, the edge is at widget 1.1", "latest release still hits",
-                      "Stand-in: CPUs stood in for TPUs. Note: The index has no dates. To avoid it"));
+                      "Stand-in: CPUs stood in for TPUs. Note: The index has no dates."));
+  const std::string text = render_terminal(record, Colour::off);
+  const std::string answer_lines = text.substr(text.rfind("\n\n") + 2);
+  EXPECT_TRUE(answer_lines.starts_with("To avoid it")) << text;
+  EXPECT_LE(std::ranges::count(answer_lines, '\n'), 5) << text;
 }
 
 TEST(Terminal, OtherFailuresAreKeptApartFromTheBug) {

@@ -1,5 +1,5 @@
 // Reduces a suite of tests, since its candidates need no Python. tests/e2e has those of scripts.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

@@ -92,5 +92,12 @@ TEST_F(Gpus, TooFewIsUnsupportedWithTheReason) {
   EXPECT_THAT(describe_machine().gpus, IsEmpty());
 }
 
+TEST_F(Gpus, ATrialGetsAtMostOneMigSlice) {
+  const ScopedVariable allowed(visible_gpus_variable, "MIG-4,MIG-5");
+  GpuPool pool(false);
+  EXPECT_EQ(lent(pool, 1), "MIG-4");
+  EXPECT_NE(pool.shortage({.gpus = 2}).value_or("").find("only one"), std::string::npos);
+}
+
 }  // namespace
 }  // namespace crashbisect::trial

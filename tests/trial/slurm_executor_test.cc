@@ -251,5 +251,19 @@ TEST_F(SlurmStandIn, OnAnotherMachineAJobWorksOnlyWhileTheHeartBeats) {
   EXPECT_EQ(reap_child(second, monotonic_seconds() + 60), 0);
 }
 
+TEST_F(SlurmStandIn, JobsAreFoundOnEveryClusterThatTheyWentTo) {
+  SlurmJobs jobs({}, "ours");
+  install("sbatch", "echo 'your quota is fine'; echo '41;east'");
+  EXPECT_EQ(jobs.submit({"true"}, "/"), "41");
+  install("sbatch", "echo 'Submitted batch job 7 on cluster west'");
+  EXPECT_EQ(jobs.submit({"true"}, "/"), "7");
+  install("squeue", R"sh(case "$*" in *--clusters=east,west*)
+    printf 'CLUSTER: east\n41|RUNNING|None\n\nCLUSTER: west\n7|PENDING|Priority\n';; esac)sh");
+  const auto states = jobs.states();
+  ASSERT_EQ(states.size(), 2U);
+  EXPECT_TRUE(states.at("41").is_started());
+  EXPECT_TRUE(states.at("7").is_pending());
+}
+
 }  // namespace
 }  // namespace crashbisect::trial

@@ -1,6 +1,6 @@
 #include "base/input/yaml.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>

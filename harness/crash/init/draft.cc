@@ -1,6 +1,6 @@
 #include "crash/init/draft.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -198,8 +198,10 @@ DraftSource draft_source_of(const fs::path& file, std::string_view beginning) {
   static const BytePattern shell(R"(^#!.*\b(?:ba|da)?sh\b)");
   const std::string extension = lower(file.extension().string());
   if (extension == ".ipynb") {
-    throw UserError(fmt::format("{} is a notebook; export it first: jupyter nbconvert --to script {}",
-                                file.string(), shell_quote(file.string())));
+    throw UserError(
+        fmt::format("{0} is a notebook, which needs no recipe: crashbisect diagnose -- {1}. For a recipe, "
+                    "export it first: jupyter nbconvert --to script {1}",
+                    file.string(), shell_quote(file.string())));
   }
   if (extension == ".py" || python.found_in(beginning)) return DraftSource::python_script;
   return extension == ".sh" || shell.found_in(beginning) ? DraftSource::shell_script : DraftSource::log;

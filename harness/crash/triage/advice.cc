@@ -1,6 +1,6 @@
 #include "crash/triage/advice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

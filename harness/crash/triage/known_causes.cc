@@ -1,6 +1,6 @@
 #include "crash/triage/known_causes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "crash/pattern.h"

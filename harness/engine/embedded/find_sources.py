@@ -9,39 +9,11 @@ import ast
 import json
 import os
 import posixpath
-import re
 import sys
 import tokenize
 from typing import Dict, Iterator, List, Optional
 
-# The cell magics whose body is Python.
-PYTHON_CELLS = ("%%time", "%%timeit", "%%capture", "%%prun")
-
-
-def python_for(line: str) -> str:
-    """What a line of a notebook does to the process, without IPython."""
-    magic = re.match(r"(\s*)[%!](\S*)\s*(.*)", line)
-    if not magic:
-        return line
-    indent, name, rest = magic.groups()
-    setting = re.match(r"(\w+)[= ]\s*(.*)", rest)
-    if name == "env" and setting:
-        return indent + "import os; os.environ[{!r}] = {!r}".format(*setting.groups())
-    if name == "cd":
-        return indent + f"import os; os.chdir({rest!r})"
-    return indent + (rest if name == "time" else "pass")
-
-
-def code_cells(notebook: str) -> Iterator[str]:
-    for cell in json.loads(notebook)["cells"]:
-        text = "".join(cell["source"]).strip("\n")
-        if cell["cell_type"] != "code" or (text.startswith("%%") and text.split()[0] not in PYTHON_CELLS):
-            continue
-        try:
-            ast.parse(text)
-        except SyntaxError:
-            text = "\n".join(map(python_for, text.split("\n")))
-        yield text + "\n"
+from run_notebook import code_cells
 
 
 def imported_paths(name: str, text: str, roots: List[str]) -> Iterator[str]:

@@ -46,9 +46,9 @@ int TrialHistory::class_for(const TrialRecord& trial, Event event) {
   const Observation& seen = trial.observation;
   const bool ran = event.kind != Outcome::unbuildable && event.kind != Outcome::unsupported;
   const bool expected =
-      ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event);
+      ran && event.kind != Outcome::pass && !expectation_.empty() && crash::meets(expectation_, event, seen);
   const bool succeeded =
-      ran && (seen.ending == Ending::survived ||
+      ran && (seen.ending == Ending::survived || (seen.test_passed && seen.ending == Ending::exited) ||
               (seen.ending == Ending::exited && seen.exit_code == 0 && !seen.hides_failure()));
   const auto [known, added] =
       class_index_.try_emplace({event.kind, ran ? event.signature : event.message, expected, trial.fell_back,

@@ -1,10 +1,11 @@
 #include "engine/stages/amplifiers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <utility>
 #include <vector>
+#include <algorithm>
 
 #include "model/delays.h"
 #include "model/launch.h"
@@ -98,6 +99,12 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
   }
   conclusion.want(batch);
   return std::nullopt;
+}
+
+bool crashes_in_only_thread(const TrialHistory& history, const Matching& matching) {
+  return std::ranges::any_of(history.classes(), [&](const OutcomeClass& one) {
+    return matching.matches[one.index] == Match::target && one.threads == 1;
+  });
 }
 
 std::string amplifier_name(const Conditions& conditions) {

@@ -1,5 +1,5 @@
 // A search under an amplifier. Its trials steer, and count as hits once the same bug has shown without it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
@@ -15,10 +15,6 @@
 namespace crashbisect::engine {
 namespace {
 
-// A choice that the user didn't ask for gives up sooner.
-constexpr search::SelectionGoal goal_when_rare{.tolerance = 2, .trials_each = 6, .hits_that_settle = 10};
-
-// Delays only help where threads meet, so a crash in a job's only thread isn't amplified.
 bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
   const Matching matching = match_classes(input.history, rule);
   search::HitCount at_bad_points;
@@ -28,10 +24,7 @@ bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
     if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == rule.bad))
       at_bad_points += {count.hits(), count.clean};
   }
-  const bool one_thread = std::ranges::any_of(input.history.classes(), [&](const OutcomeClass& one) {
-    return matching.matches[one.index] == Match::target && one.threads == 1;
-  });
-  return !one_thread && at_bad_points.misses >= search::trials_that_prove_rare * (at_bad_points.hits + 1);
+  return !crashes_in_only_thread(input.history, matching) && at_bad_points.misses >= search::trials_that_prove_rare * (at_bad_points.hits + 1);
 }
 
 std::string hits_of(const StageInput& input, const TrialSpec& spec, const Matching& matching) {
@@ -64,7 +57,7 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   if (rare) conclusion.announcements.push_back({NoteKind::crash_is_rare});
   const std::optional<Conditions> winner =
       known ? known
-            : choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_rare : goal_for_a_search,
+            : choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_unasked : goal_for_a_search,
                                plan.settings.amplify || rare, conclusion);
   const auto give_up = [&](const Note& why) {
     conclusion.notes.push_back(why);

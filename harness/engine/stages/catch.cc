@@ -1,4 +1,5 @@
 #include <optional>
+#include <algorithm>
 
 #include "engine/stages/amplifiers.h"
 #include "engine/stages/check.h"
@@ -7,23 +8,49 @@
 #include "search/model/constants.h"
 
 namespace crashbisect::engine {
+namespace {
+
+// Whether it is worth a few more trials to learn if the crash is flaky. Delays only help where threads meet.
+bool may_be_a_quick_race(const StageInput& input, const Matching& matching) {
+  return input.history.mean_seconds().value_or(0) < search::quick_trial_seconds &&
+         !crashes_in_only_thread(input.history, matching);
+}
+
+}  // namespace
 
 Conclusion catch_crash(const StageInput& input) {
   const Plan& plan = input.plan;
   const TargetRule rule = follow_up_rule(plan);
+  const TrialSpec plain{plan.bad, input.conditions()};
   Conclusion conclusion{.rules = {rule}, .conditions = input.conditions()};
   if (!plan.earlier.target.empty()) return conclusion;
   const auto try_plainly = [&](int trials) {
-    return check_point(input, Activity::catching_the_crash, {plan.bad, input.conditions()}, rule, trials);
+    return check_point(input, Activity::catching_the_crash, plain, rule, trials);
   };
   const Check first = try_plainly(search::trials_that_prove_rare);
   conclusion.want(first.batch);
+  const PointCount& count = first.count;
   // A choice of amplifier that has begun is finished, even if a plain trial hits meanwhile.
-  if (first.count.clean < search::trials_that_prove_rare) return conclusion;
+  const bool rare = count.clean >= search::trials_that_prove_rare;
+  const bool choosing = std::ranges::any_of(input.history.entries(), [](const PointHistory& entry) {
+    return !entry.spec.conditions.delays.empty();
+  });
+  if (!rare && !choosing) {
+    if (!first.hit() || !plan.settings.auto_amplify || count.hits() >= 2 * (count.clean + 1) ||
+        !may_be_a_quick_race(input, match_classes(input.history, rule)))
+      return conclusion;
+    if (count.clean < search::misses_that_prove_flaky) {
+      if (count.trials >= 2 * search::trials_that_prove_rare) return conclusion;
+      TrialBatch batch{.activity = Activity::catching_the_crash, .rule = rule, .width = plain.conditions.jobs};
+      if (input.outstanding(plain) == 0) batch.trials.assign(std::min(1, input.capacity.slots(batch.width)), plain);
+      conclusion.want(batch);
+      return conclusion;
+    }
+  }
   if (plan.settings.auto_amplify) {
     conclusion.announcements.push_back({NoteKind::crash_is_rare});
     const std::optional<Conditions> amplifier =
-        choose_amplifier(input, plan.bad, rule, goal_for_a_search, true, conclusion);
+        choose_amplifier(input, plan.bad, rule, first.hit() ? goal_when_unasked : goal_for_a_search, true, conclusion);
     if (!amplifier) return conclusion;
     if (*amplifier != input.conditions()) {
       conclusion.conditions = *amplifier;

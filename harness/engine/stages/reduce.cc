@@ -1,6 +1,6 @@
 // The stage of `reduce`. It replays its decisions from the history: each is a sequential test that reads one
 // spec's trials in launch order and stops, so that later trials can't change it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "env/conda/conda.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <unistd.h>
 
@@ -257,8 +257,9 @@ std::variant<std::vector<CondaRecord>, Unbuildable> Conda::solve(const std::vect
 std::optional<Unbuildable> Conda::create(const fs::path& prefix, const std::vector<LockEntry>& entries,
                                          const std::vector<std::string>& channels, Use use) {
   std::vector<std::string> arguments{"create", "--yes", "--no-deps", "--prefix", prefix};
-  if (use == Use::run) arguments.emplace_back("--copy");
-  if (use == Use::look && is_micromamba(find_conda().value_or(""))) arguments.emplace_back("--no-pyc");
+  const bool micromamba = is_micromamba(find_conda().value_or(""));
+  if (use == Use::run) arguments.emplace_back(micromamba ? "--always-copy" : "--copy");
+  if (use == Use::look && micromamba) arguments.emplace_back("--no-pyc");
   for (const auto& entry : entries) {
     if (entry.name.starts_with('-'))
       throw UserError(fmt::format("'{}' isn't a conda package", printable(entry.name)));

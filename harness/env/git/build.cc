@@ -1,6 +1,6 @@
 // Builds a wheel from a commit. Implements build_commit_wheel of history.h.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <sys/stat.h>
 #include <unistd.h>

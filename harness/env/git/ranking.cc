@@ -3,7 +3,7 @@
 // A commit's score is a sum over the crash's terms: the term's weight, times how directly the commit touches
 // it, times how few of the other commits touch it as directly. The sum is then discounted for the commit's
 // size.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <re2/set.h>
 

@@ -1,6 +1,6 @@
 #include "env/git/revision_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -21,6 +21,8 @@ InputText read_revision_file(const std::string& name) {
   const auto refusal = [&](const std::string& cause) { return UserError(printable(name + ": " + cause)); };
   start_libgit2();
   const auto repository = try_git(git_repository_open_ext, ".", 0U, nullptr);
+  if (!repository && !contains(last_git_failure(), "could not find repository"))
+    throw refusal(last_git_failure());
   if (!repository || git_repository_is_bare(repository.get()) != 0)
     throw refusal("there is no such file, and the current folder is in no git checkout to read it from");
   if (!try_git(git_revparse_single, repository.get(), revision.c_str()))

@@ -1,6 +1,6 @@
 #include "env/git/tags.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <mutex>

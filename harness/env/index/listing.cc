@@ -1,6 +1,6 @@
 #include "env/index/listing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -35,38 +35,56 @@ std::vector<ListedFile> local_files(const fs::path& path, bool is_project) {
 
 }  // namespace
 
-IndexReader::Page IndexReader::page(const std::string& url, const Variables& network) {
+IndexReader::Page IndexReader::page(const std::string& url, const Variables& network,
+                                    const std::vector<long long>& ignored) {
   {
     const std::lock_guard guard(mutex_);
     if (const auto known = pages_.find(url); known != pages_.end()) return known->second;
   }
   const HttpReply reply = http_get(url, network);
-  Page page{.forbidden = reply.status == 403};
+  const bool is_ignored = std::ranges::count(ignored, reply.status) > 0;
+  Page page{.forbidden = reply.status == 403 && !is_ignored};
   if (reply.status == 200) {
     try {
       page.files = parse_index_page(reply.body);
     } catch (const Error& error) {
       throw Error(fmt::format("the index couldn't be read at {}: {}", fit_to_show(url), error.what()));
     }
-  } else if (reply.status != 403 && reply.status != 404 && reply.status != 410) {
+  } else if (!is_ignored && reply.status != 403 && reply.status != 404 && reply.status != 410) {
     throw_turned_away(url, reply.status);
   }
   const std::lock_guard guard(mutex_);
   return pages_[url] = std::move(page);
 }
 
-std::vector<ListedFile> IndexReader::files_of(const std::string& package, const IndexSettings& settings) {
-  const auto own = settings.package_indexes.find(package);
-  const bool has_own = own != settings.package_indexes.end();
-  std::vector<std::string> indexes = has_own ? std::vector{own->second} : settings.extra_indexes;
-  if (!has_own && settings.no_index != true) indexes.push_back(settings.index);
+std::vector<std::string> IndexReader::indexes_for(const std::string& package, const IndexSettings& settings) {
+  if (settings.package_indexes.contains(package)) return {settings.package_indexes.at(package)};
+  std::vector<std::string> indexes = settings.extra_indexes;
+  if (settings.no_index != true) indexes.push_back(settings.index);
+  return indexes;
+}
 
+std::vector<std::string> IndexReader::places_searched(const std::string& package,
+                                                      const IndexSettings& settings) {
+  std::vector<std::string> places = indexes_for(package, settings);
+  if (!settings.package_indexes.contains(package))
+    places.insert(places.end(), settings.find_links.begin(), settings.find_links.end());
+  for (std::string& place : places) place = fit_to_show(place.empty() ? toolbox_.default_index() : place);
+  return places;
+}
+
+std::vector<ListedFile> IndexReader::files_of(const std::string& package, const IndexSettings& settings) {
+  const bool has_own = settings.package_indexes.contains(package);
   std::vector<ListedFile> files;
   std::string forbidden;
-  for (const auto& index : indexes) {
+  for (const auto& index : indexes_for(package, settings)) {
+    const auto ignored = settings.ignored_statuses.find(index);
     const std::string url = project_page(index.empty() ? toolbox_.default_index() : index, package);
     const auto path = local_path_of(url);
-    const Page found = path ? Page{.files = local_files(*path, true)} : page(url, settings.network);
+    const Page found =
+        path ? Page{.files = local_files(*path, true)}
+             : page(url, settings.network,
+                    ignored != settings.ignored_statuses.end() ? ignored->second : std::vector<long long>{});
     if (found.forbidden) forbidden = url;
     files.insert(files.end(), found.files.begin(), found.files.end());
     if (!files.empty() && settings.strategy == "first-index") break;

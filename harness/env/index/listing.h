@@ -21,13 +21,17 @@ class IndexReader {
   std::vector<Release> releases(const std::string& package, const EnvironmentSpec& spec);
   // Whether a find-links location has files of the package.
   bool is_linked(const std::string& package, const IndexSettings& settings);
+  // The indexes and find-links locations that are asked for the package, without their credentials.
+  std::vector<std::string> places_searched(const std::string& package, const IndexSettings& settings);
 
  private:
+  static std::vector<std::string> indexes_for(const std::string& package, const IndexSettings& settings);
   struct Page {
     std::vector<ListedFile> files{};
     bool forbidden = false;
   };
-  Page page(const std::string& url, const Variables& network);
+  // `ignored` are statuses that mean "no such package".
+  Page page(const std::string& url, const Variables& network, const std::vector<long long>& ignored = {});
   std::vector<ListedFile> linked_files(const IndexSettings& settings);
   std::vector<ListedFile> files_of(const std::string& package, const IndexSettings& settings);
 

@@ -1,6 +1,6 @@
 #include "env/index/settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>
@@ -44,6 +44,9 @@ void fill_gaps(IndexSettings& settings, const IndexSettings& weaker) {
   }
   if (!settings.no_index) settings.no_index = weaker.no_index;
   if (settings.strategy.empty()) settings.strategy = weaker.strategy;
+  if (settings.no_index != true)
+    settings.package_indexes.insert(weaker.package_indexes.begin(), weaker.package_indexes.end());
+  settings.ignored_statuses.insert(weaker.ignored_statuses.begin(), weaker.ignored_statuses.end());
   settings.network.insert(weaker.network.begin(), weaker.network.end());
 }
 
@@ -61,10 +64,10 @@ IndexSettings index_settings(const Sources& sources, const Variables& variables,
     IndexSettings settings;
     bool from_uv;
   };
-  std::vector<Layer> layers{{recipe_settings(sources), false},
-                            {uv_variable_settings(variables), true},
-                            {pip_variable_settings(variables), false}};
-  for (auto& file : uv_file_settings(variables, cwd)) layers.push_back({std::move(file), true});
+  std::vector<Layer> layers{{recipe_settings(sources), false}, {uv_variable_settings(variables), true}};
+  for (auto& file : uv_project_settings(variables, cwd)) layers.push_back({std::move(file), true});
+  layers.push_back({pip_variable_settings(variables), false});
+  for (auto& file : uv_user_settings(variables)) layers.push_back({std::move(file), true});
   layers.push_back({pip_file_settings(variables), false});
 
   IndexSettings settings = layers.front().settings;

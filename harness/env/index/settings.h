@@ -22,15 +22,19 @@ struct IndexSettings {
   std::string strategy{};  // in uv's words
   // Certificates, proxies, timeouts and the like, under the names of uv's variables.
   Variables network{};
+  // Index -> the HTTP statuses by which it says that it lacks a package, besides 404.
+  std::map<std::string, std::vector<long long>> ignored_statuses{};
 };
 
-// The first of these to set a field decides it: `sources`, uv's variables, pip's variables, uv's files, pip's
-// files. Throws UserError for a file that can't be parsed, or a folder of `sources` that doesn't exist.
+// The first of these to set a field decides it: `sources`, uv's variables, the project's uv settings, pip's
+// variables, uv's other files, pip's files. Throws UserError for a file that can't be parsed, or a folder of
+// `sources` that doesn't exist.
 IndexSettings index_settings(const Sources& sources, const Variables& variables = current_variables(),
                              const fs::path& cwd = fs::current_path());
 
 // Each installer's own settings, the strongest first.
-std::vector<IndexSettings> uv_file_settings(const Variables& variables, const fs::path& cwd);
+std::vector<IndexSettings> uv_project_settings(const Variables& variables, const fs::path& cwd);
+std::vector<IndexSettings> uv_user_settings(const Variables& variables);
 IndexSettings uv_variable_settings(const Variables& variables);
 IndexSettings pip_file_settings(const Variables& variables);
 IndexSettings pip_variable_settings(const Variables& variables);

@@ -1,5 +1,5 @@
 // uv's settings: UV_* variables, uv.toml and the [tool.uv] table of pyproject.toml.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 
@@ -9,9 +9,14 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "env/index/settings.h"
+#include "packaging/marker.h"
+#include "packaging/requirement.h"
 
 namespace crashbisect::env {
 namespace {
+
+// A source's marker nearly always names a platform. Where it names a Python, this one stands for all.
+constexpr const char* recent_python = "3.13";
 
 // uv takes the credentials of a named index from UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD.
 std::string with_named_login(const std::string& url, const std::string& name, const Variables& variables) {
@@ -45,6 +50,18 @@ std::vector<std::string> toml_texts(const Field& table, std::string_view key) {
 
 std::string toml_text(const Field& table, std::string_view key) { return join(toml_texts(table, key), " "); }
 
+// The name of the index that an entry of [tool.uv.sources] gives on this machine, or "". One that holds only
+// for an extra or a group is passed over, since we can't tell whether that is in use.
+std::string index_of_source(const Field& source) {
+  for (const Field& choice : source.kind == Field::Kind::list ? source.children : std::vector{source}) {
+    if (choice.kind != Field::Kind::map || choice.find("extra") || choice.find("group")) continue;
+    const Field* marker = choice.find("marker");
+    if (marker == nullptr || marker_holds(*marker, {.python = recent_python}))
+      return toml_text(choice, "index");
+  }
+  return "";
+}
+
 IndexSettings settings_of_table(const Field& table, const fs::path& folder, const Variables& variables) {
   const auto located = [&](const std::string& location) {
     return location.empty() || contains(location, ":/") ? location : (folder / location).string();
@@ -52,11 +69,24 @@ IndexSettings settings_of_table(const Field& table, const fs::path& folder, cons
   IndexSettings settings{.index = located(toml_text(table, "index-url")),
                          .strategy = toml_text(table, "index-strategy")};
   const Field* indexes = table.find("index");
+  const Field* sources = means_yes(value_in(variables, "UV_NO_SOURCES")) ? nullptr : table.find("sources");
   for (const Field& index :
        indexes && indexes->kind == Field::Kind::list ? indexes->children : std::vector<Field>{}) {
-    if (index.kind != Field::Kind::map || means_yes(toml_text(index, "explicit"))) continue;
-    const auto url = with_named_login(located(toml_text(index, "url")), toml_text(index, "name"), variables);
-    if (toml_text(index, "format") == "flat") {
+    if (index.kind != Field::Kind::map) continue;
+    const std::string name = toml_text(index, "name");
+    const auto url = with_named_login(located(toml_text(index, "url")), name, variables);
+    const bool flat = toml_text(index, "format") == "flat";
+    bool is_a_source = false;
+    for (const Field& source :
+         sources && sources->kind == Field::Kind::map ? sources->children : std::vector<Field>{}) {
+      if (name.empty() || index_of_source(source) != name) continue;
+      is_a_source = true;
+      if (!flat) settings.package_indexes[normalize_name(source.key)] = url;
+    }
+    for (const std::string& status : toml_texts(index, "ignore-error-codes"))
+      settings.ignored_statuses[url].push_back(parse_integer(status).value_or(404));
+    if (means_yes(toml_text(index, "explicit")) && !(flat && is_a_source)) continue;
+    if (flat) {
       settings.find_links.push_back(url);
     } else if (means_yes(toml_text(index, "default"))) {
       settings.index = url;
@@ -108,7 +138,7 @@ bool read_uv_file(const fs::path& file, const Variables& variables, std::vector<
 
 }  // namespace
 
-std::vector<IndexSettings> uv_file_settings(const Variables& variables, const fs::path& cwd) {
+std::vector<IndexSettings> uv_project_settings(const Variables& variables, const fs::path& cwd) {
   std::vector<IndexSettings> layers;
   const auto read = [&](const fs::path& file) { return read_uv_file(file, variables, layers); };
   if (const auto named = value_in(variables, "UV_CONFIG_FILE"); !named.empty()) {
@@ -120,6 +150,14 @@ std::vector<IndexSettings> uv_file_settings(const Variables& variables, const fs
     if (folder == folder.parent_path()) break;
     folder = folder.parent_path();
   }
+  return layers;
+}
+
+std::vector<IndexSettings> uv_user_settings(const Variables& variables) {
+  std::vector<IndexSettings> layers;
+  if (!value_in(variables, "UV_CONFIG_FILE").empty() || means_yes(value_in(variables, "UV_NO_CONFIG")))
+    return layers;
+  const auto read = [&](const fs::path& file) { return read_uv_file(file, variables, layers); };
   read(user_config_folder(variables) / "uv/uv.toml");
   for (const auto& folder : system_config_folders(variables)) {
     if (read(folder / "uv/uv.toml")) break;

@@ -1,6 +1,6 @@
 #include "env/wheels/resolver.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -76,8 +76,11 @@ std::string project_with_indexes(const WheelProblem& problem, IndexSettings& set
   std::string dependencies, tables;
   int count = 0;
   for (const auto& [package, index] : settings.package_indexes) {
-    const PackageDemand& demand = problem.demands.at(package);
-    if (demand.absent || demand.stays || demand.commit) continue;
+    const auto found = problem.demands.find(package);
+    if (found == problem.demands.end()) continue;
+    const PackageDemand& demand = found->second;
+    if (demand.absent || demand.stays || demand.commit || (!demand.required && demand.written.empty()))
+      continue;
     if (settings.no_index == true) {
       settings.find_links.push_back(project_page(index, package));
       continue;
@@ -176,13 +179,24 @@ class WheelResolver {
       if (!compiled.refused) return finish(std::move(compiled));
       const std::string refusal = uv_reason(compiled.errors);
       if (!postpone_for_pins(refusal) && !allow_pre_releases(refusal) && !relax(problem_, refusal))
-        return Unbuildable{without_hints(refusal)};
+        return Unbuildable{without_hints(refusal) + what_is_missing(refusal)};
     }
   }
 
  private:
   Compiled compile(WheelProblem& problem) {
     return compile_wheels(problem, python_, request_.spec, toolbox_, work_.folder());
+  }
+
+  std::string what_is_missing(const std::string& refusal) {
+    static const RE2 unknown(R"(([\w.-]+) was not found in the)");
+    static const RE2 unbuilt(R"(([\w.-]+)(?:[=<>]\S*)? (?:has|have) no (?:usable )?wheels)");
+    std::string package;
+    if (RE2::PartialMatch(refusal, unknown, &package))
+      return fmt::format(" Looked in {}.", join(index_.places_searched(package, settings_), ", "));
+    if (!RE2::PartialMatch(refusal, unbuilt, &package) || may_build(package, request_.spec)) return "";
+    return fmt::format(" Only the wheel is missing: try another --python, or --build-from-source {}.",
+                       package);
   }
 
   // The hints name options of uv, which our users can't give.

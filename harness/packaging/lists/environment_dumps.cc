@@ -1,5 +1,5 @@
 // The environment dumps that issue forms ask for. Each names only the packages that its project cares about.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

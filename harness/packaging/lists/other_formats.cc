@@ -1,5 +1,5 @@
 // Files that people take for package lists, and rows that no package index can serve.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // pixi.lock lists, for each environment and platform, the URLs of its packages.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <sys/utsname.h>
 

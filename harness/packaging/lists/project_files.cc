@@ -1,6 +1,6 @@
 // Tells a project's files apart, and reads those that are a flat list: pylock.toml, poetry.lock, pdm.lock,
 // Pipfile.lock and pyproject.toml.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // uv.lock is a graph for every platform and Python. What gets installed is what the project reaches in it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

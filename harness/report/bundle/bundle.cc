@@ -1,6 +1,6 @@
 #include "report/bundle/bundle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -19,6 +19,7 @@
 #include "report/bundle/reproduction.h"
 #include "report/formats/formats.h"
 #include "report/privacy/credential_files.h"
+#include "report/privacy/secret_review.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
@@ -122,6 +123,8 @@ std::string trial_text(const RunRecord& record, const Reproduction& side) {
                      std::ranges::any_of(record.summary.signatures, is_child_crash) ? crash_log_pattern : ""},
                     {"delays", launch.delays.empty() ? "" : delay_settings(launch.delays)},
                     {"jobs", side.cell->conditions.jobs},
+                    {"exit_codes", record.plan.recipe.expect.exit_codes},
+                    {"output", expected_output_pattern(record.plan.recipe.expect)},
                     {"hits", hits}});
 }
 
@@ -166,17 +169,6 @@ void add_evidence(ZipFiles& files, const Summary& summary) {
   }
 }
 
-// The names in the marks that masking left.
-std::vector<std::string> masked_names(const ZipFiles& files) {
-  static const RE2 mark(R"(\[secret:([\w.-]+)\])", RE2::Latin1);
-  std::set<std::string> names;
-  for (const auto& [path, content] : files) {
-    re2::StringPiece rest(content);
-    for (std::string name; RE2::FindAndConsume(&rest, mark, &name);) names.insert(name);
-  }
-  return {names.begin(), names.end()};
-}
-
 std::string bundle_description(const ZipFiles& files, const RunRecord& original, const RunRecord& shared,
                                const std::vector<std::string>& left_out) {
   View view;
@@ -190,7 +182,7 @@ std::string bundle_description(const ZipFiles& files, const RunRecord& original,
     if (packed == shared.files.end() || packed->second != content || has_secret(content))
       edited.push_back(printable(name));
   }
-  view.set("left_out", in_words(left_out, "and", 8)).set("masked", in_words(masked_names(files), "and", 12));
+  view.set("left_out", in_words(left_out, "and", 8)).set("review", std::string(trim(review_secrets(files))));
   view.list("obstacles", obstacles_of(shared)).set("edited", in_words(edited, "and", 8));
   return render_template("packed.txt", view, escape_plain);
 }

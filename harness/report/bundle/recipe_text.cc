@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/emitter.h>
 
 #include <variant>
@@ -87,11 +87,16 @@ std::string recipe_text(const Recipe& recipe) {
                 {"no_index", Unquoted{sources.no_index ? "true" : ""}},
                 {"build_from_source", environment.build_from_source}});
   const auto& expect = recipe.expect;
+  YamlList exit_codes;
+  for (const int code : expect.exit_codes) exit_codes.push_back(std::to_string(code));
   emit_section(out, "expect",
                {{"signal", expect.signals},
                 {"message", expect.messages},
                 {"frame", expect.frames},
                 {"exception", expect.exceptions},
+                {"exit", exit_codes},
+                {"output", expect.outputs},
+                {"test", expect.tests},
                 {"hang", Unquoted{expect.hang ? "true" : ""}}});
   emit_section(out, "requires",
                {{"gpus", Unquoted{recipe.required_gpus > 0 ? std::to_string(recipe.required_gpus) : ""}}});

@@ -1,6 +1,6 @@
 #include "report/bundle/reproduction.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -85,8 +85,10 @@ std::vector<std::string> pasted_command(const Launch& launch, double seconds, co
   if (seconds > 0 || launch.stall > 0)
     words.insert(words.end(), {"timeout", "-k5", fmt::format("{}", seconds)});
   // The reader saves the script in the current folder.
-  for (const auto& word : launch.argv)
-    words.push_back(word == std::string(trial_dir_mark) + "/" + script ? script : word);
+  for (const auto& word : launch.argv) {
+    const std::string name = replace_all(word, std::string(trial_dir_mark) + "/", "");
+    words.push_back(name == script || name == notebook_runner ? name : word);
+  }
   return words;
 }
 
@@ -103,6 +105,13 @@ bool is_child_crash(const SignatureSummary& signature) {
   const Event& event = signature.event;
   return counts_as_target(signature) && event.kind == Outcome::crash &&
          (!event.fault || event.fault->in_child);
+}
+
+std::string expected_output_pattern(const Expectation& expect) {
+  std::vector<std::string> patterns = expect.outputs;
+  for (const std::string& id : expect.tests)
+    patterns.push_back("(?:FAILED|ERROR|crashed while running).*" + test_id_pattern(id));
+  return join(patterns, "|");
 }
 
 std::vector<Reproduction> reproductions_of(const RunRecord& record) {
@@ -193,6 +202,7 @@ std::string reproduction_commands(const RunRecord& record, const Reproduction& s
   const bool survives = launch.survive > 0 && (launch.timeout <= 0 || launch.survive <= launch.timeout);
   const auto trial = shell_words(
       pasted_command(launch, survives ? launch.survive : launch.timeout, script_name(recipe.workload)));
+  const std::string expected = expected_output_pattern(recipe.expect);
   View view;
   view.set("side", side.side)
       .set("label", on_one_line(PointLabels(record).label(side.cell->point)))
@@ -204,6 +214,7 @@ std::string reproduction_commands(const RunRecord& record, const Reproduction& s
       .flag("lacks_delays", side.side == "bad" && !launch.delays.empty())
       .flag("survives", survives)
       .set("crash_pattern", crash_log_pattern)
+      .set("expected", expected.empty() ? "" : shell_quote(expected))
       .flag("dir", contains(trial, "\"$dir\""))
       .flag("port", contains(trial, "\"$port\""));
   if (side.lock != nullptr) {

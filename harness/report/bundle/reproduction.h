@@ -26,6 +26,9 @@ inline constexpr const char* crash_log_pattern =
 // child's.
 bool is_child_crash(const SignatureSummary& signature);
 
+// Finds a line that shows `expect.output` or `expect.test`, in RE2, Python and grep -P. May be empty.
+std::string expected_output_pattern(const Expectation& expect);
+
 // The bad side, then the good one, as far as the run has them.
 std::vector<Reproduction> reproductions_of(const RunRecord& record);
 

@@ -105,6 +105,8 @@ class Side:
 
     def is_hit(self, kind: str, log: str) -> bool:
         hits = self.spec["hits"] or [{"kind": "crash"}, {"kind": "hang"}]
+        if kind == "expected" or (kind == "error" and (self.spec["exit_codes"] or self.spec["output"])):
+            return kind == "expected"
         return any(hit["kind"] == kind and (kind != "error" or hit["exception"] in log) for hit in hits)
 
 
@@ -150,10 +152,20 @@ class Trial:
     def ending(self) -> Optional[Tuple[str, str]]:
         """The kind of ending and its name, or None while the trial runs."""
         ending = self.command_ending()
+        if ending and self.is_expected():
+            return "expected", f"exit {self.process.poll()}" if ending[0] == "pass" else ending[1]
         pattern = self.spec["child_crash"]
         if ending and ending[0] != "crash" and pattern and re.search(pattern, self.output()):
             return "crash", "crash in a child"
         return ending
+
+    def is_expected(self) -> bool:
+        """Whether it has the exit code and the output that the reporter looked for, if they named any."""
+        codes, pattern = self.spec["exit_codes"], self.spec["output"]
+        code = self.process.poll() or 0
+        if codes and (code if code >= 0 else 128 - code) not in codes:
+            return False
+        return bool(re.search(pattern, self.output(), re.MULTILINE) if pattern else codes)
 
     def command_ending(self) -> Optional[Tuple[str, str]]:
         code = self.process.poll()

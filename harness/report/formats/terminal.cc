@@ -1,6 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <re2/re2.h>
+#include <utility>
 
 #include "base/text.h"
 #include "report/privacy/shareable.h"
@@ -18,6 +20,7 @@ constexpr size_t terminal_columns = 100;
 constexpr size_t most_terminal_rows = 40;
 constexpr size_t most_terminal_signatures = 6;
 constexpr size_t most_terminal_frames = 8;
+constexpr size_t most_answer_lines = 5;
 
 std::string padded(const std::string& text, size_t width) {
   return text + std::string(width - std::min(width, text_width(text)), ' ');
@@ -68,10 +71,30 @@ void add_terminal_table(View& view, const RunRecord& record) {
   }
 }
 
+// The report has the whole of each native stack.
+std::string without_outer_frames(const std::string& block) {
+  static const RE2 outer(R"((?m)^#(?:[5-9]|\d\d) .*\+0x\w+\)(?:\n#.*)*(?:\n\.\.\. \d+ more)?)");
+  std::string text = block;
+  RE2::Replace(&text, outer, "...");
+  return text;
+}
+
 void wrap_sections(View& view) {
   for (View& section : view.lists["sections"]) {
-    for (View& paragraph : section.lists["paragraphs"])
+    for (View& paragraph : section.lists["paragraphs"]) {
       paragraph.set("text", wrap_words(escape_plain(paragraph.texts["text"]), terminal_columns, ""));
+      paragraph.set("block", without_outer_frames(paragraph.texts["block"]));
+    }
+  }
+}
+
+// The answer is the last thing on the screen, and short. The details that don't fit go before it.
+void limit_answer(View& view) {
+  const auto lines_of = [](const std::string& text) { return split_lines(text).size(); };
+  size_t lines = lines_of(view.texts["advice"]) + lines_of(view.texts["verdict"]);
+  for (View& detail : std::exchange(view.lists["details"], {})) {
+    lines += lines_of(detail.texts["text"]);
+    view.add(lines <= most_answer_lines ? "details" : "notes", detail);
   }
 }
 
@@ -107,7 +130,6 @@ void add_terminal_signatures(View& view, const RunRecord& record, const std::str
                View().set("text", line.empty() ? "" : "        " + cut_to(line, terminal_columns - 8)));
   }
   if (seen > most_terminal_signatures)
-
     view.number("more_" + list, static_cast<long long>(seen - most_terminal_signatures));
 }
 
@@ -128,8 +150,9 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
   wrap_sections(view);
   view.set("advice", wrap_words(escape_plain(view.texts["advice"]), terminal_columns, ""))
       .set("verdict", wrap_words(escape_plain(view.texts["verdict"]), terminal_columns, ""))
-      .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 15, "  "))
-      .flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());
+      .set("fixed", wrap_words(view.texts["fixed"], terminal_columns - 15, "  "));
+  limit_answer(view);
+  view.flag("qualified", !view.lists["stand_ins"].empty() || !view.lists["notes"].empty());
   if (colour == Colour::on) {
     view.set("bold", "\033[1m").set("dim", "\033[2m").set("red", "\033[31m").set("plain", "\033[0m");
   }

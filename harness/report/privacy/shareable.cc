@@ -109,7 +109,8 @@ class RecordCleaner {
   void clean(Recipe& recipe) const {
     all(recipe.name, recipe.about, recipe.source, recipe.stand_in, recipe.matrix, recipe.extras,
         recipe.include, recipe.good, recipe.bad, recipe.follow, recipe.repos, recipe.pass_env);
-    all(recipe.expect.signals, recipe.expect.messages, recipe.expect.frames, recipe.expect.exceptions);
+    all(recipe.expect.signals, recipe.expect.messages, recipe.expect.frames, recipe.expect.exceptions,
+        recipe.expect.outputs, recipe.expect.tests);
     auto& work = recipe.workload;
     work.code = scrubber_.scrub(work.code);
     all(work.script, work.module, work.command, work.args, work.files, work.inputs, work.cwd, work.setup,

@@ -105,13 +105,14 @@ std::vector<Point> untried_within_window(const Summary& summary) {
 void add_confirmation(View& view, const RunRecord& record, const AnswerLabels& labels) {
   const Summary& summary = record.summary;
   const Answer& answer = *summary.answer;
+  std::vector<int> passes;
   for (const std::optional<Point>& side : {answer.last_good, answer.first_fixed}) {
     if (!side || !answer.excluded_rate) continue;
     const Cell* cell = plain_cell(summary, *side);
-    view.add("safe_sides", View()
-                               .set("point", labels.one(side))
-                               .set("passes", count_of(cell != nullptr ? passes_of(*cell) : 0, "run")));
+    passes.push_back(cell != nullptr ? passes_of(*cell) : 0);
+    view.add("safe_sides", View().set("point", labels.one(side)).set("passes", count_of(passes.back(), "run")));
   }
+  if (passes.size() > 1 && answer.confirmed) view.set("both_sides", count_of(std::ranges::min(passes), "run"));
   const Cell* latest = answer.latest ? plain_cell(summary, *answer.latest) : nullptr;
   if (latest != nullptr && has_verdict(*latest) && (answer.latest != answer.first_fixed)) {
     view.set("latest", labels.one(answer.latest))

@@ -1,6 +1,6 @@
 #include "report/view/labels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "report/view/reduction.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

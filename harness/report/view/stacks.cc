@@ -1,6 +1,6 @@
 #include "report/view/stacks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -17,12 +17,13 @@ namespace {
 
 // C++ templates make names of many kilobytes.
 constexpr size_t widest_evidence_line = 240;
+constexpr size_t longest_whole_name = 80;
 constexpr size_t most_telling_frames = 8;
 
 std::string frame_text(const NativeFrame& frame) {
   const auto library = frame.module.substr(frame.module.rfind('/') + 1);
-  return fmt::format("{} ({}+{:#x})",
-                     frame.function.empty() ? "??" : cut_to(frame.function, widest_evidence_line),
+  const std::string name = frame.function.size() > longest_whole_name ? brief_function_name(frame.function) : frame.function;
+  return fmt::format("{} ({}+{:#x})", name.empty() ? "??" : cut_to(name, widest_evidence_line),
                      cut_to(library, widest_evidence_line), frame.offset);
 }
 

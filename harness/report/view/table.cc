@@ -1,6 +1,6 @@
 #include "report/view/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -11,6 +11,7 @@
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/sides.h"
+#include "model/launch.h"
 
 namespace crashbisect::report {
 namespace {
@@ -50,6 +51,14 @@ std::vector<bool> cells_to_show(const RunRecord& record, size_t most) {
   std::vector<bool> shown(cells.size());
   for (const size_t i : order) shown[i] = true;
   return shown;
+}
+
+// A search tries each amplifier at its bad end, and only the winner anywhere else.
+bool lost_as_amplifier(const Summary& summary, const Cell& cell) {
+  if (!summary.answer || !cell.conditions.traced || amplifier_label(cell.conditions).empty()) return false;
+  return std::ranges::none_of(summary.cells, [&](const Cell& other) {
+    return other.conditions == cell.conditions && other.point != cell.point;
+  });
 }
 
 MatrixRow gap_row(const std::vector<const Cell*>& cells) {
@@ -126,6 +135,7 @@ MatrixTable matrix_table(const RunRecord& record, size_t most_rows) {
   std::vector<const Cell*> gap;
   for (size_t i = 0; i < summary.cells.size(); ++i) {
     const auto& cell = summary.cells[i];
+    if (lost_as_amplifier(summary, cell)) continue;
     if (!shown[i]) {
       gap.push_back(&cell);
       continue;

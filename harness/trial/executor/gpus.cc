@@ -55,7 +55,9 @@ std::vector<Gpu> visible_gpus() {
     // CUDA too stops at the first entry that names no device.
     if (match == reported.end()) break;
     if (std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.id == id; })) continue;
-    gpus.push_back({.id = id, .name = match->gpu.name, .driver = match->gpu.driver});
+    gpus.push_back({.id = id,
+                    .name = match->gpu.name + (id.starts_with("MIG-") ? gpu_slice_suffix : ""),
+                    .driver = match->gpu.driver});
   }
   return gpus;
 }
@@ -74,6 +76,10 @@ void GpuPool::discover() {
 std::optional<std::string> GpuPool::shortage(const Launch& request) {
   if (request.gpus <= 0) return std::nullopt;
   discover();
+  const auto is_slice = [](const Gpu& gpu) { return gpu.name.ends_with(gpu_slice_suffix); };
+  if (request.gpus > 1 && std::ranges::any_of(*gpus_, is_slice))
+    return "it needs " + count_of(request.gpus, "GPU") +
+           ", but these are MIG slices, of which a process can use only one";
   if (static_cast<size_t>(request.gpus) <= gpus_->size()) return std::nullopt;
   return "it needs " + count_of(request.gpus, "GPU") + ", and has " + std::to_string(gpus_->size()) +
          " here" + driver_trouble_;

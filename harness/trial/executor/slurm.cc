@@ -83,17 +83,18 @@ std::string SlurmJobs::submit(const std::vector<std::string>& argv, const std::s
   }
   command.insert(command.end(), settings_.options.begin(), settings_.options.end());
   const std::string answer = ask_slurm(command, "#!/bin/sh\nexec " + shell_join(argv) + "\n");
-  // "ID" or "ID;CLUSTER", after whatever the site's plug-ins print.
-  const std::vector<std::string> fields = split(trim(last_lines(trim(answer), 1)), ';');
-  if (fields.empty() || !parse_integer(fields[0]))
+  // "ID" or "ID;CLUSTER", among whatever the site's plug-ins print. A site's wrapper may drop --parsable.
+  static const RE2 job(R"((?m)^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$)");
+  std::string id, cluster;
+  if (!RE2::PartialMatch(answer, job, &id, &cluster))
     throw Error("sbatch gave no job id, but: " + printable(answer));
-  if (fields.size() > 1) cluster_ = fields[1];
-  return fields[0];
+  if (!cluster.empty()) clusters_.insert(cluster);
+  return id;
 }
 
 std::vector<std::string> SlurmJobs::selecting(const std::string& command) const {
   std::vector<std::string> argv{command, "--name=" + name_, "--user=" + std::to_string(getuid())};
-  if (!cluster_.empty()) argv.push_back("--clusters=" + cluster_);
+  if (!clusters_.empty()) argv.push_back("--clusters=" + join({clusters_.begin(), clusters_.end()}, ","));
   return argv;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,7 +38,7 @@ class SlurmJobs {
 
   SlurmSettings settings_;
   std::string name_;
-  std::string cluster_;  // if the options sent the jobs to another one
+  std::set<std::string> clusters_;  // if the options sent the jobs to others
 };
 
 }  // namespace crashbisect::trial

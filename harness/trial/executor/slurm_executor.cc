@@ -1,5 +1,5 @@
 // Trials on a cluster: long-lived batch jobs, each a worker that takes requests from the spool.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <condition_variable>

@@ -1,6 +1,6 @@
 #include "trial/trace/live_process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>

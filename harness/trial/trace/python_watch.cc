@@ -1,6 +1,6 @@
 #include "trial/trace/python_watch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "inspect/py_spy.h"
 #include "trial/machine.h"
@@ -96,7 +98,7 @@ long Tracer::options() const {
 
 std::optional<std::string> Tracer::attach() {
   const int error = ptrace(PTRACE_SEIZE, main_, nullptr, options()) == 0 ? 0 : errno;
-  pythons_.executed(main_, PythonWatch::Origin::command);
+  executed(main_, PythonWatch::Origin::command);
   return error == 0 ? std::nullopt : std::optional(explain_denial(std::strerror(error)));
 }
 
@@ -121,9 +123,22 @@ void Tracer::handle(const TaskChange& change) {
   if (event == PTRACE_EVENT_EXIT && !hung_) faults_.exiting(change.task);
   if (event == PTRACE_EVENT_EXEC) {
     faults_.forget(change.task);
-    pythons_.executed(change.task, PythonWatch::Origin::descendant);
+    executed(change.task, PythonWatch::Origin::descendant);
   }
   ptrace(PTRACE_CONT, change.task, nullptr, long{event == 0 ? signal : 0});
+}
+
+void Tracer::executed(pid_t process, PythonWatch::Origin origin) {
+  pythons_.executed(process, origin);
+  // Under root's tracing, a program gains its rights as usual.
+  if (geteuid() == 0 || !powerless_program_.empty()) return;
+  const std::string link = "/proc/" + std::to_string(process) + "/exe";
+  struct stat program {};
+  if (stat(link.c_str(), &program) != 0) return;
+  std::error_code gone;
+  if (((program.st_mode & S_ISUID) != 0 && program.st_uid != geteuid()) ||
+      ((program.st_mode & S_ISGID) != 0 && program.st_gid != getegid()))
+    powerless_program_ = printable(fs::read_symlink(link, gone).string());
 }
 
 void Tracer::signal_arriving(pid_t thread, int signal) {

@@ -40,10 +40,13 @@ class Tracer {
   // Whether someone outside the tree has stopped one of its processes.
   [[nodiscard]] bool is_suspended() const { return !suspended_.empty(); }
   [[nodiscard]] const PythonWatch& pythons() const { return pythons_; }
+  // The first setuid or setgid program that was started, and that gained no rights because it is traced.
+  [[nodiscard]] const std::string& powerless_program() const { return powerless_program_; }
 
  private:
   void signal_arriving(pid_t thread, int signal);
   void stop_arriving(pid_t thread);
+  void executed(pid_t process, PythonWatch::Origin origin);
   [[nodiscard]] long options() const;
 
   Children& children_;
@@ -53,6 +56,7 @@ class Tracer {
   PythonWatch pythons_;
   std::set<pid_t> told_to_stop_;  // threads that took a stop signal from outside the tree
   std::set<pid_t> suspended_;     // those of them that then stopped
+  std::string powerless_program_;
   bool hung_ = false;
 };
 

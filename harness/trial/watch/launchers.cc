@@ -1,6 +1,6 @@
 #include "trial/watch/launchers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "inspect/procfs.h"

@@ -1,6 +1,6 @@
 #include "trial/watch/watcher.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -127,6 +127,9 @@ class Watcher {
       main_is_stopped_ = stopped && event == PTRACE_EVENT_STOP && WSTOPSIG(change.status) != SIGTRAP;
     if (!traced_ && stopped) return;
     tracer_->handle(change);
+    if (!tracer_->powerless_program().empty() && !std::exchange(warned_of_setuid_, true))
+      options_.warn(tracer_->powerless_program() +
+                    " is setuid or setgid, and gains no rights while it is watched.");
     if (std::optional<TracedCrash> crash = tracer_->take_crash()) {
       const pid_t rank = rank_of(crash->process);
       if (ranks_.crashed(rank, std::move(*crash), wall_seconds()) && !store_at_)
@@ -228,6 +231,7 @@ class Watcher {
   std::uint64_t progress_ = 0;
   double silent_since_ = 0;
   std::string warned_;
+  bool warned_of_setuid_ = false;
   bool traced_ = false;
   bool main_is_stopped_ = false;
   bool more_changes_ = true;

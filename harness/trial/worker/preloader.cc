@@ -1,7 +1,7 @@
 #include "trial/worker/preloader.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <re2/re2.h>
 #include <sys/mman.h>

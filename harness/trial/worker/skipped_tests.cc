@@ -38,10 +38,10 @@ std::string test_at(const std::vector<std::string>& lines, size_t number) {
 void ask_for_skipped_tests(Launch& request) {
   static const RE2 runner(R"(py\.?test|(^|/)(make|tox|nox|[^/]*\.sh|[^/]*test[^/]*\.py)$)");
   const auto may_run_pytest = [](const std::string& word) { return RE2::PartialMatch(word, runner); };
-  if (std::ranges::none_of(request.argv, may_run_pytest)) return;
+  if (request.expected_tests.empty() && std::ranges::none_of(request.argv, may_run_pytest)) return;
   // "fE" is the default. The user's own -r comes later, and wins.
   std::string& options = request.variables["PYTEST_ADDOPTS"];
-  options = options.empty() ? "-rfEs" : "-rfEs " + options;
+  options = (request.expected_tests.empty() ? "-rfEs" : "-rfEsp") + (options.empty() ? "" : " " + options);
 }
 
 std::vector<std::string> skipped_tests_in(std::string_view output, const fs::path& cwd) {

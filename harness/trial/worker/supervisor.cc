@@ -22,6 +22,7 @@
 #include "trial/worker/capture.h"
 #include "trial/worker/children.h"
 #include "trial/worker/deadlines.h"
+#include "trial/worker/expected_lines.h"
 #include "trial/worker/marks.h"
 #include "trial/worker/resources.h"
 #include "trial/worker/skipped_tests.h"
@@ -35,8 +36,10 @@ constexpr double order_interval = 0.25;
 constexpr int changes_per_turn = 256;
 
 struct CapturedStream {
+  ExpectedLines& expected;
   Pipe pipe = make_pipe();
   Capture capture{};
+  std::string unfinished_line{};
 
   // Reads once. The result is valid until the next call of any stream.
   std::string_view read_some() {
@@ -44,6 +47,7 @@ struct CapturedStream {
     const ssize_t count = read(pipe.read.get(), block.data(), block.size());
     const std::string_view bytes(block.data(), std::max<ssize_t>(count, 0));
     capture.append(bytes);
+    expected.feed(bytes, unfinished_line);
     if (count == 0) pipe.read.close();
     return bytes;
   }
@@ -51,6 +55,7 @@ struct CapturedStream {
   // Drains the pipe, but only up to its capacity: a process outside the trial may keep writing to it.
   std::string take_text() {
     for (int blocks = 0; blocks < 16 && pipe.read && !read_some().empty(); ++blocks) continue;
+    expected.feed("\n", unfinished_line);
     return std::exchange(capture, {}).text();
   }
 };
@@ -61,7 +66,8 @@ class Supervisor {
       : request_(request),
         worker_(worker),
         deadlines_(request, [&worker] { return sample_activity(worker.children.processes()); }),
-        oom_(worker.oom_file) {}
+        oom_(worker.oom_file),
+        expected_(request) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { end_tree(); }
@@ -95,6 +101,7 @@ class Supervisor {
     if (saw_sigkill_) seen_.oom_evidence = oom_.evidence();
     if (tracer_) {
       seen_.pythons = tracer_->pythons().starts();
+      seen_.powerless_program = tracer_->powerless_program();
       seen_.python_exit_code = tracer_->pythons().last_exit_code();
     }
     const bool out_of_time = seen_.ending == Ending::timed_out || seen_.ending == Ending::stalled;
@@ -114,6 +121,7 @@ class Supervisor {
     if (!hung) end_tree();
     seen_.output = output_.take_text();
     seen_.errors = errors_.take_text();
+    expected_.add_to(seen_);
     const auto has_python = [](const Thread& thread) { return !thread.python_frames.empty(); };
     if (hung && std::ranges::none_of(seen_.threads, has_python)) add_python_stacks();
     end_tree();
@@ -232,8 +240,9 @@ class Supervisor {
   WorkerState& worker_;
   Deadlines deadlines_;
   OomCounter oom_;
-  CapturedStream output_;
-  CapturedStream errors_;
+  ExpectedLines expected_;
+  CapturedStream output_{expected_};
+  CapturedStream errors_{expected_};
   std::optional<Tracer> tracer_;
   pid_t main_ = 0;
   std::optional<int> main_status_;
@@ -334,7 +343,8 @@ Observation prepare_and_run(Launch& request, WorkerState& worker) {
   const Injection injection(request);
   Observation seen = run_workload(request, confinement, worker, preloader);
   injection.collect(seen);
-  seen.skipped_tests = skipped_tests_in(seen.output, request.cwd);
+  if (seen.skipped_tests.empty() && !seen.test_passed)
+    seen.skipped_tests = skipped_tests_in(seen.output, request.cwd);
   return seen;
 }
 
