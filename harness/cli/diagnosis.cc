@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <functional>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -135,11 +136,14 @@ class DiagnosisSteps {
     return record;
   }
 
+  enum class Depth { whole, start_only };
+
   // With no suspects, between the recipe's own ends.
-  std::optional<RunRecord> bisect(const std::vector<plan::SuspectPackage>& suspects) {
+  std::optional<RunRecord> bisect(const std::vector<plan::SuspectPackage>& suspects, const Point& good = {},
+                                  Depth depth = Depth::whole) {
     Recipe recipe = plan::unmasked_plan(caught_.plan, secrets_).recipe;
     if (!suspects.empty()) {
-      recipe.good.clear();
+      recipe.good = good;
       recipe.bad.clear();
     }
     for (const plan::SuspectPackage& suspect : suspects) {
@@ -151,13 +155,14 @@ class DiagnosisSteps {
       if (!suspects.empty()) say(fmt::format("Searching the releases around {}.", describe(recipe.bad)));
       Settings settings = caught_.plan.settings;
       settings.mode = Mode::bisect;
+      if (depth == Depth::start_only) std::tie(settings.window, settings.quick) = std::pair(false, true);
       SecretMask secrets;
       Plan plan = make_plan(recipe, settings, {}, secrets);
       plan.diagnosis.amplifier = amplifier();
       return plan;
     };
     try {
-      return step("bisect " + describe(recipe.bad), make,
+      return step((depth == Depth::whole ? "bisect " : "start of ") + describe(recipe.bad), make,
                   [&](Plan plan) { return execute(std::move(plan), results_, secrets_); });
     } catch (const UserError& error) {
       if (suspects.empty()) throw;
@@ -173,7 +178,6 @@ class DiagnosisSteps {
     return decode<Conditions>(*chosen);
   }
 
-  // The first search that finds where the crash began, else one that finds its fix, else the first that ran.
   std::optional<RunRecord> search(const plan::CrashTraces& traces) {
     if (!caught_.plan.recipe.bad.empty()) return bisect({});
     const std::optional<std::string> root = environment_of(traces, caught_.plan.recipe);
@@ -203,14 +207,35 @@ class DiagnosisSteps {
       names.push_back(suspect.axis.name() + " " + suspect.version);
     say("Suspects, the likeliest first: " + join(names, ", ") + ".");
 
-    // Two packages that don't need each other and both took part may crash only together, and a search of
-    // both says which of them it takes.
-    std::vector<std::vector<plan::SuspectPackage>> searches;
+    return search_in_turn(suspects);
+  }
+
+  // The release before the first bad one, with all else as the user has it.
+  std::optional<std::string> last_good_release(const plan::SuspectPackage& suspect) {
+    const std::optional<RunRecord> record = bisect({suspect}, {}, Depth::start_only);
+    if (!record || !names_an_edge(*record) || !record->summary.answer->last_good) return std::nullopt;
+    return record->summary.answer->last_good->at(suspect.axis);
+  }
+
+  // The first search that finds where the crash began, else one that finds its fix, else the first that ran.
+  std::optional<RunRecord> search_in_turn(std::vector<plan::SuspectPackage> suspects) {
+    // Two packages that don't need each other and both took part may crash only together.
     const auto partner =
         std::ranges::find_if(suspects.begin() + 1, suspects.end(), &plan::SuspectPackage::independent);
-    if (partner != suspects.end()) searches.push_back({suspects[0], *partner});
+    if (partner != suspects.end()) {
+      const std::optional<std::string> of_partner = last_good_release(*partner);
+      const std::optional<std::string> of_first = of_partner ? last_good_release(suspects[0]) : std::nullopt;
+      if (of_first) {
+        auto record =
+            bisect({suspects[0], *partner}, {{suspects[0].axis, *of_first}, {partner->axis, *of_partner}});
+        if (record && names_an_edge(*record)) return record;
+      } else if (of_partner) {
+        std::rotate(suspects.begin(), partner, partner + 1);
+      }
+    }
+    std::vector<std::vector<plan::SuspectPackage>> searches;
     for (const plan::SuspectPackage& suspect : suspects) searches.push_back({suspect});
-    if (partner == suspects.end() && suspects.size() > 2) searches.push_back({suspects[0], suspects[1]});
+    if (suspects.size() > 2) searches.push_back({suspects[0], suspects[1]});
     std::optional<RunRecord> first;
     for (const std::vector<plan::SuspectPackage>& varied : searches) {
       const bool has_fix = first && names_an_edge(*first);

@@ -51,6 +51,19 @@ def test_a_package_that_only_has_a_fix_gives_way_to_the_one_that_brought_the_cra
     assert "fixed in back 1.2" in result.stderr
 
 
+def test_both_packages_of_a_clash_are_blamed_however_old_one_of_them_is(project):
+    project.releases("other", [f"def call(work): work({minor})" for minor in range(6)])
+    clash = f"def work(other):\n    if other >= 2: {SEGFAULT}"
+    project.releases("front", ["def work(other): pass", "def work(other): pass", clash])
+    install(project, "front==1.2", "other==1.5")
+    project.write("job.py", "import front, other\nother.call(front.work)\n")
+    result = project.run(
+        "diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--json", "--", "python", "job.py"
+    )
+    assert result.answer["first_bad"] == {"front": "1.2", "other": "1.2"}
+    assert sorted(result.answer["culprits"]) == ["front", "other"]
+
+
 def test_a_job_that_always_raises_is_diagnosed_too(project):
     project.releases("front", ["", "raise RuntimeError('CUDA error: illegal address')"])
     install(project, "front==1.1")

@@ -89,7 +89,7 @@ def as_nobody():
         pytest.skip("only root can act as another user")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
-        shutil.copy(BINARY, folder)
+        shutil.copy(BINARY, f"{folder}/crashbisect")
 
         def run(*arguments):
             return subprocess.run(
