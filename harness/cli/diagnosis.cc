@@ -270,8 +270,8 @@ class DiagnosisSteps {
     take(Mode::reduce, [&](Plan plan) {
       // Reducing has no natural end for a rare crash, and its best so far is always kept. So it gets what is
       // left of a short wait, or else a share of the time so far.
-      constexpr double short_wait = 270;
-      if (budget() == 0) plan.settings.budget_seconds = std::max(short_wait - seconds_, seconds_ / 8);
+      constexpr double short_wait = 280;
+      if (budget() == 0) plan.settings.budget_seconds = std::max(short_wait - seconds_, seconds_ / 12);
       return run_reduce(std::move(plan), "", results_, secrets_);
     });
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "env/cache/layout.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -34,13 +35,17 @@ void redirect_library_paths(Variables& variables, const env::Environment& enviro
   }
 }
 
-void activate_environment(Variables& variables, const env::Environment& environment) {
+void activate_environment(Variables& variables, const env::Environment& environment, const fs::path& cache) {
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME"}) variables.erase(name);
   for (const auto& [name, value] : environment.variables) variables[name] = value;
   redirect_library_paths(variables, environment);
   // Without bytecode every trial would compile its imports again. It goes here, not into the user's tree.
-  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0)
-    variables["PYTHONPYCACHEPREFIX"] = environment.root + "/__pycache__";
+  const bool is_users_own = environment.key.empty();
+  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0) {
+    variables["PYTHONPYCACHEPREFIX"] =
+        is_users_own ? cache / env::cache_folder::scratch / env::cache_key(environment.root)
+                     : fs::path(environment.root) / "__pycache__";
+  }
   const std::string path = variables.contains("PATH") ? variables["PATH"] : "/usr/bin:/bin";
   variables["PATH"] = environment.root + "/bin:" + path;
 }
@@ -68,7 +73,7 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
 
   Variables variables = current_variables();
   std::erase_if(variables, [&](const auto& entry) { return !inherits(launch, entry.first); });
-  if (environment != nullptr) activate_environment(variables, *environment);
+  if (environment != nullptr) activate_environment(variables, *environment, plan.settings.cache);
   for (const std::string& name : launch.unset) variables.erase(name);
   launch.shared_folder = plan.settings.cache + "/injected";
   launch.variables.merge(variables);  // keeps the launch's own values

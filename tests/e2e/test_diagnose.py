@@ -46,7 +46,9 @@ def test_a_package_that_only_has_a_fix_gives_way_to_the_one_that_brought_the_cra
     crashing = f"def work(size):\n    if size > 0: {SEGFAULT}"
     project.releases("back", [crashing, crashing, "def work(size): pass"])
     install(project, "front==1.2", "back==1.1")
-    result = project.run("bisect", *SOURCES, "--quick", "--json", "--", "python", "job.py")
+    result = project.run(
+        "diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--json", "--", "python", "job.py"
+    )
     assert result.answer["first_bad"] == {"front": "1.1"}
     assert "fixed in back 1.2" in result.stderr
 
@@ -84,6 +86,14 @@ def test_a_watched_crash_can_be_the_start(project, command):
     watched = project.run("watch", "--", "python", "job.py", code=-signal.SIGSEGV)
     run = watched.stderr.split("crashbisect diagnose ")[1].split()[0]
     assert project.run(*command, run, "--quick", "--json").answer["first_bad"] == {"front": "1.1"}
+
+
+def test_no_bytecode_is_left_in_an_environment_whose_owner_wants_none(project):
+    project.releases("front", [""])
+    install(project, "front==1.0")
+    before = sorted((project.folder / ".venv").rglob("*"))
+    project.run("run", "--trials", 1, "--", "python", "job.py", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert sorted((project.folder / ".venv").rglob("*")) == before
 
 
 def test_a_job_that_does_not_crash_is_said_not_to(project):

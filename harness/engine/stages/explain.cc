@@ -164,7 +164,9 @@ std::vector<TrialSpec> most_promising(const StageInput& input, int wanted) {
 // Asks for a few trials of `spec`, or one of a slow job. False once they have been run.
 bool wants_few_trials(const StageInput& input, const TrialSpec& spec, TrialBatch& batch) {
   const GuardedCount count = count_guarded_at(input.history, spec);
-  const double each = std::max(input.history.mean_seconds().value_or(0), 0.001);
+  // A trial that doesn't crash runs to its end, and so takes far longer under the guard.
+  const double each =
+      std::max({input.history.mean_seconds().value_or(0), input.history.slowest_pass(), 0.001});
   const double affordable = explaining_seconds / 4 * batch.width / each;
   const int missing = static_cast<int>(std::clamp<double>(affordable, 1, follow_up_trials)) - count.trials;
   if (missing <= 0 || count.untestable) return false;
