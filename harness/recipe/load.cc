@@ -41,7 +41,9 @@ Field locate_recipe(const std::string& typed, const std::string& cache) {
 
 // "train" for `python -u train.py`, "pytest" for `python -m pytest`.
 std::string name_of_command(const std::vector<std::string>& command) {
-  fs::path chosen = fs::path(command[0]).filename();
+  const bool under_uv =
+      command.size() > 2 && command[0] == "uv" && command[1] == "run" && !command[2].starts_with('-');
+  fs::path chosen = fs::path(command[under_uv ? 2 : 0]).filename();
   for (size_t at = 0; at < command.size() && command[at] != "-c"; ++at) {
     const bool module = at > 0 && command[at - 1] == "-m" && chosen.string().starts_with("python");
     if (!module && !command[at].ends_with(".py") && !command[at].ends_with(".sh") &&

@@ -20,7 +20,7 @@ from rig import PYTHON, ROOT, SEGFAULT, crashbisect
 sys.path.insert(0, str(ROOT / "tests" / "e2e"))
 from reducible import DEVICE_LIBRARY, FIVE_LINES, buried_job, count_statements, padded_script
 
-PEER_SECONDS = 30
+PEER_SECONDS = 60
 # A peer's test passes on SIGSEGV alone. For a flaky crash it tries up to 13 times, which misses 1 in 100.
 PEER_TEST = """#!/bin/sh
 for try in $(seq {tries}); do

@@ -1,6 +1,7 @@
 """Wall time to an answer, beside git_bayesect driving a script that keeps one venv for each version.
 
-Usage: wall_bench.py releases|tensorstore|amplify [ROUNDS]
+Usage: wall_bench.py releases [ROUNDS]
+       wall_bench.py tensorstore [ROUNDS [SECONDS]]   SECONDS stops each search of the peer
 """
 
 import json
@@ -29,7 +30,7 @@ exec env -i HOME="$(mktemp -d -p ..)" "$venv/bin/python" {workload}
 """
 
 
-def peer_search(folder, versions, **script):
+def peer_search(folder, versions, limit=0, **script):
     """Returns git_bayesect's seconds, those of its builds among them, its trials and its answer."""
     repository = folder / "repository"
     repository.mkdir(parents=True)
@@ -41,9 +42,9 @@ def peer_search(folder, versions, **script):
         timed([*git, "commit", "-m", f"release {version}"], cwd=repository)
     (folder / "trial.sh").write_text(PEER_SCRIPT.format(**script))
     timed(["git-bayesect", "start", "--old", f"HEAD~{len(versions) - 1}"], cwd=repository)
-    seconds, output = timed(
-        ["git-bayesect", "run", "--confidence", "0.99", "sh", "../trial.sh"], cwd=repository
-    )
+    (folder / "builds").touch()
+    search = f"timeout {limit} git-bayesect run --confidence 0.99 sh ../trial.sh || echo release unfinished"
+    seconds, output = timed(["sh", "-c", search], cwd=repository)
     spans = [line.split() for line in (folder / "builds").read_text().splitlines()]
     building = sum(float(end) - float(start) for start, end in spans)
     return (
@@ -105,46 +106,43 @@ def releases(scratch, rounds):
     compare(peers, ours)
 
 
-def tensorstore(scratch, rounds):
-    script = shlex.quote(str(ROOT / "recipes" / "checkpoint-save-loop" / "save_loop.py"))
+def tensorstore(scratch, rounds, peer_seconds=0):
+    """The race as a real job has it, over prebuilt environments. A peer that is stopped gives a lower bound."""
+    small = ["checkpoint-save-loop", "--cache", scratch / "cache"]
+    for setting in ("scopes=3", "arrays=8", "saves=1"):
+        small += ["--set", f"param.{setting}"]
     versions = [f"0.1.{patch}" for patch in range(14, 19)]
-    peers, ours = [], []
+    crashbisect(scratch, "run", *small, "--set", "tensorstore=0.1.14..0.1.18", "--trials", 1)
+    script = shlex.quote(str(ROOT / "recipes" / "checkpoint-save-loop" / "save_loop.py"))
+    edges, answers, peers = [], [], []
     for number in range(rounds):
+        seconds, result = crashbisect(scratch, "bisect", *small)
+        answer = result["answer"]
+        answers.append(seconds)
+        edges.append((answer.get("edge_known") or {"seconds": seconds})["seconds"])
+        print(
+            f"ours: edge {edges[-1]:.0f}s, all {seconds:.0f}s, {result['trials']} trials, {answer['first_bad']}",
+            end="; ",
+        )
+
         folder = scratch / str(number)
         folder.mkdir()
-        ours.append(our_searches(folder, "checkpoint-save-loop"))
-        python = next(folder.glob("cache/envs/*/bin/python")).resolve()
-        workload = f"{script} --arrays 32 --saves 2 --scopes 1000"
-        peers.append(
-            peer_search(folder, versions, python=python, install="'numpy<2' tensorstore", workload=workload)
-        )
-    compare(peers, ours)
-
-
-def amplify(scratch, rounds):
-    """Plain searches are stopped at four times the amplified median, which makes the ratio a lower bound."""
-    small = ["checkpoint-save-loop", "--set", "param.arrays=8", "--set", "param.saves=1"]
-    bad_releases = ["--set", "param.scopes=40", "--set", "tensorstore=0.1.15..0.1.18", "--trials", 100]
-    cells = crashbisect(scratch, "run", *small, *bad_releases)[1]["cells"]
-    print(f"unamplified: {sum(cell['hits'] for cell in cells)} hits in 400 trials", flush=True)
-
-    def median_search(*flags):
-        times = []
-        for _ in range(rounds):
-            seconds, result = crashbisect(scratch, "bisect", *small, "--set", "param.scopes=40,1000", *flags)
-            status, first_bad = (result["answer"][field] for field in ("status", "first_bad"))
-            print(*flags, f"{seconds:.0f}s, {result['trials']} trials, {status}, {first_bad}", flush=True)
-            times.append(seconds)
-        return statistics.median(times)
-
-    amplified = median_search("--amplify")
-    plain = median_search("--budget", f"{4 * amplified:.0f}s")
-    print(f"median: amplified {amplified:.0f}s, plain {plain:.0f}s, {plain / amplified:.1f} times sooner")
+        for version in versions:
+            installed = next(
+                scratch.glob(f"cache/envs/*/lib/*/site-packages/tensorstore-{version}.dist-info")
+            )
+            (folder / f"venv-{version}").symlink_to(installed.parents[3])
+        workload = f"{script} --scopes 3 --arrays 8 --saves 1"
+        peers.append(peer_search(folder, versions, peer_seconds, python="", install="", workload=workload))
+        print("git_bayesect: {0:.0f}s, {2} trials, {3}".format(*peers[-1]), flush=True)
+    peer, edge, whole = map(statistics.median, ([peer[0] for peer in peers], edges, answers))
+    print(f"medians: git_bayesect {peer:.0f}s, edge {edge:.1f}s ({peer / edge:.1f} times sooner), ", end="")
+    print(f"confirmed {whole:.0f}s ({peer / whole:.1f} times sooner)")
 
 
 if __name__ == "__main__":
     # Warm, as pip's own is for the peer. Otherwise each new --cache would download everything again.
     os.environ["UV_CACHE_DIR"] = subprocess.check_output(["uv", "cache", "dir"], text=True).strip()
     with tempfile.TemporaryDirectory() as temporary:
-        benchmark = {"releases": releases, "tensorstore": tensorstore, "amplify": amplify}[sys.argv[1]]
-        benchmark(Path(temporary), int(sys.argv[2]) if len(sys.argv) > 2 else 8)
+        benchmark = {"releases": releases, "tensorstore": tensorstore}[sys.argv[1]]
+        benchmark(Path(temporary), *map(int, sys.argv[2:] or [10]))

@@ -186,7 +186,7 @@ marker = "sys_platform == 'win32'"
 
 TEST_F(ProjectFiles, PipenvHasItsPythonAndSources) {
   const PackageList locked = list(R"({"_meta": {"pipfile-spec": 6, "requires": {"python_version": "3.8"},
-    "sources": [{"name": "main", "url": "http://127.0.0.1:1/main"}]},
+    "sources": [{"name": "main \ud83d\ude80", "url": "http://127.0.0.1:1/main"}]},
     "default": {"core": {"version": "==2.0"}, "new": {"version": "==1.0", "markers": "python_version >= '3.9'"}},
     "develop": {"core": {"version": "==2.0"}, "tester": {"version": "==8.0"}}})");
   EXPECT_EQ(locked.python, "3.8");
@@ -200,10 +200,10 @@ TEST_F(ProjectFiles, PixiGivesThisPlatformsDefaultEnvironment) {
       - conda: https://conda.example.com/mine/noarch/my-core-2.0-py_1.conda
       - pypi: http://127.0.0.1:1/f/charts-3.0-py3-none-any.whl
 )";
-  const PackageList locked =
-      list("version: 6\nenvironments:\n  default:\n    packages:\n      linux-64:" + packages +
-           "      linux-aarch64:" + packages +
-           "      win-64:\n      - conda: http://127.0.0.1:1/mine/win-64/console-1-0.conda\npackages: []\n");
+  const PackageList locked = list(
+      "version: 6  # of the format\nenvironments:\n  default:\n    packages:\n      linux-64:" + packages +
+      "      linux-aarch64:" + packages +
+      "      win-64:\n      - conda: http://127.0.0.1:1/mine/win-64/console-1-0.conda\npackages: []\n");
   EXPECT_EQ(locked.python, "3.12.1");
   EXPECT_EQ(spelled(locked.entries), (Texts{"my-core==2.0 conda py_1 mine", "charts==3.0"}));
   EXPECT_EQ(locked.sources.channels, Texts{"mine"});

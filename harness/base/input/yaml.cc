@@ -212,6 +212,17 @@ std::string explain_syntax(const std::string& message) {
   return printable(message);
 }
 
+// JSON writes a character beyond U+FFFF as two escapes, and YAML as one.
+std::string without_surrogates(const std::string& text) {
+  static const RE2 pair(R"((?is)(.*?)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2}))");
+  re2::StringPiece rest(text);
+  std::string result;
+  std::string before;
+  for (unsigned high = 0, low = 0; RE2::Consume(&rest, pair, &before, RE2::Hex(&high), RE2::Hex(&low));)
+    result += fmt::format("{}\\U{:08x}", before, 0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff));
+  return result.append(rest.data(), rest.size());
+}
+
 }  // namespace
 
 Field parse_yaml(const InputText& input) {
@@ -220,7 +231,7 @@ Field parse_yaml(const InputText& input) {
   }
   const bool json = trim(input.text).starts_with('[') || trim(input.text).starts_with('{');
   if (!json) check_indentation(input);
-  std::string text = json ? replace_all(input.text, "\t", " ") : input.text;
+  std::string text = json ? without_surrogates(replace_all(input.text, "\t", " ")) : input.text;
   // Text copied from a Markdown page comes with its fences.
   static const RE2 fence("(?m)^```.*");
   RE2::GlobalReplace(&text, fence, "");
