@@ -1,4 +1,4 @@
-find_package(SQLite3 REQUIRED)
+pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3)
 find_library(SQLITECPP_LIBRARY SQLiteCpp REQUIRED)
 
-harness_folder(store USES model LIBRARIES ${SQLITECPP_LIBRARY} SQLite::SQLite3)
+harness_folder(store USES model LIBRARIES ${SQLITECPP_LIBRARY} PkgConfig::sqlite3)

@@ -93,7 +93,7 @@ need_python_tools() {
 configure() {
   local folder=$1
   shift
-  cmake -S "$root" -B "$folder" -G Ninja -Wno-dev --log-level=WARNING "$@" >/dev/null
+  cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "$@" >/dev/null
 }
 
 # build FOLDER TARGET...

@@ -24,7 +24,10 @@ bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
     if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == rule.bad))
       at_bad_points += {count.hits(), count.clean};
   }
-  return !crashes_in_only_thread(input.history, matching) && at_bad_points.misses >= search::trials_that_prove_rare * (at_bad_points.hits + 1);
+  if (input.plan.settings.quick && at_bad_points.hits == 0)
+    return at_bad_points.misses >= search::trials_that_prove_rare_when_quick;
+  return !crashes_in_only_thread(input.history, matching) &&
+         at_bad_points.misses >= search::trials_that_prove_rare * (at_bad_points.hits + 1);
 }
 
 std::string hits_of(const StageInput& input, const TrialSpec& spec, const Matching& matching) {

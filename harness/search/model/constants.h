@@ -52,8 +52,10 @@ inline constexpr double elimination_risk = 0.02;
 inline constexpr double rival_time_share = 0.125;
 // With this many clean trials for each hit, a search takes some 200 trials. Trying the amplifiers takes 50.
 inline constexpr int trials_that_prove_rare = 10;
-// `diagnose` searches for two edges and then explains and reduces, so the amplifiers pay off for any crash that
-// misses this often before it has hit twice as often, as long as a trial takes no longer than this.
+// A quick search has less to gain, and until its first hit it can't tell whether threads are involved.
+inline constexpr int trials_that_prove_rare_when_quick = 25;
+// `diagnose` searches for two edges and then explains and reduces, so the amplifiers pay off for any crash
+// that misses this often before it has hit twice as often, as long as a trial takes no longer than this.
 inline constexpr int misses_that_prove_flaky = 3;
 inline constexpr double quick_trial_seconds = 30;
 
