@@ -137,3 +137,11 @@ def test_what_cannot_be_reduced_is_refused_with_the_cause(project, job, argument
     before = files_of(job)
     assert message in project.run("reduce", *arguments, cwd=job, code=2).stderr
     assert files_of(job) == before
+
+
+def test_a_rare_race_is_amplified_before_it_is_reduced(project, job):
+    crash = "if 'CRASHBISECT_DELAYS' in os.environ: os.abort()"
+    project.write("job/race.py", f"import os\nunused = 1\n{crash}\n")
+    reduction = project.run("reduce", "--json", "--", PYTHON, "race.py", cwd=job).json["reduction"]
+    assert reduction["amplified"]
+    assert "unused" not in reduction["script"]

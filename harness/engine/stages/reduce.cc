@@ -12,10 +12,12 @@
 #include <vector>
 
 #include "base/text.h"
+#include "engine/stages/amplifiers.h"
 #include "engine/stages/edge.h"
 #include "engine/stages/reduce_candidates.h"
 #include "engine/stages/same_bug.h"
 #include "engine/stages/stages.h"
+#include "search/model/constants.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -28,6 +30,9 @@ constexpr double fine_miss_chance = 0.04;
 constexpr int misses_before_a_check = 4;
 // A check tells the original's rate from one that is this many times lower.
 constexpr double much_rarer = 6;
+
+// This many hits give a flaky crash's rate to within a factor of two.
+constexpr int hits_that_measure = 6;
 
 // A hit rate, from counts that may be fractions.
 struct RateEstimate {
@@ -77,7 +82,6 @@ class Reducer {
     conditions_ = input.conditions();
     conditions_.amplifier = earlier.amplifier;
     conditions_.delays = earlier.delays;
-    conditions_.isolated = input.plan.settings.reduce.isolate;
     result_.rules = {follow_up_rule(input.plan)};
     result_.conditions = conditions_;
   }
@@ -85,7 +89,7 @@ class Reducer {
   Conclusion run() {
     if (!source_.load()) {
       if (!source_.failure().empty()) fail(source_.failure());
-    } else if (measure_original()) {
+    } else if (amplify_if_rare() && measure_original()) {
       const bool searched = search();
       if (!result_.findings.reduction) describe_best(searched);
     }
@@ -133,6 +137,36 @@ class Reducer {
     fail(reason);
   }
 
+  // Whether the original's first trials missed so often that looking for an amplifier pays.
+  [[nodiscard]] bool proved_rare(const TargetRule& rule) const {
+    const Matching matching = match_classes(history_, rule);
+    int hits = 0;
+    int misses = 0;
+    for (const CountedTrial& trial : trials_of({input_.plan.bad, conditions_})) {
+      const OutcomeClass& ending = class_of(trial);
+      const bool hit = matching.matches[trial.outcome_class] != Match::other;
+      hits += static_cast<int>(hit);
+      misses += static_cast<int>(ending.event.kind == Outcome::pass);
+      if ((hit && ending.threads == 1) || hits == hits_that_measure) return false;
+      if (misses >= search::trials_that_prove_rare + search::misses_that_prove_flaky * hits) return true;
+    }
+    return false;
+  }
+
+  // False while the choice goes on. A job that comes from an earlier run keeps that run's conditions.
+  bool amplify_if_rare() {
+    const Plan& plan = input_.plan;
+    const TargetRule rule = plan.recipe.expect.empty() ? TargetRule{} : result_.rules.front();
+    if (!plan.earlier.run.empty() || source_.reduces_tests() || !proved_rare(rule)) return true;
+    const std::optional<Conditions> chosen =
+        choose_amplifier(input_, plan.bad, rule, goal_for_a_search, true, result_);
+    if (!chosen) return false;
+    conditions_.amplifier = chosen->amplifier;
+    conditions_.delays = chosen->delays;
+    result_.conditions = conditions_;
+    return true;
+  }
+
   // Learns how the original crashes, how often and how fast. False until that is known.
   bool measure_original() {
     const Plan& plan = input_.plan;
@@ -176,7 +210,7 @@ class Reducer {
         return false;
       }
       // Enough for the rate to within a factor of two, and to see whether the endings vary.
-      const size_t enough = std::ssize(hits) == trials || earlier.hits > 0 ? 4 : 6;
+      const size_t enough = std::ssize(hits) == trials || earlier.hits > 0 ? 4 : hits_that_measure;
       if (hits.size() < enough && trials < most_trials) continue;
       first.hits = static_cast<int>(hits.size());
       first.rate = {first.rate.hits + first.hits, first.rate.misses + trials - first.hits};

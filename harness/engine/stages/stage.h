@@ -42,7 +42,11 @@ struct StageInput {
   Capacity capacity{};
 
   // The conditions that the user asked for.
-  [[nodiscard]] Conditions conditions() const { return {plan.settings.trace, plan.settings.jobs}; }
+  [[nodiscard]] Conditions conditions() const {
+    return {.traced = plan.settings.trace,
+            .jobs = plan.settings.jobs,
+            .isolated = plan.settings.mode == Mode::reduce && plan.settings.reduce.isolate};
+  }
   // How many trials of this spec were asked for and have not been counted yet.
   [[nodiscard]] int outstanding(const TrialSpec& spec) const {
     const PointHistory* entry = history.find(spec);
