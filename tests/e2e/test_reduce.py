@@ -139,9 +139,19 @@ def test_what_cannot_be_reduced_is_refused_with_the_cause(project, job, argument
     assert files_of(job) == before
 
 
-def test_a_rare_race_is_amplified_before_it_is_reduced(project, job):
-    crash = "if 'CRASHBISECT_DELAYS' in os.environ: os.abort()"
-    project.write("job/race.py", f"import os\nunused = 1\n{crash}\n")
+def test_a_rare_race_is_amplified_but_never_into_another_bug(project, job):
+    project.write(
+        "job/race.py",
+        """
+        import ctypes, os, random, threading
+        if os.environ.get("PYTHONMALLOC") == "debug" or "MALLOC_PERTURB_" in os.environ:
+            os.abort()
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        if "CRASHBISECT_DELAYS" in os.environ or random.random() < 0.025:
+            ctypes.string_at(0)
+        """,
+    )
     reduction = project.run("reduce", "--json", "--", PYTHON, "race.py", cwd=job).json["reduction"]
     assert reduction["amplified"]
-    assert "unused" not in reduction["script"]
+    assert "string_at" in reduction["script"]
+    assert "abort" not in reduction["script"]

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
-#include <algorithm>
 
 #include "model/delays.h"
 #include "model/launch.h"
@@ -99,6 +99,15 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
   }
   conclusion.want(batch);
   return std::nullopt;
+}
+
+TargetRule rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, TargetRule rule) {
+  const PointHistory* entry = history.find(plain);
+  if (entry == nullptr || rule.kind == TargetRule::Kind::expected) return rule;
+  for (const auto& [index, count] : entry->classes) {
+    if (is_fatal(history.classes()[index].event)) rule.known.push_back(history.classes()[index].event);
+  }
+  return rule;
 }
 
 bool crashes_in_only_thread(const TrialHistory& history, const Matching& matching) {

@@ -25,11 +25,15 @@ Conditions preloaded_if_possible(const StageInput& input, const Point& point, Co
 // "delays after free", "preloading".
 std::string amplifier_name(const Conditions& conditions);
 
+// `rule`, but for only those crashes that `plain` has had, if any. An amplifier can bring out another bug.
+TargetRule rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, TargetRule rule);
+
 // Delays only help where threads meet, so such a crash isn't amplified unless the user asks.
 bool crashes_in_only_thread(const TrialHistory& history, const Matching& matching);
 
 // A choice that the user didn't ask for gives up sooner.
-inline constexpr search::SelectionGoal goal_when_unasked{.tolerance = 2, .trials_each = 6, .hits_that_settle = 10};
+inline constexpr search::SelectionGoal goal_when_unasked{
+    .tolerance = 2, .trials_each = 6, .hits_that_settle = 10};
 // A search needs a good setting soon, not the best one.
 inline constexpr search::SelectionGoal goal_for_a_search{
     .tolerance = 2, .trials_each = 24, .hits_that_settle = 10};

@@ -1,5 +1,5 @@
-#include <optional>
 #include <algorithm>
+#include <optional>
 
 #include "engine/stages/amplifiers.h"
 #include "engine/stages/check.h"
@@ -20,7 +20,7 @@ bool may_be_a_quick_race(const StageInput& input, const Matching& matching) {
 
 Conclusion catch_crash(const StageInput& input) {
   const Plan& plan = input.plan;
-  const TargetRule rule = follow_up_rule(plan);
+  TargetRule rule = follow_up_rule(plan);
   const TrialSpec plain{plan.bad, input.conditions()};
   Conclusion conclusion{.rules = {rule}, .conditions = input.conditions()};
   if (!plan.earlier.target.empty()) return conclusion;
@@ -41,16 +41,19 @@ Conclusion catch_crash(const StageInput& input) {
       return conclusion;
     if (count.clean < search::misses_that_prove_flaky) {
       if (count.trials >= 2 * search::trials_that_prove_rare) return conclusion;
-      TrialBatch batch{.activity = Activity::catching_the_crash, .rule = rule, .width = plain.conditions.jobs};
-      if (input.outstanding(plain) == 0) batch.trials.assign(std::min(1, input.capacity.slots(batch.width)), plain);
+      TrialBatch batch{
+          .activity = Activity::catching_the_crash, .rule = rule, .width = plain.conditions.jobs};
+      if (input.outstanding(plain) == 0)
+        batch.trials.assign(std::min(1, input.capacity.slots(batch.width)), plain);
       conclusion.want(batch);
       return conclusion;
     }
   }
   if (plan.settings.auto_amplify) {
     conclusion.announcements.push_back({NoteKind::crash_is_rare});
-    const std::optional<Conditions> amplifier =
-        choose_amplifier(input, plan.bad, rule, first.hit() ? goal_when_unasked : goal_for_a_search, true, conclusion);
+    conclusion.rules = {rule = rule_for_plain_hits(input.history, plain, rule)};
+    const std::optional<Conditions> amplifier = choose_amplifier(
+        input, plan.bad, rule, first.hit() ? goal_when_unasked : goal_for_a_search, true, conclusion);
     if (!amplifier) return conclusion;
     if (*amplifier != input.conditions()) {
       conclusion.conditions = *amplifier;

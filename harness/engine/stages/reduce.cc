@@ -137,7 +137,8 @@ class Reducer {
     fail(reason);
   }
 
-  // Whether the original's first trials missed so often that looking for an amplifier pays.
+  // Whether the original's first trials have shown the crash, but so seldom that looking for an amplifier
+  // pays.
   [[nodiscard]] bool proved_rare(const TargetRule& rule) const {
     const Matching matching = match_classes(history_, rule);
     int hits = 0;
@@ -148,7 +149,8 @@ class Reducer {
       hits += static_cast<int>(hit);
       misses += static_cast<int>(ending.event.kind == Outcome::pass);
       if ((hit && ending.threads == 1) || hits == hits_that_measure) return false;
-      if (misses >= search::trials_that_prove_rare + search::misses_that_prove_flaky * hits) return true;
+      if (hits > 0 && misses >= search::trials_that_prove_rare + search::misses_that_prove_flaky * hits)
+        return true;
     }
     return false;
   }
@@ -156,8 +158,9 @@ class Reducer {
   // False while the choice goes on. A job that comes from an earlier run keeps that run's conditions.
   bool amplify_if_rare() {
     const Plan& plan = input_.plan;
-    const TargetRule rule = plan.recipe.expect.empty() ? TargetRule{} : result_.rules.front();
+    TargetRule rule = plan.recipe.expect.empty() ? TargetRule{} : result_.rules.front();
     if (!plan.earlier.run.empty() || source_.reduces_tests() || !proved_rare(rule)) return true;
+    result_.rules = {rule = rule_for_plain_hits(history_, {plan.bad, conditions_}, rule)};
     const std::optional<Conditions> chosen =
         choose_amplifier(input_, plan.bad, rule, goal_for_a_search, true, result_);
     if (!chosen) return false;
@@ -172,7 +175,7 @@ class Reducer {
     const Plan& plan = input_.plan;
     const EarlierRun& earlier = plan.earlier;
     const TargetRule& rule = result_.rules.front();
-    const bool any_crash = plan.recipe.expect.empty() && earlier.target.empty();
+    const bool any_crash = plan.recipe.expect.empty() && rule.known.empty();
     const Matching matching = match_classes(history_, any_crash ? TargetRule{} : rule);
     AcceptedJob first{
         .candidate = {.job = source_.original()}, .spec = {plan.bad, conditions_}, .checked = true};
