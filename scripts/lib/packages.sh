@@ -12,7 +12,7 @@ build_packages=(
 conda_build_packages=(
   gcc_linux-ARCH=14 gxx_linux-ARCH=14 sysroot_linux-ARCH=2.28 cmake ninja pkg-config
   libboost-devel yaml-cpp fmt libgit2 sqlitecpp libsqlite cli11 nlohmann_json re2 libcurl openssl elfutils libarchive
-  tomlplusplus zlib xz bzip2 zstd uv
+  tomlplusplus zlib xz bzip2 zstd uv python
 )
 
 test_packages=(

@@ -61,8 +61,8 @@ use_conda_toolchain() {
     rm -rf "$prefix"
     "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
       "${conda_build_packages[@]/ARCH/${cpu/x86_64/64}}" >&2 </dev/null
-    # Such a machine may have no pip to install uv with.
-    mkdir "$prefix/tools" && ln -s ../bin/uv "$prefix/tools"
+    # Such a machine may have no Python, or no pip to install uv with.
+    mkdir "$prefix/tools" && ln -s ../bin/uv ../bin/python3 "$prefix/tools"
     touch "$prefix/ready"
   fi
   export CC=$prefix/bin/$cpu-conda-linux-gnu-gcc CXX=$prefix/bin/$cpu-conda-linux-gnu-g++ CMAKE_PREFIX_PATH=$prefix

@@ -165,5 +165,13 @@ TEST_F(Claims, PreloadedTrialsSteerButOnlyPlainOnesConfirm) {
   EXPECT_EQ(trials_at(8), 100);
 }
 
+TEST_F(Claims, SlowAmplifiedPassesDoNotMakeTheConfirmationLookTooSlow) {
+  plan.diagnosis.amplifier = Conditions{.delays = "free"};
+  const Conclusion conclusion = play(bisect, [](const TrialSpec& spec) {
+    return minor_of(spec) >= 9 ? segfault_in("bug") : passing(spec.conditions.delays.empty() ? 1 : 20);
+  });
+  EXPECT_TRUE(conclusion.answer->confirmed);
+}
+
 }  // namespace
 }  // namespace crashbisect::engine

@@ -86,18 +86,28 @@ std::optional<TrialBatch> confirm_border(const StageInput& input, const Conclusi
   return batch;
 }
 
+// The fastest counts, since the first trials in a new environment compile what they import. An amplifier may
+// make a trial many times slower, so until the point has run without one, the estimate is low enough to try
+// that.
+double seconds_of_a_pass(const TrialHistory& history, const TrialSpec& plain) {
+  constexpr double amplified_slowdown = 10;
+  std::optional<double> amplified;
+  for (const PointHistory& entry : history.entries()) {
+    if (entry.spec.point != plain.point || entry.counted.empty()) continue;
+    const double fastest = std::ranges::min(entry.counted, {}, &CountedTrial::seconds).seconds;
+    if (entry.spec == plain) return fastest;
+    amplified = fastest / amplified_slowdown;
+  }
+  return amplified.value_or(history.slowest_pass());
+}
+
 // How long the clean trials that are still lacking would take.
 double seconds_to_confirm(const StageInput& input, const Conclusion& conclusion, const Matching& matching,
                           const std::vector<Border>& borders, int needed) {
   const Conditions plain = as_the_user_runs_it(input, conclusion.conditions);
   double seconds = 0;
   for (const Border& border : borders) {
-    const PointHistory* entry = input.history.find({border.clean, plain});
-    // The first trials in a new environment are slow, since they compile what they import.
-    const double each = entry != nullptr && !entry->counted.empty()
-                            ? std::ranges::min(entry->counted, {}, &CountedTrial::seconds).seconds
-                            : input.history.slowest_pass();
-    seconds += each *
+    seconds += seconds_of_a_pass(input.history, {border.clean, plain}) *
                std::max(0, needed - order_of(input.history, {border.clean, plain}, matching).confirming) /
                plain.jobs;
   }
