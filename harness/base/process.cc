@@ -133,8 +133,10 @@ const std::string& machine_glibc_version() {
 std::string signal_name(int signal) {
   // As Linux numbers them on x86 and ARM. glibc has a function for this only from 2.32.
   static const std::vector<std::string> names = split(
-      "0 HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU "
-      "URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS", ' ');
+      "0 HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP "
+      "TTIN TTOU "
+      "URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS",
+      ' ');
   return "SIG" + (signal > 0 && signal < std::ssize(names) ? names[signal] : std::to_string(signal));
 }
 

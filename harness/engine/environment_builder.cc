@@ -30,7 +30,9 @@ bool stands_for_a_patch_release(const Plan& plan, const std::string& python) {
     return end.contains("python") && (end.at("python") == python || end.at("python") == series);
   };
   const auto axis = std::ranges::find(plan.axes, "python", &Axis::id);
-  const auto is_sibling = [&](const std::string& other) { return other != python && other.starts_with(series + "."); };
+  const auto is_sibling = [&](const std::string& other) {
+    return other != python && other.starts_with(series + ".");
+  };
   return plan.settings.mode != Mode::run && !is_named(plan.recipe.good) && !is_named(plan.recipe.bad) &&
          axis != plan.axes.end() && std::ranges::any_of(axis->values, is_sibling);
 }

@@ -153,7 +153,8 @@ std::vector<std::string> python_candidates(const std::string& version, const std
   return programs;
 }
 
-std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options, bool unpatched) {
+std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options,
+                                            bool unpatched) {
   if (contains(wanted, "/")) {
     const auto python = probe_interpreter(fs::is_directory(wanted) ? python_in(wanted) : wanted);
     if (python) return python;
@@ -170,7 +171,8 @@ std::optional<Interpreter> find_interpreter(const std::string& wanted, const Ins
   for (const auto& program : python_candidates(version, options.tools)) {
     auto python = probe_interpreter(program);
     if (!python || !is_release_of(python->version, version)) continue;
-    if (python->abi.ends_with('t') != wanted.ends_with('t') || (unpatched && python->prefix == "/usr")) continue;
+    if (python->abi.ends_with('t') != wanted.ends_with('t') || (unpatched && python->prefix == "/usr"))
+      continue;
     if (options.audience == Audience::owner || everyone_can_reach(python->path)) return python;
     if (!private_one) private_one = python;
   }

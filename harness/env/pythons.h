@@ -14,7 +14,8 @@ namespace crashbisect::env {
 std::vector<std::string> python_candidates(const std::string& version, const std::string& tools);
 
 // `wanted` and `unpatched` are as in EnvironmentSpec. Throws UserError for a path that is no Python.
-std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options, bool unpatched);
+std::optional<Interpreter> find_interpreter(const std::string& wanted, const InstallerOptions& options,
+                                            bool unpatched);
 // Installs it into the tools folder: through uv, else from conda-forge. Throws MissingPython if neither has
 // it, and Error if the channel fails.
 void provide_interpreter(const std::string& version, Toolbox& toolbox, bool unpatched);

@@ -1,7 +1,8 @@
 #include "model/stack.h"
 
-#include "base/text.h"
 #include <algorithm>
+
+#include "base/text.h"
 
 namespace crashbisect::inline model {
 
@@ -13,7 +14,8 @@ std::string brief_function_name(std::string_view function) {
   for (const char c : replace_all(function, "(anonymous namespace)::", "")) {
     const std::string_view last_part = std::string_view(name).substr(name.rfind(':') + 1);
     const bool in_operator = depth == 0 && last_part.starts_with("operator") &&
-        (last_part == "operator" || last_part == "operator(" || (c != '(' && last_part.find_first_not_of("<>=-", 8) == std::string::npos));
+                             (last_part == "operator" || last_part == "operator(" ||
+                              (c != '(' && last_part.find_first_not_of("<>=-", 8) == std::string::npos));
     if (in_operator) {
       name += c;
     } else if (c == '<' || c == '(') {

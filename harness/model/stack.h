@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 #include "base/stored.h"
 
@@ -29,7 +29,8 @@ struct NativeFrame {
   STORED(module, function, offset, build_id)
 };
 
-// A function's name for a person: without its return type and parameters, and with "<...>" for template arguments.
+// A function's name for a person: without its return type and parameters, and with "<...>" for template
+// arguments.
 std::string brief_function_name(std::string_view function);
 
 struct Thread {

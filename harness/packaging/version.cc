@@ -1,11 +1,11 @@
 #include "packaging/version.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <tuple>
-#include <fmt/ranges.h>
 
 #include "base/text.h"
 

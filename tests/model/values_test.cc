@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "model/codec.h"
 #include "model/launch.h"
-#include "model/summary.h"
 #include "model/stack.h"
+#include "model/summary.h"
 
 namespace crashbisect::inline model {
 namespace {
@@ -52,8 +52,10 @@ TEST(Codec, MissingFieldsKeepTheirDefaultsAndDamageIsAnError) {
 }
 
 TEST(FunctionNames, LoseTheirTypesAndParameters) {
-  EXPECT_EQ(brief_function_name("std::pair<int, char>* ns::(anonymous namespace)::Tree<a<b>, void (int)>::erase(Node<a>*) const"),
-            "ns::Tree<...>::erase");
+  EXPECT_EQ(
+      brief_function_name(
+          "std::pair<int, char>* ns::(anonymous namespace)::Tree<a<b>, void (int)>::erase(Node<a>*) const"),
+      "ns::Tree<...>::erase");
   EXPECT_EQ(brief_function_name("ns::Task::operator()() const"), "ns::Task::operator()");
   EXPECT_EQ(brief_function_name("bool ns::operator<(ns::A const&, ns::A const&)"), "ns::operator<");
   EXPECT_EQ(brief_function_name("operator new(unsigned long)"), "operator new");

@@ -17,7 +17,8 @@ TEST(Templates, ShowASectionForEachItemAndLookOutwardsForNames) {
   View view;
   view.set("name", "outer").add("items", View().set("name", "inner")).add("items", View());
   view.add("items", View().set("name", ""));
-  EXPECT_EQ(filled("{{#items}}{{#name}}{{&name}}{{/name}}{{^name}}none{{/name}},{{/items}}.", view), "inner,outer,none,.");
+  EXPECT_EQ(filled("{{#items}}{{#name}}{{&name}}{{/name}}{{^name}}none{{/name}},{{/items}}.", view),
+            "inner,outer,none,.");
   EXPECT_EQ(filled("{{#has_items}}once{{/has_items}}{{^items}}empty{{/items}}", view), "once");
 }
 

@@ -12,9 +12,11 @@ Conclusion catch_with(StageRig& rig, int period, size_t threads) {
   rig.plan.settings.auto_amplify = true;
   int plain = 0;
   return rig.play(catch_crash, [&](const TrialSpec& spec) {
-    const bool hits = spec.conditions.delays == "free" || (spec.conditions == Conditions{} && plain++ % period == 0);
+    const bool hits =
+        spec.conditions.delays == "free" || (spec.conditions == Conditions{} && plain++ % period == 0);
     if (!hits) return Observation{.seconds = 1};
-    return Observation{.ending = Ending::signaled, .signal = 11, .seconds = 1, .threads = std::vector<Thread>(threads)};
+    return Observation{
+        .ending = Ending::signaled, .signal = 11, .seconds = 1, .threads = std::vector<Thread>(threads)};
   });
 }
 

@@ -20,8 +20,12 @@ void try_the_latest_first(const StageInput& input, const Space& space, const Edg
   if (at_end.hits() == 0) return;
   // A few more hits in a row show that the crash is frequent, and then a few passes say as much as thirty.
   if (at_end.hits() == at_end.trials && at_end.trials < hits_in_a_row) {
-    TrialBatch batch{.activity = Activity::checking_the_latest_release, .rule = edge.rule, .width = bad_end.conditions.jobs};
-    batch.trials.assign(std::clamp(hits_in_a_row - at_end.trials - input.outstanding(bad_end), 0, input.capacity.slots(batch.width)), bad_end);
+    TrialBatch batch{.activity = Activity::checking_the_latest_release,
+                     .rule = edge.rule,
+                     .width = bad_end.conditions.jobs};
+    batch.trials.assign(std::clamp(hits_in_a_row - at_end.trials - input.outstanding(bad_end), 0,
+                                   input.capacity.slots(batch.width)),
+                        bad_end);
     conclusion.want(batch);
     return;
   }

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
-#include <re2/re2.h>
 #include <utility>
 
 #include "base/text.h"

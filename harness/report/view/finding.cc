@@ -110,9 +110,11 @@ void add_confirmation(View& view, const RunRecord& record, const AnswerLabels& l
     if (!side || !answer.excluded_rate) continue;
     const Cell* cell = plain_cell(summary, *side);
     passes.push_back(cell != nullptr ? passes_of(*cell) : 0);
-    view.add("safe_sides", View().set("point", labels.one(side)).set("passes", count_of(passes.back(), "run")));
+    view.add("safe_sides",
+             View().set("point", labels.one(side)).set("passes", count_of(passes.back(), "run")));
   }
-  if (passes.size() > 1 && answer.confirmed) view.set("both_sides", count_of(std::ranges::min(passes), "run"));
+  if (passes.size() > 1 && answer.confirmed)
+    view.set("both_sides", count_of(std::ranges::min(passes), "run"));
   const Cell* latest = answer.latest ? plain_cell(summary, *answer.latest) : nullptr;
   if (latest != nullptr && has_verdict(*latest) && (answer.latest != answer.first_fixed)) {
     view.set("latest", labels.one(answer.latest))

@@ -22,7 +22,8 @@ constexpr size_t most_telling_frames = 8;
 
 std::string frame_text(const NativeFrame& frame) {
   const auto library = frame.module.substr(frame.module.rfind('/') + 1);
-  const std::string name = frame.function.size() > longest_whole_name ? brief_function_name(frame.function) : frame.function;
+  const std::string name =
+      frame.function.size() > longest_whole_name ? brief_function_name(frame.function) : frame.function;
   return fmt::format("{} ({}+{:#x})", name.empty() ? "??" : cut_to(name, widest_evidence_line),
                      cut_to(library, widest_evidence_line), frame.offset);
 }

@@ -8,10 +8,10 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "model/launch.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/sides.h"
-#include "model/launch.h"
 
 namespace crashbisect::report {
 namespace {
