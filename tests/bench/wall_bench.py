@@ -107,7 +107,7 @@ def releases(scratch, rounds):
 
 
 def tensorstore(scratch, rounds, peer_seconds=0):
-    """The race as a real job has it, over prebuilt environments. A peer that is stopped gives a lower bound."""
+    """The race as a real job has it, in prebuilt environments. A stopped peer gives a lower bound."""
     small = ["checkpoint-save-loop", "--cache", scratch / "cache"]
     for setting in ("scopes=3", "arrays=8", "saves=1"):
         small += ["--set", f"param.{setting}"]
@@ -120,10 +120,8 @@ def tensorstore(scratch, rounds, peer_seconds=0):
         answer = result["answer"]
         answers.append(seconds)
         edges.append((answer.get("edge_known") or {"seconds": seconds})["seconds"])
-        print(
-            f"ours: edge {edges[-1]:.0f}s, all {seconds:.0f}s, {result['trials']} trials, {answer['first_bad']}",
-            end="; ",
-        )
+        print(f"ours: edge {edges[-1]:.0f}s, all {seconds:.0f}s,", end=" ")
+        print(f"{result['trials']} trials, {answer['first_bad']}", end="; ")
 
         folder = scratch / str(number)
         folder.mkdir()

@@ -24,7 +24,8 @@ NO_LOCKS = r"""
 static int refuses(int file) {
     char link[64], path[4096] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (readlink(link, path, sizeof path - 1) < 0 || !getenv("MOUNT") || !strstr(path, getenv("MOUNT"))) return 0;
+    if (readlink(link, path, sizeof path - 1) < 0) return 0;
+    if (!getenv("MOUNT") || !strstr(path, getenv("MOUNT"))) return 0;
     return errno = ENOSYS;
 }
 int flock(int file, int operation) { return refuses(file) ? -1 : syscall(SYS_flock, file, operation); }
@@ -149,7 +150,8 @@ def test_another_users_checkout_is_refused_with_the_mend(as_nobody):
 
 def test_an_argument_and_a_variable_that_are_not_utf_8_arrive_unchanged(project):
     word = os.fsdecode(b"caf\xe9")
-    check = "import os, sys; assert os.fsencode(sys.argv[1]) == os.environb[b'NAME'] == b'caf' + bytes([233]); os.abort()"
+    check = "import os, sys; word = b'caf' + bytes([233])\n"
+    check += "if os.fsencode(sys.argv[1]) == os.environb[b'NAME'] == word: os.abort()"
     project.env["NAME"] = word
     result = project.run("run", "--json", "--trials", 3, "--", PYTHON, "-c", check, word, code=None)
     assert result.json["cells"][0]["hits"] == 3

@@ -63,7 +63,8 @@ def test_a_message_meets_expect_although_part_of_it_is_masked(project):
 
 
 def test_a_report_names_what_was_masked_and_what_still_looks_like_a_secret(project):
-    words = "password=Zq81planted77 k9Qx2LmZ7vB4nR8tY1wE5sD3 9f86d081884c7d659a2feaa0c55ad015 Float32ArrayToUtf8Converter"
+    words = "password=Zq81planted77 k9Qx2LmZ7vB4nR8tY1wE5sD3"
+    words += " 9f86d081884c7d659a2feaa0c55ad015 Float32ArrayToUtf8Converter"
     project.write("said.txt", words + "\n")
     project.run("run", "--trials", 1, "--", "sh", "-c", "cat said.txt >&2; kill -SEGV $$", code=None)
     assert project.run("report").stderr == (

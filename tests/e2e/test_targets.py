@@ -1,4 +1,4 @@
-"""Targets that are no crash: an exit code, a line of output, a pytest test. And a notebook as the workload."""
+"""Targets that are no crash: an exit code, a line of output, a pytest test. Also notebooks."""
 
 import json
 import subprocess
