@@ -16,9 +16,7 @@ std::string brief_function_name(std::string_view function) {
     const bool in_operator = depth == 0 && last_part.starts_with("operator") &&
                              (last_part == "operator" || last_part == "operator(" ||
                               (c != '(' && last_part.find_first_not_of("<>=-", 8) == std::string::npos));
-    if (in_operator) {
-      name += c;
-    } else if (c == '<' || c == '(') {
+    if (!in_operator && (c == '<' || c == '(')) {
       if (depth++ == 0 && c == '<') name += "<...>";
     } else if ((c == '>' || c == ')') && depth > 0) {
       --depth;
