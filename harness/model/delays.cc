@@ -18,7 +18,7 @@ struct DelayMode {
 
 // Stored runs name these, so a mode whose settings change needs a new name.
 constexpr std::array known_delay_modes{
-    DelayMode{"free", "free=10 longest=200", "worker threads sleep for up to 0.2 ms after 1 free in 10"},
+    DelayMode{"free", "free=20 longest=1000", "worker threads sleep for up to 1 ms after 1 free in 20"},
     DelayMode{"malloc", "malloc=10 longest=200",
               "worker threads sleep for up to 0.2 ms after 1 malloc in 10"},
     DelayMode{"free-unlock", "free=3 unlock=3 longest=2000",

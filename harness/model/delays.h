@@ -14,7 +14,7 @@ inline constexpr const char* delay_mode_variable = "CRASHBISECT_DELAY_MODE";
 // Values for `Conditions::delays`, the likeliest to help first.
 std::vector<std::string> delay_modes();
 
-// "worker threads sleep for up to 0.2 ms after 1 free in 10". Only the name of a mode that we don't know.
+// "worker threads sleep for up to 1 ms after 1 free in 20". Only the name of a mode that we don't know.
 std::string describe_delays(std::string_view mode);
 
 // The value of CRASHBISECT_DELAYS that selects the mode. Throws Error for a mode that we don't know.

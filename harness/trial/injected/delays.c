@@ -2,7 +2,7 @@
 // pthread_mutex_lock or pthread_mutex_unlock. It changes only timing, so a correct program stays correct.
 //
 //   cc -O2 -shared -fPIC -o delays.so delays.c -ldl
-//   CRASHBISECT_DELAYS='free=10 longest=200' LD_PRELOAD=$PWD/delays.so COMMAND
+//   CRASHBISECT_DELAYS='free=20 longest=1000' LD_PRELOAD=$PWD/delays.so COMMAND
 //
 // CRASHBISECT_DELAYS has any of these:
 //   free=N malloc=N lock=N unlock=N  sleep after one such call in N
