@@ -181,6 +181,14 @@ TEST(Window, MayStillBeOpenInTheLatest) {
   }
 }
 
+TEST(Window, AFixThatCameSoonIsFoundWithoutBuildingFarReleases) {
+  for (const int last_bad : {8, 9}) {
+    const Simulated run = simulate(window_world(8, last_bad, 1), 1);
+    EXPECT_EQ(run.finding.first_fixed, Position{last_bad + 1});
+    for (int index = last_bad + 2; index < 29; ++index) EXPECT_FALSE(run.tallies.contains({index})) << index;
+  }
+}
+
 TEST(Window, SaysNothingOfALatestThatCantBeTested) {
   const Finding finding = simulate(with_untestable(window_world(8, 29, 1), 28, 29), 1).finding;
   EXPECT_EQ(finding.status, Status::range);

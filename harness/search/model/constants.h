@@ -107,7 +107,8 @@ inline constexpr int guesses_per_slot = 3;
 
 // A guess at the edge is aimed at from this chance on, so there are at most fifty such places.
 inline constexpr double likely_edge_chance = 0.02;
-// The odds that a fix is in the very next release, where it most often is.
+// The odds that a fix is in the very next release, where it most often is. Each that still crashes halves
+// them.
 inline constexpr double next_release_fix_odds = 2;
 
 // ---- A rise in a rate that wasn't zero

@@ -53,8 +53,10 @@ EdgeBelief start_belief(const Line& line, const BadSide& side, const StartGoal& 
     if (i > 0 && !goal.guess.empty() && misses == Misses::all) {
       weight = line.route.size() * std::accumulate(goal.guess.begin() + stretch.first,
                                                    goal.guess.begin() + stretch.last + 1, 0.0);
-    } else if (stretch.last == line.route.size() - 1 && goal.seeks_fix && misses == Misses::all)
-      weight = std::max(weight, (line.route.size() - 1) * next_release_fix_odds);
+    } else if (i == side.first_hit && goal.seeks_fix && misses == Misses::all) {
+      const int top = line.route.size() - 1;
+      weight = std::max(weight, top * std::ldexp(next_release_fix_odds, stretch.last - top));
+    }
     belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
   }
   normalize_logs(belief);
