@@ -119,6 +119,20 @@ TEST(Terminal, ARunWithoutHitsGivesABoundAndOneWithoutVerdictsGivesNone) {
   EXPECT_THAT(terminal_words(record), has_none("0/1", "excludes"));
 }
 
+TEST(Terminal, TrialsThatComparedAmplifiersAreNoPartOfTheBound) {
+  auto record = matrix_record();
+  record.summary.signatures.clear();
+  record.summary.cells.resize(2);
+  Cell compared = record.summary.cells[0];
+  compared.conditions.delays = "free";
+  compared.trials = 2;
+  compared.outcomes = {{Outcome::pass, 2}};
+  compared.rate = {0, 0.85};
+  record.summary.cells.push_back(compared);
+  EXPECT_THAT(terminal_words(record),
+              has_all("No hit in 60 clean trials. That excludes a rate above 30% at each"));
+}
+
 TEST(Terminal, AnUnfinishedRunSaysHowToGoOn) {
   auto record = matrix_record();
   record.summary.state = RunState::unfinished;

@@ -161,11 +161,14 @@ void add_counts(View& view, const RunRecord& record) {
   std::set<Point> telling;
   int passes = 0;
   double bound = 0;
+  const std::string usual_amplifier = amplifier_label(usual_conditions(record.summary));
   for (const auto& cell : record.summary.cells) {
     points.insert(cell.point);
     if (cell.hits > 0) hitting.insert(cell.point);
     if (!has_verdict(cell)) continue;
     telling.insert(cell.point);
+    // The few trials that compared amplifiers are no measure of the job.
+    if (amplifier_label(cell.conditions) != usual_amplifier) continue;
     passes += passes_of(cell);
     bound = std::max(bound, cell.rate.high);
   }
