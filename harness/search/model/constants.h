@@ -107,9 +107,10 @@ inline constexpr int guesses_per_slot = 3;
 
 // A guess at the edge is aimed at from this chance on, so there are at most fifty such places.
 inline constexpr double likely_edge_chance = 0.02;
-// The odds that a fix is in the very next release, where it most often is. Each that still crashes halves
-// them.
+// The odds that a fix is in the very next release, where it most often is, and the share of those odds that
+// is left after each release that still crashes.
 inline constexpr double next_release_fix_odds = 2;
+inline constexpr double fix_odds_decay = 0.75;
 
 // ---- A rise in a rate that wasn't zero
 

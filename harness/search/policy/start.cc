@@ -55,7 +55,7 @@ EdgeBelief start_belief(const Line& line, const BadSide& side, const StartGoal& 
                                                    goal.guess.begin() + stretch.last + 1, 0.0);
     } else if (i == side.first_hit && goal.seeks_fix && misses == Misses::all) {
       const int top = line.route.size() - 1;
-      weight = std::max(weight, top * std::ldexp(next_release_fix_odds, stretch.last - top));
+      weight = std::max(weight, top * next_release_fix_odds * std::pow(fix_odds_decay, top - stretch.last));
     }
     belief[i] = odds_for(stretch, log_likelihood + std::log(weight), 0, rate.mean());
   }
