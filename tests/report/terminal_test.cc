@@ -133,6 +133,24 @@ TEST(Terminal, TrialsThatComparedAmplifiersAreNoPartOfTheBound) {
               has_all("No hit in 60 clean trials. That excludes a rate above 30% at each"));
 }
 
+TEST(Terminal, UntriedReleasesAreNamedOnlyBetweenThoseThatCrashOnEveryCulprit) {
+  const auto at = [](const std::string& widget, const std::string& gadget) {
+    Point point = at_version(widget);
+    point["gadget"] = gadget;
+    return point;
+  };
+  auto record = found_record();
+  record.summary.axes.push_back({"gadget", {"7.0", "7.1", "7.2", "7.3", "7.4"}});
+  record.plan.bad = at("1.4", "7.3");
+  Answer& answer = *record.summary.answer;
+  answer.culprits = {"widget", "gadget"};
+  answer.first_bad = at("1.2", "7.1");
+  answer.last_bad = at("1.4", "7.1");
+  answer.never_tried = {at("1.3", "7.1"), at("1.2", "7.2"), at("1.2", "7.4")};
+  EXPECT_THAT(terminal_words(record), has_all("between releases that crash", "widget 1.3", "gadget 7.2"));
+  EXPECT_THAT(terminal_words(record), has_none("gadget 7.4"));
+}
+
 TEST(Terminal, AnUnfinishedRunSaysHowToGoOn) {
   auto record = matrix_record();
   record.summary.state = RunState::unfinished;

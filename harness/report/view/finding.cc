@@ -87,18 +87,21 @@ void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
 }
 
 // The points that the answer calls bad, or doubts, without having tried them.
-std::vector<Point> untried_within_window(const Summary& summary) {
-  const Answer& answer = *summary.answer;
+std::vector<Point> untried_within_window(const RunRecord& record) {
+  const Answer& answer = *record.summary.answer;
+  if (answer.culprits.empty() || !answer.first_bad || !answer.last_bad) return {};
   std::vector<Point> points = answer.never_tried;
-  const auto axis = answer.culprits.empty() ? summary.axes.end()
-                                            : std::ranges::find(summary.axes, answer.culprits[0], &Axis::id);
-  if (axis == summary.axes.end() || !answer.first_bad || !answer.last_bad) return {};
-  const auto place = [&](const Point& point) {
-    return std::ranges::find(axis->values, value_at(point, axis->id));
-  };
-  std::erase_if(points, [&](const Point& point) {
-    return place(point) < place(*answer.first_bad) || place(point) > place(*answer.last_bad);
-  });
+  for (const Axis& axis : record.summary.axes) {
+    if (std::ranges::count(answer.culprits, axis.id) == 0) continue;
+    const auto place = [&](const Point& point) {
+      return std::ranges::find(axis.values, value_at(point, axis.id));
+    };
+    // The fix is looked for along the first culprit only.
+    const Point& last = axis.id == answer.culprits[0] ? *answer.last_bad : record.plan.bad;
+    std::erase_if(points, [&](const Point& point) {
+      return place(point) < place(*answer.first_bad) || place(point) > place(last);
+    });
+  }
   return points;
 }
 
@@ -123,7 +126,7 @@ void add_confirmation(View& view, const RunRecord& record, const AnswerLabels& l
   }
   if (answer.confirmed && answer.culprits == std::vector<AxisId>{"python"})
     view.set("safe_python", labels.one(answer.first_fixed ? answer.first_fixed : answer.last_good));
-  view.set("never_tried", labels.many(untried_within_window(summary), "and"));
+  view.set("never_tried", labels.many(untried_within_window(record), "and"));
   if (answer.edge_known && answer.confirmed) {
     view.set("edge_trials", count_of(answer.edge_known->trials, "trial"))
         .set("edge_time", format_duration(answer.edge_known->seconds))
