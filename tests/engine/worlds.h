@@ -253,6 +253,13 @@ inline std::vector<World> hostile_worlds() {
        9,
        {},
        below_nine},
+      {"0.02 from 1.5, 0.15 from 1.10, and 0.7 from 1.5 with one mode of delay",
+       [](B b, int m, L launch) {
+         return race_at(b, launch.delays == "free" ? from(5, m, 0.7) : rising(m, 5, 0.02, 10, 0.15));
+       },
+       5,
+       {},
+       below_five},
   };
 }
 

@@ -26,8 +26,14 @@ bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
   }
   if (input.plan.settings.quick && at_bad_points.hits == 0)
     return at_bad_points.misses >= search::trials_that_prove_rare_when_quick;
+  const bool may_be_a_race = std::ranges::any_of(input.history.classes(), [&](const OutcomeClass& one) {
+    return matching.matches[one.index] == Match::target && one.threads > 1;
+  });
+  const int misses_per_hit = may_be_a_race && !input.plan.settings.quick
+                                 ? search::trials_that_prove_a_race_rare
+                                 : search::trials_that_prove_rare;
   return !crashes_in_only_thread(input.history, matching) &&
-         at_bad_points.misses >= search::trials_that_prove_rare * (at_bad_points.hits + 1);
+         at_bad_points.misses >= misses_per_hit * (at_bad_points.hits + 1);
 }
 
 std::string hits_of(const StageInput& input, const TrialSpec& spec, const Matching& matching) {
