@@ -54,7 +54,7 @@ inline constexpr double rival_time_share = 0.125;
 inline constexpr int trials_that_prove_rare = 10;
 // A race with this many is so near to the safe rate that an earlier release may have it and still pass as
 // safe.
-inline constexpr int trials_that_prove_a_race_rare = 3;
+inline constexpr int trials_that_prove_a_race_rare = 2;
 // A quick search has less to gain, and until its first hit it can't tell whether threads are involved.
 inline constexpr int trials_that_prove_rare_when_quick = 25;
 // `diagnose` searches for two edges and then explains and reduces, so the amplifiers pay off for any crash
