@@ -11,10 +11,9 @@ matrix:
   tensorstore: 0.1.14..0.1.20
   param.arrays: 32
   param.saves: 2
-  # A real service account has a handful of scopes. A long list widens the race, which keeps the search short.
-  # For a rare crash, about 1 trial in 25: --set param.arrays=8 --set param.saves=1 --set param.scopes=24
-  # With param.scopes=3 instead it is about 1 in 80, and --amplify makes it most trials.
-  param.scopes: 1000
+  # As many as a real service account has. About 1 trial in 15 then crashes, and with --amplify most do.
+  # For 1 in 80: --set param.arrays=8 --set param.saves=1. For most, with no delays: --set param.scopes=1000
+  param.scopes: 3
 # No expect: a corrupted heap ends in SIGSEGV or in any of several aborts, so the target is learnt.
 bisect:
   good: {tensorstore: 0.1.14}
