@@ -136,6 +136,8 @@ TEST_F(History, SaysWhatIsWrongWithARepository) {
   if (__lsan_disable) __lsan_disable();
   EXPECT_THAT([&] { commit_line({.location = scratch.path() / "shallow"}, "side", "main", cache); },
               fails_saying<UserError>("git fetch --unshallow"));
+  EXPECT_THAT([&] { commits_between({.location = scratch.path() / "shallow"}, "side", "main", cache); },
+              fails_saying<UserError>("git fetch --unshallow"));
   if (__lsan_enable) __lsan_enable();
 }
 

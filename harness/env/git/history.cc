@@ -117,6 +117,7 @@ std::vector<Commit> commit_line(const Repository& repository, const std::string&
   std::vector<Commit> line =
       line_of_descent(source, *git_commit_id(older.get()), *git_commit_id(newer.get()));
   if (!line.empty()) return line;
+  source.refuse_if_shallow();
   throw UserError(fmt::format("{} and {} share no history in {}; name two commits of one project",
                               printable(from), printable(to), source.shown()));
 }

@@ -105,16 +105,22 @@ std::vector<git_oid> GitSource::walk(const git_oid& from, const git_oid& to) con
     const int status = git_revwalk_next(&id, walker.get());
     if (status == GIT_ITEROVER) return ids;
     if (status < 0) fail();
+    // From libgit2 1.7, a walk ends without an error where a shallow clone does.
+    if (git_commit_parentcount(commit(id).get()) == 0) refuse_if_shallow();
     check_interrupt();
+  }
+}
+
+void GitSource::refuse_if_shallow() const {
+  if (repository_ && git_repository_is_shallow(get()) == 1) {
+    throw UserError(fmt::format(
+        "{} is a shallow clone and lacks this history; run git fetch --unshallow there", shown()));
   }
 }
 
 void GitSource::fail() const {
   const std::string cause = last_git_failure();
-  if (repository_ && git_repository_is_shallow(get()) == 1) {
-    throw UserError(fmt::format(
-        "{} is a shallow clone and lacks this history; run git fetch --unshallow there", shown()));
-  }
+  refuse_if_shallow();
   throw Error(fmt::format(
       "cannot read the repository {}: {}{}", shown(), cause,
       contains(cause, "object not found") ? "; a partial clone won't do, so make a full one" : ""));

@@ -37,6 +37,8 @@ class GitSource {
   // What `to` has and `from` lacks, parents before children.
   [[nodiscard]] std::vector<git_oid> walk(const git_oid& from, const git_oid& to) const;
 
+  // For a history that ends sooner than expected.
+  void refuse_if_shallow() const;
   // Throws for the libgit2 call that has just failed.
   [[noreturn]] void fail() const;
 
