@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 
 from conftest import PYTHON
 
@@ -47,7 +48,10 @@ def test_it_names_both_locks_of_a_deadlock(project):
     assert found["kind"] == "deadlock"
     assert {stack["lock"] for stack in found["stacks"]} == {"_thread.RLock", "_thread.lock"}
     lines = [(stack["role"], stack["python_frames"][0]["line"]) for stack in found["stacks"]]
-    assert lines == [("waits", 6), ("holds", 4)] * 2
+    if sys.version_info < (3, 13):
+        assert lines == [("waits", 6), ("holds", 4)] * 2
+    else:  # where a plain lock may leave no trace of its holder
+        assert (lines.count(("waits", 6)), set(lines)) == (2, {("waits", 6), ("holds", 4)})
 
 
 def test_it_says_when_it_finds_nothing(project):

@@ -149,6 +149,17 @@ TEST(LockWaits, ALockThatNoThreadCanReleaseIsADeadlock) {
             FaultKind::deadlock);
 }
 
+TEST(LockWaits, ALockWithAnUnknownHolderIsADeadlockOnlyIfEveryThreadWaits) {
+  GuardRecord unknown = wait_of(2, "_thread.lock", 0);
+  unknown.stacks.pop_back();
+  const Explanation found = explain_waits({wait_of(1, "_thread.RLock", 2), unknown}, {}).value();
+  EXPECT_EQ(found.kind, FaultKind::deadlock);
+  std::vector<std::string> steps;
+  for (const RoleStack& stack : found.stacks) steps.push_back(stack.thread.id + " " + stack.role);
+  EXPECT_THAT(steps, ElementsAre("1 waits", "2 holds", "2 waits"));
+  EXPECT_FALSE(explain_waits({unknown}, {}));
+}
+
 TEST(LockWaits, WaitingForASignalOrForABusyThreadIsNoDeadlock) {
   EXPECT_EQ(kind_of_waits({wait_of(1, "_thread.lock", 1)}), FaultKind::none);
   EXPECT_EQ(

@@ -44,14 +44,33 @@ bool is_cycle(const WaitChain& chain) {
          chain.back()->number("holder_gone") == 0;
 }
 
+bool all_python_threads_wait(const GuardRecord& wait, const std::vector<GuardRecord>& waits) {
+  const auto blocked = std::ranges::count_if(waits, [&](const GuardRecord& other) {
+    return other.text("process") == wait.text("process") && !waiter_of(other).python_frames.empty();
+  });
+  return blocked >= wait.number("python_threads");
+}
+
 // Its holder is the waiter itself or no longer exists, and no other thread could release it.
 bool is_never_released(const GuardRecord& wait, const std::vector<GuardRecord>& waits) {
   if (waiter_of(wait).id != holder_of(wait).id && wait.number("holder_gone") == 0) return false;
   if (only_holder_releases(wait)) return true;
-  const auto blocked = std::ranges::count_if(waits, [&](const GuardRecord& other) {
-    return other.text("process") == wait.text("process") && !waiter_of(other).python_frames.empty();
+  return wait.text("lock") != "Python lock" && all_python_threads_wait(wait, waits);
+}
+
+// Newer Pythons leave no trace of who took a plain lock. It is still never released if no thread can run, and
+// then every wait of the process is part of the deadlock.
+WaitChain waits_around_unknown_holder(const std::vector<GuardRecord>& waits) {
+  const auto stuck = std::ranges::find_if(waits, [&](const GuardRecord& wait) {
+    return wait.stacks.size() == 1 && !only_holder_releases(wait) && !awaits_signal(wait) &&
+           all_python_threads_wait(wait, waits);
   });
-  return wait.text("lock") != "Python lock" && blocked >= wait.number("python_threads");
+  WaitChain chain;
+  for (const GuardRecord& wait : waits) {
+    if (stuck != waits.end() && wait.text("process") == stuck->text("process") && !awaits_signal(wait))
+      chain.push_back(&wait);
+  }
+  return chain;
 }
 
 Explanation explanation_of(FaultKind kind, const WaitChain& chain) {
@@ -91,6 +110,8 @@ std::optional<Explanation> explain_waits(const std::vector<GuardRecord>& waits,
   for (const auto& [waiter, wait] : by_waiter) {
     if (is_never_released(*wait, waits)) return explanation_of(FaultKind::deadlock, {wait});
   }
+  if (const WaitChain chain = waits_around_unknown_holder(waits); !chain.empty())
+    return explanation_of(FaultKind::deadlock, chain);
   for (const auto& [waiter, wait] : by_waiter) {
     if (waiter != wait->text("process")) continue;
     const WaitChain chain = chain_from(wait, by_waiter);

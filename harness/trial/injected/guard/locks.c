@@ -53,11 +53,11 @@ static void record_wait(Wait* wait) {
   RecordWriter writer;
   begin_record(&writer);
   write_text(&writer, "lock", wait->name);
+  write_number(&writer, "python_threads", (uint64_t)count_python_threads());
   write_trace(&writer, "waits", trace_here(NULL));
   if (holder != 0) {
     const KnownThread* known = thread_with_id(holder);
     write_number(&writer, "holder_handle", known != NULL ? (uintptr_t)known->handle : 0);
-    write_number(&writer, "python_threads", (uint64_t)count_python_threads());
     write_number(&writer, "holder_gone", !wait->holder_may_be_elsewhere && !thread_exists(holder));
     write_trace(&writer, "holds", taken.thread == holder ? taken : (Trace){NULL, holder});
   }
@@ -197,7 +197,6 @@ static void examine_parked_wait(void* argument) {
 }
 
 static void record_semaphore_wait(Wait* wait, const sem_t* semaphore) {
-  const Trace taken = where_taken(semaphore);
   if (!wait->is_examined) {
     wait->is_examined = true;
     const uintptr_t nearby_on_stack = 4096;
@@ -210,7 +209,8 @@ static void record_semaphore_wait(Wait* wait, const sem_t* semaphore) {
   }
   if (wait->name == NULL) return;
   // The owner field comes first: a waiter may have taken the semaphore for the owner, as fastrlock does.
-  wait->holder = wait->owner_field != NULL ? id_of(thread_known_by(*wait->owner_field)) : taken.thread;
+  wait->holder =
+      wait->owner_field != NULL ? id_of(thread_known_by(*wait->owner_field)) : where_taken(wait->lock).thread;
   record_wait(wait);
 }
 
