@@ -151,6 +151,19 @@ TEST(Terminal, UntriedReleasesAreNamedOnlyBetweenThoseThatCrashOnEveryCulprit) {
   EXPECT_THAT(terminal_words(record), has_none("gadget 7.4"));
 }
 
+TEST(Terminal, AWaitNamesTheHolderOnlyIfItIsKnown) {
+  auto record = matrix_record();
+  const auto stack = [](const std::string& role, const std::string& thread) {
+    return RoleStack{.role = role, .thread = {.id = thread}, .lock = "mutex"};
+  };
+  record.summary.findings.explanation =
+      Explanation{.kind = FaultKind::deadlock,
+                  .seen = 1,
+                  .stacks = {stack("waits", "7"), stack("waits", "8"), stack("holds", "7")}};
+  EXPECT_THAT(render_terminal_sections(record), has_all("Thread 7 waits for", "which thread 7 holds"));
+  EXPECT_THAT(render_terminal_sections(record), has_none("thread 8 holds"));
+}
+
 TEST(Terminal, AnUnfinishedRunSaysHowToGoOn) {
   auto record = matrix_record();
   record.summary.state = RunState::unfinished;

@@ -84,7 +84,7 @@ Paragraph explained_stack(const RunRecord& record, const Explanation& explanatio
       .flag("first", double_free)
       .flag("known", !block.empty())
       .flag("ended", stack.ended);
-  if (index + 1 < explanation.stacks.size()) {
+  if (index + 1 < explanation.stacks.size() && explanation.stacks[index + 1].role == "holds") {
     const Thread& holder = explanation.stacks[index + 1].thread;
     view.set("holder", holder.id == stack.thread.id ? "it already" : explained_thread(holder));
   }
