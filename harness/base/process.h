@@ -32,6 +32,9 @@ struct ProcessSpec {
   int errors = -1;
   // Runs between fork and exec, so it may only make async-signal-safe calls. Returns 0 or an errno.
   std::function<int()> in_child{};
+  // Uses vfork, which saves a millisecond. The caller must have no other thread and no signal handler, and
+  // `in_child` must change neither memory, nor the user, nor a namespace.
+  bool shares_memory = false;
 };
 
 // Starts a program in its own process group, with default signal handling and no other descriptor of

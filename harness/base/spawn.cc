@@ -12,9 +12,11 @@
 #if BOOST_VERSION >= 108600
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/posix.hpp>
 #else
 #include <boost/process/child.hpp>
 #include <boost/process/exe.hpp>
+#include <boost/process/posix.hpp>
 #endif
 
 #include "base/error.h"
@@ -105,7 +107,8 @@ pid_t spawn(const ProcessSpec& process) {
   setup.arguments = arguments.data();
   setup.variables = variables.data();
   try {
-    bp::child child(bp::exe = *program, setup);
+    bp::child child = process.shares_memory ? bp::child(bp::exe = *program, setup, bp::posix::use_vfork)
+                                            : bp::child(bp::exe = *program, setup);
     child.detach();
     return child.id();
   } catch (const std::system_error& error) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -41,6 +42,27 @@ TEST(Tool, EndsAtItsTimeoutOrWhenAbandoned) {
 TEST(Tool, ThatCannotStartIsAnError) {
   EXPECT_THROW(run_tool({.argv = {"no-such-program"}}), Error);
   EXPECT_THROW(run_tool({.argv = {"true"}, .cwd = "/no/such/folder"}), Error);
+}
+
+TEST(Spawn, ReportsTheSameFailuresWithAndWithoutSharedMemory) {
+  for (const bool shares_memory : {false, true}) {
+    const auto failure_of = [&](ProcessSpec process) -> std::string {
+      process.shares_memory = shares_memory;
+      try {
+        int status = 0;
+        waitpid(spawn(process), &status, 0);
+        return "exit " + std::to_string(WEXITSTATUS(status));
+      } catch (const Error& error) {
+        return error.what();
+      }
+    };
+    EXPECT_EQ(failure_of({.argv = {"sh", "-c", "exit 7"}}), "exit 7");
+    EXPECT_EQ(failure_of({.argv = {"/dev/null"}}), "cannot start /dev/null: Permission denied");
+    EXPECT_EQ(failure_of({.argv = {"true"}, .cwd = "/no/such/folder"}),
+              "cannot start true: No such file or directory");
+    EXPECT_EQ(failure_of({.argv = {"true"}, .in_child = [] { return EPERM; }}),
+              "cannot start true: Operation not permitted");
+  }
 }
 
 TEST(Signals, AreKnownByNameAndNumber) {

@@ -52,6 +52,7 @@ class Confinement {
   // Empty if the trial runs as our own user.
   [[nodiscard]] const std::optional<Account>& account() const { return account_; }
   [[nodiscard]] bool is_plain() const { return !account_ && limits_.empty(); }
+  [[nodiscard]] bool is_isolated() const { return isolation_.has_value(); }
   // For ProcessSpec::in_child. Also forbids core files, and makes the process the first to go when memory
   // runs out.
   [[nodiscard]] int apply() const;

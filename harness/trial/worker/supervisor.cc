@@ -135,10 +135,12 @@ class Supervisor {
                   .cwd = request_.cwd,
                   .output = output_.pipe.write.get(),
                   .errors = errors_.pipe.write.get(),
-                  .in_child = [&] {
-                    const int error = confinement.apply();
-                    return error == 0 && request_.trace ? stop_at_exec() : error;
-                  }});
+                  .in_child =
+                      [&] {
+                        const int error = confinement.apply();
+                        return error == 0 && request_.trace ? stop_at_exec() : error;
+                      },
+                  .shares_memory = confinement.is_plain() && !confinement.is_isolated()});
   }
 
   [[nodiscard]] double elapsed() const { return clock_.seconds(); }
