@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gelf.h>
-#include <sys/stat.h>
 
 #include <map>
 #include <memory>
@@ -14,6 +13,7 @@
 
 #include "base/descriptor.h"
 #include "base/text.h"
+#include "inspect/frame_cache.h"
 
 namespace crashbisect::inspect {
 namespace {
@@ -65,22 +65,16 @@ void name_from_files(const std::vector<NativeFrame*>& frames) {
   elf_version(EV_CURRENT);
   std::map<std::string, FramesByCall> by_file;
   for (NativeFrame* frame : frames) by_file[frame->module].emplace(frame->offset - 1, frame);
-  // Reading a large library's symbols takes as long as a preloaded trial, and trials crash in the same
-  // places.
-  constexpr size_t most_files_remembered = 1000;
-  thread_local std::map<std::string, std::map<std::uint64_t, NativeFrame>> remembered;
-  if (remembered.size() > most_files_remembered) remembered.clear();
+  thread_local FrameCache cache;
   for (auto& [path, calls] : by_file) {
-    struct stat file {};
-    if (stat(path.c_str(), &file) != 0) continue;
-    auto& known = remembered[fmt::format("{} {} {}.{} {}", file.st_dev, file.st_ino, file.st_ctim.tv_sec,
-                                         file.st_ctim.tv_nsec, path)];
+    FrameCache::FramesByOffset* known = cache.frames_of(path);
+    if (known == nullptr) continue;
     std::erase_if(calls, [&](const auto& call) {
-      if (known.contains(call.first)) *call.second = known.at(call.first);
-      return known.contains(call.first);
+      if (known->contains(call.first)) *call.second = known->at(call.first);
+      return known->contains(call.first);
     });
     if (!calls.empty()) name_from_file(path, calls);
-    for (const auto& [call, frame] : calls) known[call] = *frame;
+    for (const auto& [call, frame] : calls) (*known)[call] = *frame;
   }
 }
 

@@ -14,6 +14,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "inspect/frame_cache.h"
 #include "model/stack.h"
 
 namespace crashbisect::inspect {
@@ -63,6 +64,7 @@ std::map<std::uint64_t, NativeFrame> locate_code(Dwfl* dwfl, const std::set<std:
   for (const std::uint64_t address : addresses) {
     if (Dwfl_Module* module = dwfl_addrmodule(dwfl, address)) by_module[module][address] = {};
   }
+  thread_local FrameCache cache;
   std::map<std::uint64_t, NativeFrame> frames;
   for (auto& [module, symbols] : by_module) {
     Dwarf_Addr start = 0;
@@ -70,12 +72,20 @@ std::map<std::uint64_t, NativeFrame> locate_code(Dwfl* dwfl, const std::set<std:
     std::string path =
         valid_utf8(dwfl_module_info(module, nullptr, &start, &end, nullptr, nullptr, nullptr, nullptr));
     if (path.starts_with("[vdso")) path = "[vdso]";  // libdw adds the process's id
+    std::erase_if(symbols, [&](const auto& entry) { return entry.first < start || entry.first >= end; });
+    FrameCache::FramesByOffset* known = cache.frames_of(path);
+    std::erase_if(symbols, [&](const auto& entry) {
+      const bool is_known = known != nullptr && known->contains(entry.first - start);
+      if (is_known) frames[entry.first] = known->at(entry.first - start);
+      return is_known;
+    });
+    if (symbols.empty()) continue;
     find_symbols(module, symbols);
     const std::string build_id = build_id_of(module);
     for (const auto& [address, symbol] : symbols) {
-      if (address < start || address >= end) continue;
       frames[address] = {
           .module = path, .function = demangled(symbol), .offset = address - start, .build_id = build_id};
+      if (known != nullptr) (*known)[address - start] = frames[address];
     }
   }
   return frames;

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <fstream>
 
 #include "trial/machine.h"
 #include "trials.h"
@@ -44,6 +45,23 @@ TEST(Tracer, KeepsTheFaultWithModuleOffsetAndBuildId) {
   // Addresses differ from one process to the next; offsets don't.
   EXPECT_EQ(observe(crasher_trial({"wild_write"})).threads.at(0).native_frames,
             seen.threads[0].native_frames);
+}
+
+TEST(Tracer, AWorkerRemembersNamesOnlyWhileTheirFileIsUnchanged) {
+  const TempDir folder;
+  const fs::path program = folder.path() / "crasher";
+  fs::copy_file(TRIAL_CRASHER, program);
+  const auto executor = local_executor();
+  const auto crash = [&] { return observe(command_trial({program, "wild_write"}), *executor).threads.at(0); };
+  const Thread first = crash();
+  EXPECT_EQ(functions_of(first).at(1), "wild_write");
+  EXPECT_EQ(crash().native_frames, first.native_frames);
+
+  // The last occurrence is the symbol's name. The file keeps its size and its inode.
+  std::string content = read_file(program);
+  content.replace(content.rfind("wild_write"), 4, "tame");
+  std::ofstream(program, std::ios::binary) << content;
+  EXPECT_EQ(functions_of(crash()).at(1), "tame_write");
 }
 
 TEST(Tracer, PutsAFaultingNativeThreadBeforeTheBystanders) {
