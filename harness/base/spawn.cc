@@ -9,6 +9,8 @@
 #include <array>
 #include <boost/version.hpp>
 #include <csignal>
+// Boost leaves it out wherever POSIX 2008 is on, but Linux has it.
+#define BOOST_POSIX_HAS_VFORK 1
 #if BOOST_VERSION >= 108600
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/exe.hpp>
