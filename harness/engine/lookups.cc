@@ -11,15 +11,27 @@
 #include "plan/releases.h"
 
 namespace crashbisect::engine {
+namespace {
+
+// What our scripts may import.
+void write_importable_modules(const fs::path& folder) {
+  constexpr std::string_view package = "engine/embedded/script_edits/";
+  write_file(folder / notebook_runner, embedded_file("engine/embedded/run_notebook.py"));
+  make_folders(folder / "script_edits");
+  for (const auto& [name, content] : embedded_files()) {
+    if (name.starts_with(package)) write_file(folder / "script_edits" / name.substr(package.size()), content);
+  }
+}
+
+}  // namespace
 
 LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installer& installer,
                            EnvironmentPool& environments) {
   if (lookup.kind == LookupKind::resolvable)
     return {.failure = environments.resolvable(lookup.point) ? "" : "refused"};
   if (lookup.kind == LookupKind::script) {
-    // The scripts may import the runner of notebooks.
     const TempDir modules(fs::temp_directory_path(), "crashbisect-");
-    write_file(modules.path() / notebook_runner, embedded_file("engine/embedded/run_notebook.py"));
+    write_importable_modules(modules.path());
     const std::string script = "import sys; sys.path.append(sys.argv.pop()); exec(sys.argv.pop())";
     const ToolResult result = run_tool({.argv = {environments.python_of(lookup.point), "-I", "-c", script,
                                                  std::string(embedded_file(lookup.package)), modules.path()},

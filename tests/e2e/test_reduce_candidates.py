@@ -1,7 +1,7 @@
 """What `reduce` proposes for a script. No test here runs a candidate of save_loop.py."""
 
 import ast
-import importlib.util
+import importlib
 import random
 import sys
 import textwrap
@@ -9,16 +9,9 @@ import textwrap
 import pytest
 from conftest import ROOT
 
-
-def embedded(name):
-    module = importlib.util.module_from_spec(importlib.util.spec_from_loader(name, None))
-    exec((ROOT / "harness/engine/embedded" / f"{name}.py").read_text(), module.__dict__)
-    return module
-
-
-sys.modules["run_notebook"] = embedded("run_notebook")
-smaller = embedded("smaller_scripts")
-sources = embedded("find_sources")
+sys.path.append(str(ROOT / "harness/engine/embedded"))
+smaller = importlib.import_module("smaller_scripts")
+sources = importlib.import_module("find_sources")
 SAVE_LOOP = (ROOT / "recipes/checkpoint-save-loop/save_loop.py").read_text()
 
 
