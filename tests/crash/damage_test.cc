@@ -210,22 +210,6 @@ TEST(BigLogs, ACrashInTheMiddleOfAFloodOfErrorsIsFoundAtItsLine) {
   EXPECT_TRUE(log.thinned);
 }
 
-TEST(BigLogs, TheSameIsKeptWhetherOneThreadScansOrTwo) {
-  const std::string quiet = repeated("step 1, loss 0.25\n", 150000);
-  std::string log;
-  for (const std::string& name : sample_names()) log += quiet + sample_log(name);
-  const auto kept_in_chunks_of = [&](size_t size) {
-    LogPrefilter prefilter;
-    for (size_t at = 0; at < log.size(); at += size) prefilter.feed(std::string_view(log).substr(at, size));
-    std::vector<std::pair<size_t, std::string>> kept;
-    for (const Excerpt& excerpt : prefilter.finish()) kept.emplace_back(excerpt.first_line, excerpt.text);
-    return kept;
-  };
-  const auto kept = kept_in_chunks_of(1000);
-  EXPECT_GT(kept.size(), sample_names().size() / 2);
-  EXPECT_TRUE(kept_in_chunks_of(log.size()) == kept);
-}
-
 TEST(BigLogs, WhatIsKeptDoesNotGrowWithTheLog) {
   const auto kept_of = [](int megabytes) {
     const std::string chunk = repeated(sample_log("torchrun"), 1 << 20);

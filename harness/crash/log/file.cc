@@ -60,7 +60,7 @@ LogReading read_log_file(const std::string& path) {
                                     : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) throw UserError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
   LogReader reader;
-  std::string buffer(1 << 19, '\0');
+  std::string buffer(1 << 17, '\0');
   for (bool first = true;; first = false) {
     const std::string_view chunk(buffer.data(), read_log_chunk(file.get(), buffer, name));
     if (chunk.empty()) break;

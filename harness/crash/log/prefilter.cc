@@ -1,8 +1,6 @@
 #include "crash/log/prefilter.h"
 
 #include <algorithm>
-#include <future>
-#include <span>
 
 #include "crash/log/scan.h"
 
@@ -26,25 +24,6 @@ size_t count_newlines(std::string_view text) {
   return count;
 }
 
-struct CuedBlock {
-  std::string_view text;
-  std::vector<int> rules{};
-};
-
-// This is nearly all the time that a large log takes, so half of it goes to a second thread.
-void find_cues(std::span<CuedBlock> blocks) {
-  constexpr size_t fewest_blocks_for_a_thread = 16;
-  const auto scan = [](std::span<CuedBlock> part) {
-    for (CuedBlock& block : part) block.rules = cued_rules(block.text);
-  };
-  if (blocks.size() < fewest_blocks_for_a_thread) return scan(blocks);
-  const size_t half = blocks.size() / 2;
-  std::future<void> second_half =
-      std::async(std::launch::async | std::launch::deferred, scan, blocks.subspan(half));
-  scan(blocks.first(half));
-  second_half.get();
-}
-
 }  // namespace
 
 bool LogPrefilter::FirstAndLast::put(const std::shared_ptr<Passage>& passage, size_t room) {
@@ -59,7 +38,7 @@ bool LogPrefilter::FirstAndLast::put(const std::shared_ptr<Passage>& passage, si
 }
 
 void LogPrefilter::feed(std::string_view bytes) {
-  constexpr size_t step = 64 * prefilter_block_bytes;  // so that a huge chunk is never copied whole
+  constexpr size_t step = 16 * prefilter_block_bytes;  // so that a huge chunk is never copied whole
   for (size_t at = 0; at < bytes.size(); at += step) {
     decoder_.feed(bytes.substr(at, step), pending_);
     cut_blocks();
@@ -68,20 +47,17 @@ void LogPrefilter::feed(std::string_view bytes) {
 
 void LogPrefilter::cut_blocks() {
   std::string_view rest = pending_;
-  std::vector<CuedBlock> blocks;
   while (rest.size() >= prefilter_block_bytes) {
     const std::string_view most = rest.substr(0, prefilter_block_bytes);
     const size_t end = most.rfind('\n');
     const size_t size = end == std::string_view::npos || end < most.size() / 2 ? most.size() : end + 1;
-    blocks.push_back({most.substr(0, size)});
+    take_block(most.substr(0, size));
     rest.remove_prefix(size);
   }
-  find_cues(blocks);
-  for (CuedBlock& block : blocks) take_block(block.text, std::move(block.rules));
   pending_.erase(0, pending_.size() - rest.size());
 }
 
-void LogPrefilter::take_block(std::string_view text, std::vector<int> cued) {
+void LogPrefilter::take_block(std::string_view text) {
   const auto block = std::make_shared<const Block>(Block{blocks_++, {lines_ + 1, std::string(text)}});
   lines_ += count_newlines(text);
   for (const auto& passage : growing_) passage->push_back(block);
@@ -93,6 +69,7 @@ void LogPrefilter::take_block(std::string_view text, std::vector<int> cued) {
   if (growing_.size() > blocks_after_cue) growing_.pop_front();
 
   ends_.put(passage, blocks_at_each_end);
+  std::vector<int> cued = cued_rules(text);
   if (previous_) {
     // A cue may straddle two blocks.
     constexpr size_t reach = 64;
@@ -113,7 +90,7 @@ void LogPrefilter::take_block(std::string_view text, std::vector<int> cued) {
 std::vector<Excerpt> LogPrefilter::finish() {
   decoder_.finish(pending_);
   cut_blocks();
-  take_block(pending_, cued_rules(pending_));
+  take_block(pending_);
 
   std::map<size_t, const Excerpt*> kept;
   const auto keep = [&](const auto& passages) {

@@ -44,7 +44,7 @@ class LogPrefilter {
   };
 
   void cut_blocks();
-  void take_block(std::string_view text, std::vector<int> cued);
+  void take_block(std::string_view text);
 
   TextDecoder decoder_;
   std::string pending_;
