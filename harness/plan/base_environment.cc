@@ -139,6 +139,8 @@ void note_environment(Plan& plan, env::Installer& installer) {
   if (!needs_environment(plan)) {
     const std::string& program = workload.command.front();
     const bool through_uv = is_uv_run(workload.command);
+    // Finding the active environment starts a Python, and for a path the answer doesn't depend on it.
+    if (!through_uv && contains(program, "/") && !may_start_python(program, {})) return;
     spec.copy_of =
         (through_uv ? env::project_environment(workload.cwd) : env::active_environment()).value_or("");
     if (spec.copy_of.empty() || !(through_uv || may_start_python(program, spec.copy_of))) return;

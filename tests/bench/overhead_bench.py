@@ -22,9 +22,10 @@ def beside_xargs(folder):
     def ours(jobs):
         return lambda: crashbisect(folder, "run", "--trials", 1000, "--jobs", jobs, "--", *EMPTY_TRIAL)[0]
 
-    xargs, two, one = median_of(
-        3, lambda: timed(["xargs", "-P2", "-n1", *EMPTY_TRIAL], input="x\n" * 1000)[0], ours(2), ours(1)
+    xargs, two = median_of(
+        10, lambda: timed(["xargs", "-P2", "-n1", *EMPTY_TRIAL], input="x\n" * 1000)[0], ours(2)
     )
+    one = ours(1)()
     print(
         f"1,000 trials: xargs -P2 {xargs:.2f}s, 2 jobs {two:.2f}s ({two / xargs:.2f} times), "
         f"1 job {one:.2f}s ({one / two:.2f} times 2 jobs)"
