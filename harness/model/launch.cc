@@ -153,7 +153,7 @@ std::string expand_placeholders(std::string_view text, const std::map<std::strin
 
 std::string amplifier_label(const Conditions& conditions) {
   std::vector<std::string> parts{
-      conditions.amplifier, conditions.delays.empty() ? "" : "delays " + conditions.delays,
+      conditions.amplifier, conditions.delays.empty() ? "" : "the delay mode " + conditions.delays,
       conditions.preloaded ? "preloading" : "", conditions.heap_guarded ? "the heap guard" : ""};
   std::erase(parts, "");
   return join(parts, ", ");

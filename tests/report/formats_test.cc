@@ -67,6 +67,16 @@ TEST(Markdown, ARunsControlIsTheCleanPointNearestToTheWorst) {
               has_all("| Fails, newest release tried | `widget 1.4` |", "| Control | `widget 1.1` |"));
 }
 
+TEST(Markdown, AnAmplifiedControlIsFollowedByItsPlainTrials) {
+  auto record = found_record();
+  record.summary.cells = {counted_cell(at_version("1.1"), 0, 113), counted_cell(at_version("1.1"), 0, 3),
+                          counted_cell(at_version("1.2"), 13, 13)};
+  record.summary.cells[1].conditions.delays = record.summary.cells[2].conditions.delays = "free";
+  EXPECT_THAT(render_report(record, ReportFormat::markdown),
+              has_all("| Control | `widget 1.1` (with the delay mode free) | 0 of 3 |",
+                      "| Control | `widget 1.1` | 0 of 113 | under 8.9% |"));
+}
+
 TEST(Markdown, APointThatHitUnderOtherConditionsIsNoControl) {
   auto record = matrix_record();
   record.summary.cells = {counted_cell(at_version("1.2"), 0, 20), counted_cell(at_version("1.2"), 5, 20)};

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/launch.h"
 #include "packaging/version.h"
 #include "report/bundle/reproduction.h"
 #include "report/view/escape.h"
@@ -68,7 +69,12 @@ void add_key_cells(View& view, const RunRecord& record) {
   };
   add(sides.bad, "Fails");
   add(sides.good, sides.bad == nullptr ? "Passes" : "Control");
-  if (newest != sides.bad && newest != sides.good) add(newest, "");
+  // An amplified control is there for comparison, but what the answer claims rests on the plain trials.
+  const Cell* plain = sides.good == nullptr ? nullptr : plain_cell(record.summary, sides.good->point);
+  const bool adds_plain = plain != nullptr && !amplifier_label(sides.good->conditions).empty() &&
+                          amplifier_label(plain->conditions).empty();
+  if (adds_plain) add(plain, sides.bad == nullptr ? "Passes" : "Control");
+  if (newest != sides.bad && newest != sides.good && !(adds_plain && newest == plain)) add(newest, "");
   const auto& answer = record.summary.answer;
   view.flag("no_control", sides.bad != nullptr && sides.good == nullptr)
       .flag("stops_at_end", newest != nullptr && answer && answer->first_bad && !record.plan.settings.window);
