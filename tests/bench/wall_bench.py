@@ -1,10 +1,14 @@
 """Wall time to an answer, beside git_bayesect driving a script that keeps one venv for each version.
 
 Usage: wall_bench.py releases [ROUNDS]
-       wall_bench.py tensorstore [ROUNDS [SECONDS]]   SECONDS stops each search of the peer
+       wall_bench.py tensorstore [ROUNDS [SECONDS]]
+
+SECONDS stops each search of the peer; 0 never does. By default it is stopped when it has taken 10 times as
+long as our edge, and 4 times as long as our whole answer.
 """
 
 import json
+import math
 import os
 import shlex
 import statistics
@@ -106,35 +110,45 @@ def releases(scratch, rounds):
     compare(peers, ours)
 
 
-def tensorstore(scratch, rounds, peer_seconds=0):
-    """The race as a real job has it, in prebuilt environments. A stopped peer gives a lower bound."""
+def tensorstore(scratch, rounds, peer_seconds=None):
+    """The race as a real job has it, in prebuilt environments."""
     small = ["checkpoint-save-loop", "--cache", scratch / "cache"]
     for setting in ("scopes=3", "arrays=8", "saves=1"):
         small += ["--set", f"param.{setting}"]
     versions = [f"0.1.{patch}" for patch in range(14, 19)]
     crashbisect(scratch, "run", *small, "--set", "tensorstore=0.1.14..0.1.18", "--trials", 1)
-    script = shlex.quote(str(ROOT / "recipes" / "checkpoint-save-loop" / "save_loop.py"))
-    edges, answers, peers = [], [], []
-    for number in range(rounds):
+    edges, answers = [], []
+    for _ in range(rounds):
         seconds, result = crashbisect(scratch, "bisect", *small)
         answer = result["answer"]
         answers.append(seconds)
         edges.append((answer.get("edge_known") or {"seconds": seconds})["seconds"])
         print(f"ours: edge {edges[-1]:.0f}s, all {seconds:.0f}s,", end=" ")
-        print(f"{result['trials']} trials, {answer['first_bad']}", end="; ")
+        print(f"{result['trials']} trials, {answer['first_bad']}", flush=True)
+    edge, whole = statistics.median(edges), statistics.median(answers)
 
-        folder = scratch / str(number)
+    limit = math.ceil(max(10 * edge, 4 * whole)) if peer_seconds is None else peer_seconds
+    script = shlex.quote(str(ROOT / "recipes" / "checkpoint-save-loop" / "save_loop.py"))
+    workload = f"{script} --scopes 3 --arrays 8 --saves 1"
+    peers, stopped = [], 0
+    # Once more than half of the rounds were stopped, the others can't bring the median below the limit.
+    while len(peers) < rounds and stopped <= rounds / 2:
+        folder = scratch / str(len(peers))
         folder.mkdir()
         for version in versions:
             installed = next(
                 scratch.glob(f"cache/envs/*/lib/*/site-packages/tensorstore-{version}.dist-info")
             )
             (folder / f"venv-{version}").symlink_to(installed.parents[3])
-        workload = f"{script} --scopes 3 --arrays 8 --saves 1"
-        peers.append(peer_search(folder, versions, peer_seconds, python="", install="", workload=workload))
-        print("git_bayesect: {0:.0f}s, {2} trials, {3}".format(*peers[-1]), flush=True)
-    peer, edge, whole = map(statistics.median, ([peer[0] for peer in peers], edges, answers))
-    print(f"medians: git_bayesect {peer:.0f}s, edge {edge:.1f}s ({peer / edge:.1f} times sooner), ", end="")
+        seconds, _, trials, found = peer_search(
+            folder, versions, limit, python="", install="", workload=workload
+        )
+        peers.append(seconds)
+        stopped += found == "unfinished"
+        print(f"git_bayesect: {seconds:.0f}s, {trials} trials, {found}", flush=True)
+    peer = limit if stopped > rounds / 2 else statistics.median(peers)
+    print(f"medians: git_bayesect {'at least ' if stopped else ''}{peer:.0f}s,", end=" ")
+    print(f"edge {edge:.1f}s ({peer / edge:.1f} times sooner),", end=" ")
     print(f"confirmed {whole:.0f}s ({peer / whole:.1f} times sooner)")
 
 
