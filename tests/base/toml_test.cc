@@ -22,5 +22,13 @@ TEST(Toml, ASyntaxErrorNamesItsLine) {
               testing::ThrowsMessage<UserError>(testing::StartsWith("a.toml:2:")));
 }
 
+TEST(Toml, AHeadingWithoutAKeyIsASyntaxError) {
+  for (const char* heading : {"[é]", "[[.a]]", "[=]", "[#"}) {
+    EXPECT_THAT([&] { parse_toml(named_input(std::string("a = 1\n") + heading + "\n", "a.toml")); },
+                testing::ThrowsMessage<UserError>(testing::StartsWith("a.toml:2:")))
+        << heading;
+  }
+}
+
 }  // namespace
 }  // namespace crashbisect::inline base

@@ -1,5 +1,9 @@
 #include "base/input/toml.h"
 
+// The parser asserts things of its input before it checks them, such as that a key follows '['. With NDEBUG
+// it would assume them instead.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
