@@ -22,6 +22,10 @@ TEST(Toml, ASyntaxErrorNamesItsLine) {
               testing::ThrowsMessage<UserError>(testing::StartsWith("a.toml:2:")));
 }
 
+TEST(Toml, ALetterWithAnAccentIsNotWhiteSpace) {
+  EXPECT_EQ(parse_toml(named_input("a = \"\"\"caf\\\n  é\"\"\"\n", "a.toml")).text_at("a"), "café");
+}
+
 TEST(Toml, AHeadingWithoutAKeyIsASyntaxError) {
   for (const char* heading : {"[é]", "[[.a]]", "[=]", "[#"}) {
     EXPECT_THAT([&] { parse_toml(named_input(std::string("a = 1\n") + heading + "\n", "a.toml")); },
