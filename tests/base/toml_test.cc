@@ -26,6 +26,26 @@ TEST(Toml, ALetterWithAnAccentIsNotWhiteSpace) {
   EXPECT_EQ(parse_toml(named_input("a = \"\"\"caf\\\n  é\"\"\"\n", "a.toml")).text_at("a"), "café");
 }
 
+TEST(Toml, KeysAndValuesNestAtMost32Deep) {
+  const auto key_of = [](int parts, const std::string& part) {
+    std::string key = part;
+    while (--parts > 0) key += "." + part;
+    return key;
+  };
+  const auto refuses = [](const std::string& line, const char* reason) {
+    EXPECT_THAT([&] { parse_toml(named_input("\n" + line, "a.toml")); },
+                testing::ThrowsMessage<UserError>(
+                    testing::AllOf(testing::StartsWith("a.toml:2:"), testing::HasSubstr(reason))));
+  };
+  EXPECT_NE(find_dotted(parse_toml(named_input(key_of(32, "a") + " = 1", "a.toml")), key_of(32, "a")),
+            nullptr);
+  for (const char* part : {"a", " 'a b' ", R"("\"")"}) {
+    refuses(key_of(33, part) + " = 1", "more than 32 parts");
+    refuses("[" + key_of(100000, part) + "]", "more than 32 parts");
+  }
+  refuses("a = " + std::string(33, '[') + std::string(33, ']'), "nested value depth");
+}
+
 TEST(Toml, AHeadingWithoutAKeyIsASyntaxError) {
   for (const char* heading : {"[é]", "[[.a]]", "[=]", "[#"}) {
     EXPECT_THAT([&] { parse_toml(named_input(std::string("a = 1\n") + heading + "\n", "a.toml")); },
