@@ -1,6 +1,8 @@
 #include "crash/log/prefilter.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "crash/log/scan.h"
 
@@ -18,10 +20,16 @@ size_t passages_kept_for(Mark mark) {
   return mark == Mark::thread || mark == Mark::debugger_thread ? 32 : 3;
 }
 
+// In pieces of one size, which the compiler turns into vector instructions.
 size_t count_newlines(std::string_view text) {
+  constexpr size_t piece = 128;
   size_t count = 0;
-  for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) ++count;
-  return count;
+  for (; text.size() >= piece; text.remove_prefix(piece)) {
+    unsigned char in_piece = 0;
+    for (size_t at = 0; at < piece; ++at) in_piece += text[at] == '\n' ? 1 : 0;
+    count += in_piece;
+  }
+  return count + std::ranges::count(text, '\n');
 }
 
 }  // namespace
@@ -31,11 +39,15 @@ bool LogPrefilter::FirstAndLast::put(const std::shared_ptr<Passage>& passage, si
     first.push_back(passage);
     return true;
   }
-  last.push_back(passage);
-  if (last.size() <= room) return true;
-  last.pop_front();
+  if (last.size() < room) {
+    last.push_back(passage);
+    return true;
+  }
+  last[dropped++ % room] = passage;
   return false;
 }
+
+LogPrefilter::LogPrefilter() : passages_by_rule_(log_rules().size()) {}
 
 void LogPrefilter::feed(std::string_view bytes) {
   constexpr size_t step = 16 * prefilter_block_bytes;  // so that a huge chunk is never copied whole
@@ -80,8 +92,9 @@ void LogPrefilter::take_block(std::string_view text) {
       if (std::find(cued.begin(), cued.end(), rule) == cued.end()) cued.push_back(rule);
     }
   }
+  const std::span<const LogRule> rules = log_rules();
   for (const int rule : cued) {
-    const Mark mark = log_rules()[rule].mark;
+    const Mark mark = rules[rule].mark;
     if (!passages_by_rule_[rule].put(passage, passages_kept_for(mark)) && !is_remark(mark)) thinned_ = true;
   }
   previous_ = block;
@@ -100,7 +113,7 @@ std::vector<Excerpt> LogPrefilter::finish() {
   };
   keep(ends_.first);
   keep(ends_.last);
-  for (const auto& [rule, passages] : passages_by_rule_) {
+  for (const FirstAndLast& passages : passages_by_rule_) {
     keep(passages.first);
     keep(passages.last);
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,6 +22,7 @@ struct Excerpt {
 // doesn't depend on how the log was split into chunks.
 class LogPrefilter {
  public:
+  LogPrefilter();
   void feed(std::string_view bytes);
   // In order, with something left out between each and the next.
   std::vector<Excerpt> finish();
@@ -37,7 +37,8 @@ class LogPrefilter {
   using Passage = std::vector<std::shared_ptr<const Block>>;
   struct FirstAndLast {
     std::vector<std::shared_ptr<Passage>> first;
-    std::deque<std::shared_ptr<Passage>> last;
+    std::vector<std::shared_ptr<Passage>> last;  // in no order
+    size_t dropped = 0;
 
     // Keeps the first and the last `room` passages. Returns false if it had to drop one.
     bool put(const std::shared_ptr<Passage>& passage, size_t room);
@@ -54,7 +55,7 @@ class LogPrefilter {
   std::shared_ptr<const Block> previous_;
   std::deque<std::shared_ptr<Passage>> growing_;
   FirstAndLast ends_;
-  std::map<int, FirstAndLast> passages_by_rule_;
+  std::vector<FirstAndLast> passages_by_rule_;
 };
 
 }  // namespace crashbisect::crash
