@@ -22,7 +22,7 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
 // doesn't.
 Conditions preloaded_if_possible(const StageInput& input, const Point& point, Conclusion& conclusion);
 
-// "delays after free", "preloading".
+// "the delay mode free", "preloading".
 std::string amplifier_name(const Conditions& conditions);
 
 // `rule`, but for only those crashes that `plain` has had, if any. An amplifier can bring out another bug.
