@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from races import ARROW_FLAGS, ARROW_RACE
 from rig import PYTHON, ROOT, SEGFAULT, crashbisect
 
 sys.path.insert(0, str(ROOT / "tests" / "e2e"))
@@ -31,15 +32,6 @@ done
 exit 1
 """
 
-ARROW_RACE = """
-import io
-import pyarrow
-import pyarrow.parquet
-store = io.BytesIO()
-pyarrow.parquet.write_table(pyarrow.table({f"c{i}": list(range(100)) for i in range(8)}), store)
-store.seek(0)
-pyarrow.parquet.read_table(store)
-"""
 BURIED = {
     "rolling_window": (
         (ROOT / "recipes/rolling-window/rolling_window.py").read_text(),
@@ -49,7 +41,7 @@ BURIED = {
         (ROOT / "recipes/ordered-callback/ordered_callback.py").read_text(),
         "--python 3.11 --as-of 2025-02-01 --with numpy<2 --with jax==0.4.38 --set jaxlib=0.4.38",
     ),
-    "arrow_race": (ARROW_RACE, "--python 3.10 --with numpy==1.26.4 --set pyarrow=11.0.0"),
+    "arrow_race": (ARROW_RACE, ARROW_FLAGS),
 }
 
 
