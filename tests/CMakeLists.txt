@@ -19,6 +19,8 @@ foreach(folder base packaging model recipe crash inspect search env trial store 
     include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/extra.cmake OPTIONAL)
   endif()
 endforeach()
+# These simulate thousands of searches, so they start first.
+set_tests_properties(engine search PROPERTIES COST 100)
 
 # Benchmarks and fuzz targets link the folder that their name begins with, and are built only on request.
 file(GLOB programs CONFIGURE_DEPENDS bench/*_bench.cc fuzz/*_fuzz.cc)

@@ -25,5 +25,5 @@ def test_a_jax_point_aborts_in_its_check(project):
 
 
 def test_a_tensorflow_point_trains_under_mirrored_strategy(project):
-    result = project.run("run", "mirrored-conv", "--set", "tensorflow=2.8.1", "--trials", "1", "--json")
-    assert result.json["cells"][0]["outcomes"] == {"pass": 1}
+    result = project.run("run", "mirrored-conv", "--set", "tensorflow-cpu=2.8.1", "--trials", "1", "--json")
+    assert [cell["outcomes"] for cell in result.json["cells"]] == [{"pass": 1}]
