@@ -18,6 +18,9 @@ struct DelayMode {
 
 // Stored runs name these, so a mode whose settings change needs a new name.
 constexpr std::array known_delay_modes{
+    DelayMode{"call-sites", "free=2 malloc=2 unlock=2 backoff=1 longest=1000",
+              "worker threads sleep for up to 1 ms after a malloc, free or unlock, most often in code that "
+              "seldom runs"},
     DelayMode{"free", "free=20 longest=1000", "worker threads sleep for up to 1 ms after 1 free in 20"},
     DelayMode{"malloc", "malloc=10 longest=200",
               "worker threads sleep for up to 0.2 ms after 1 malloc in 10"},

@@ -23,4 +23,4 @@ def stretch(_):
 with ThreadPoolExecutor(8) as pool:
     list(pool.map(stretch, range(8)))
 """
-NUMPY_FLAGS = "--python 3.13t --set numpy=2.2.2"
+NUMPY_FLAGS = "--python 3.13t --with numpy --set numpy=2.2.2"

@@ -41,6 +41,13 @@ TEST_F(Delays, AJobThatFreesAllTheTimeStillEnds) {
   EXPECT_EQ(observe(delayed("churn", "free-unlock")).ending, Ending::exited);
 }
 
+TEST_F(Delays, ABusyLoopDoesNotTakeTheSleepsOfCodeThatSeldomRuns) {
+  const std::vector<std::string> sleeps = split(observe(delayed("churn-first", "call-sites")).output, ' ');
+  // About 30 are expected among the loop's six million calls, and 64 among the 128 that follow.
+  EXPECT_LT(std::stoi(sleeps.at(0)), 100);
+  EXPECT_GT(std::stoi(sleeps.at(1)), 30);
+}
+
 TEST_F(Delays, TheyReachAProgramThatTheJobStartsAndKeepTheUsersPreload) {
   Launch launch = delayed("");
   launch.argv = {"sh", "-c", "echo ${LD_PRELOAD##*:}; " TRIAL_ALLOCATING " sleeps"};

@@ -6,6 +6,7 @@
 //
 // CRASHBISECT_DELAYS has any of these:
 //   free=N malloc=N lock=N unlock=N  sleep after one such call in N
+//   backoff=1                        add to N the number of earlier calls from the same place in the code
 //   start=1                          sleep at the first of those calls in each new thread
 //   longest=N                        a sleep lasts up to N microseconds
 //   main=1                           delay the main thread too, once there is another
@@ -29,7 +30,7 @@
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 
 static struct {
-  uint32_t free, malloc, lock, unlock, start, longest, main;
+  uint32_t free, malloc, lock, unlock, backoff, start, longest, main;
   uint64_t seed;
 } settings;
 
@@ -43,6 +44,9 @@ static struct {
 static int next_is_known, is_started, timed_process;
 static uint64_t other_threads;
 static int64_t started_at, last_woken_at, time_delayed;  // nanoseconds
+
+enum { caller_bits = 14 };
+static uint32_t calls_from[1 << caller_bits];  // by a hash of the return address
 
 PER_THREAD int is_looking_up, is_main_thread;
 PER_THREAD uint64_t random_state;  // 0 until the thread's first call
@@ -96,13 +100,20 @@ static void sleep_if_affordable(void) {
                      __ATOMIC_RELAXED);
 }
 
-static void maybe_delay(uint32_t one_in) {
+// A job makes most of its calls from a few loops, which would otherwise get nearly all the sleeps.
+static uint32_t earlier_calls(const void* caller) {
+  const uint64_t slot = (uintptr_t)caller * UINT64_C(0x9e3779b97f4a7c15) >> (64 - caller_bits);
+  return __atomic_fetch_add(&calls_from[slot], 1, __ATOMIC_RELAXED);
+}
+
+static void maybe_delay(uint32_t one_in, const void* caller) {
   if (!__atomic_load_n(&is_started, __ATOMIC_ACQUIRE)) return;
   if (is_main_thread && !(settings.main && LOAD(other_threads) > 0)) return;
   if (random_state == 0) {
     random_state = (settings.seed << 24) + __atomic_add_fetch(&other_threads, 1, __ATOMIC_RELAXED);
     if (settings.start) one_in = 1;
   }
+  if (settings.backoff && one_in != 0) one_in += earlier_calls(caller);
   if (one_in == 0 || (uint32_t)next_random() % one_in != 0) return;
   const int callers_errno = errno;
   sleep_if_affordable();
@@ -131,6 +142,7 @@ __attribute__((constructor)) static void start(void) {
   settings.malloc = setting(text, "malloc=");
   settings.lock = setting(text, "lock=");
   settings.unlock = setting(text, "unlock=");
+  settings.backoff = setting(text, "backoff=");
   settings.start = setting(text, "start=");
   settings.longest = setting(text, "longest=");
   settings.main = setting(text, "main=");
@@ -145,26 +157,26 @@ __attribute__((constructor)) static void start(void) {
 EXPORTED void* malloc(size_t size) {
   if (!find_next()) return NULL;
   void* block = next.malloc(size);
-  maybe_delay(settings.malloc);
+  maybe_delay(settings.malloc, __builtin_return_address(0));
   return block;
 }
 
 EXPORTED void free(void* block) {
   if (block == NULL || !find_next()) return;
   next.free(block);
-  maybe_delay(settings.free);
+  maybe_delay(settings.free, __builtin_return_address(0));
 }
 
 EXPORTED int pthread_mutex_lock(pthread_mutex_t* mutex) {
   if (!find_next()) return 0;
   const int error = next.lock(mutex);
-  maybe_delay(settings.lock);
+  maybe_delay(settings.lock, __builtin_return_address(0));
   return error;
 }
 
 EXPORTED int pthread_mutex_unlock(pthread_mutex_t* mutex) {
   if (!find_next()) return 0;
   const int error = next.unlock(mutex);
-  maybe_delay(settings.unlock);
+  maybe_delay(settings.unlock, __builtin_return_address(0));
   return error;
 }

@@ -71,6 +71,18 @@ static void* churn(void* unused) {
   return unused;
 }
 
+#define FOUR_TIMES(statement) statement, statement, statement, statement
+
+// Prints how often it slept in a busy loop, and then in code that runs once.
+static void* churn_then_go_on(void* unused) {
+  const long before = times_asleep();
+  churn(unused);
+  const long between = times_asleep();
+  FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(free(malloc(32)))));
+  printf("%ld %ld", between - before, times_asleep() - between);
+  return unused;
+}
+
 static void in_a_thread(void* (*work)(void*)) {
   pthread_t thread;
   pthread_create(&thread, NULL, work, "worker");
@@ -93,6 +105,7 @@ int main(int argc, char** argv) {
   }
   if (strcmp(scenario, "forks") == 0) fork_among_threads(argv[0]);
   if (strcmp(scenario, "churn") == 0) in_a_thread(churn);
+  if (strcmp(scenario, "churn-first") == 0) in_a_thread(churn_then_go_on);
   if (strcmp(scenario, "gigabytes") == 0) free_a_lot();
   if (strcmp(scenario, "bad-free") == 0) free(argv[0] + 1);
   return 0;
