@@ -19,7 +19,7 @@ foreach(folder base packaging model recipe crash inspect search env trial store 
     include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/extra.cmake OPTIONAL)
   endif()
 endforeach()
-# These simulate thousands of searches, so they are optimized after all, and start first.
+# These simulate thousands of searches, so optimizing them saves time. They start first.
 target_compile_options(engine_test PRIVATE -O1)
 target_compile_options(search_test PRIVATE -O1)
 set_tests_properties(engine search PROPERTIES COST 100)

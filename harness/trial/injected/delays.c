@@ -100,7 +100,8 @@ static void sleep_if_affordable(void) {
                      __ATOMIC_RELAXED);
 }
 
-// A job makes most of its calls from a few loops, which would otherwise get nearly all the sleeps.
+// Counts a call from this place in the code, and returns how many came before it. With backoff=1, a place
+// that calls often then sleeps seldom, so that busy loops don't get nearly all the sleeps.
 static uint32_t earlier_calls(const void* caller) {
   const uint64_t slot = (uintptr_t)caller * UINT64_C(0x9e3779b97f4a7c15) >> (64 - caller_bits);
   return __atomic_fetch_add(&calls_from[slot], 1, __ATOMIC_RELAXED);
