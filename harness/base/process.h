@@ -35,6 +35,8 @@ struct ProcessSpec {
   // Uses vfork, which saves a millisecond. The caller must have no other thread and no signal handler, and
   // `in_child` must change neither memory, nor the user, nor a namespace.
   bool shares_memory = false;
+  // Takes the place of execve, under the same rules as `in_child`. Returns an errno if it fails.
+  std::function<int(const char* program, char** arguments, char** variables)> exec{};
 };
 
 // Starts a program in its own process group, with default signal handling and no other descriptor of

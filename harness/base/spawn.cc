@@ -81,7 +81,9 @@ struct ChildSetup : bp::detail::handler {
   void on_exec_setup(Executor& executor) const {
     executor.cmd_line = arguments;
     executor.env = variables;
-    if (const int cause = prepare_child(*process)) {
+    int cause = prepare_child(*process);
+    if (cause == 0 && process->exec) cause = process->exec(arguments[0], arguments, variables);
+    if (cause != 0) {
       executor.set_error(std::error_code(cause, std::generic_category()), "set-up");
       _exit(127);
     }

@@ -19,6 +19,7 @@
 #include "cli/suspects.h"
 #include "crash/triage/known_causes.h"
 #include "engine/environment_builder.h"
+#include "engine/precautions.h"
 #include "env/installed.h"
 #include "model/codec.h"
 #include "model/launch.h"
@@ -164,6 +165,8 @@ class DiagnosisSteps {
     try {
       return step((depth == Depth::whole ? "bisect " : "start of ") + describe(recipe.bad), make,
                   [&](Plan plan) { return execute(std::move(plan), results_, secrets_); });
+    } catch (const engine::UnsafeToRerun&) {
+      throw;
     } catch (const UserError& error) {
       if (suspects.empty()) throw;
       say(fmt::format("{} can't be searched: {}", describe(recipe.bad), error.what()));

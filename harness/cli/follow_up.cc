@@ -79,6 +79,11 @@ Plan plan_follow_up(const SharedFlags& flags, Mode mode, SecretMask& secrets) {
     if (settings.jobs > 0) plan.settings.jobs = settings.jobs;
     if (!flags.cache.empty()) plan.settings.cache = settings.cache;
     plan.settings.trace = plan.settings.trace && settings.trace;
+    // That an earlier command ran in place doesn't allow this one to.
+    ProtectionSettings& protection = plan.settings.protection;
+    if (protection.view == ViewChoice::in_place) protection.view = ViewChoice::automatic;
+    protection.network = false;
+    protection = with_protection_flags(protection, flags.protection);
     return plan;
   }
   Recipe recipe = recipe::load_recipe(flags.recipe, settings.cache);

@@ -13,6 +13,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/prompt.h"
 #include "report/view/notes.h"
 
 namespace crashbisect::cli {
@@ -92,6 +93,13 @@ void ProgressDisplay::update(const engine::Progress& progress) {
 }
 
 void ProgressDisplay::notice(const Note& note) { say(report::sentence_of(note)); }
+
+bool ProgressDisplay::allows_contact(const std::string& machines) {
+  if (!can_ask()) return false;
+  say(fmt::format("The job contacts {}. What it does there, such as uploading a checkpoint, can't be undone.",
+                  machines));
+  return ask_yes_or_no("Run it again, perhaps hundreds of times?");
+}
 
 void ProgressDisplay::say(const std::string& text) {
   erase();

@@ -18,6 +18,7 @@ class ProgressDisplay : public engine::ProgressListener {
 
   void update(const engine::Progress& progress) override;
   void notice(const Note& note) override;
+  bool allows_contact(const std::string& machines) override;
   void found(const Findings& findings) override {
     if (on_findings) on_findings(findings);
   }

@@ -45,7 +45,8 @@ bool runs_pytest(const std::vector<std::string>& command) {
 }
 
 // Sets `script` and `folder` if the job has a file of this name.
-bool locate_script(const std::string& word, const Workload& workload, ReduceSettings& settings) {
+bool locate_script(const std::string& word, const Workload& workload, bool is_private,
+                   ReduceSettings& settings) {
   const std::string name = fs::path(replace_all(word, "{trial_dir}/", "")).lexically_normal();
   if (settings.files.contains(name) && (workload.cwd.empty() || word.starts_with("{trial_dir}"))) {
     settings.script = name;
@@ -54,8 +55,9 @@ bool locate_script(const std::string& word, const Workload& workload, ReduceSett
   const fs::path path = (fs::path(workload.cwd) / name).lexically_normal();
   if (workload.cwd.empty() || !fs::is_regular_file(path)) return false;
   const fs::path relative = path.lexically_relative(workload.cwd);
-  // Isolation shows a trial the candidate in the original's place. Otherwise it runs from the trial's folder.
-  const bool in_place = settings.isolate && *relative.begin() != ".." && path.extension() != ".ipynb";
+  // A private view shows a trial the candidate in the original's place. Otherwise it runs from the trial's
+  // folder.
+  const bool in_place = is_private && *relative.begin() != ".." && path.extension() != ".ipynb";
   settings.folder = fs::canonical(in_place ? fs::path(workload.cwd) : path.parent_path());
   settings.script = in_place ? relative : path.filename();
   settings.files.clear();
@@ -84,6 +86,7 @@ int reduce_job(const ReduceFlags& flags) {
   Plan plan = plan_follow_up(flags.shared, Mode::reduce, secrets);
   if (!flags.budget.empty()) read_budget(flags.budget, plan.settings);
   plan.settings.reduce.isolate = !flags.no_isolation;
+  if (flags.no_isolation) plan.settings.protection.network = true;
   const fs::path results = results_folder(flags.shared.results);
   const RunRecord record = run_reduce(std::move(plan), flags.output, results, secrets);
   return print_result(record, flags.shared.json ? ResultForm::json : ResultForm::text,
@@ -93,9 +96,9 @@ int reduce_job(const ReduceFlags& flags) {
 }  // namespace
 
 ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std::string, std::string>& files,
-                                   bool isolate) {
+                                   bool is_private) {
   const std::vector<std::string> command = whole_command(workload);
-  ReduceSettings settings{.isolate = isolate};
+  ReduceSettings settings;
   if (runs_pytest(command)) {
     if (workload.cwd.empty())
       throw UserError("reduce collects tests in the job's own folder; go there and give pytest after --");
@@ -108,11 +111,13 @@ ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std:
     if (name != script_name(workload)) settings.data_files.push_back(name);
   }
   for (auto word = command.begin(); word != command.end(); ++word) {
-    const bool is_module = *word == "-m" && word + 1 != command.end() && (isolate || workload.cwd.empty());
+    const bool is_module = *word == "-m" && word + 1 != command.end() && (is_private || workload.cwd.empty());
     const auto after = word + (is_module ? 2 : 1);
     const std::string path = is_module ? replace_all(word[1], ".", "/") : *word;
     settings.program.assign(word, after);
-    const auto locate = [&](const std::string& name) { return locate_script(name, workload, settings); };
+    const auto locate = [&](const std::string& name) {
+      return locate_script(name, workload, is_private, settings);
+    };
     const bool found = is_module ? locate(path + ".py") || locate(path + "/__main__.py")
                                  : (path.ends_with(".py") || path.ends_with(".ipynb")) && locate(path);
     if (!found) continue;
@@ -138,7 +143,9 @@ RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& resul
   const Workload& workload = plan.recipe.workload;
   const plan::WorkloadFiles files = plan::read_workload_files(workload);
   ReduceSettings& settings = plan.settings.reduce;
-  settings = reduce_settings_for(workload, files.contents, settings.isolate);
+  const bool isolate = settings.isolate;
+  settings = reduce_settings_for(workload, files.contents, has_private_view(plan));
+  settings.isolate = isolate;
   const fs::path usual = results / plan.id / (settings.script.empty() ? "reduced.sh" : "reduced.py");
   settings.typed_output = output.empty() ? usual.string() : output;
   settings.output = fs::weakly_canonical(fs::absolute(settings.typed_output));
@@ -178,7 +185,7 @@ Command reduce_command() {
       flags->shared,
       {{"-o,--output", "FILE", "Where the best result so far is kept (in the run's folder)", &flags->output},
        {"--budget", "N|TIME", "Stop after this many trials (3000) or this long", &flags->budget},
-       {"--no-isolation", "", "Let candidates use the network and write anywhere", &flags->no_isolation}});
+       {"--no-isolation", "", "Let candidates reach the servers that the job does", &flags->no_isolation}});
   options.front().value_name = "RUN";
   options.front().help = "The run whose crash to reduce (the latest), or a recipe";
   return {.name = "reduce",

@@ -13,7 +13,7 @@ namespace crashbisect::cli {
 // Finds what to reduce in the plan's workload: a script, a notebook or pytest's tests. Throws UserError if it
 // has none of them. `files` are the workload's, by name.
 ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std::string, std::string>& files,
-                                   bool isolate);
+                                   bool is_private);
 
 // Runs a plan from plan_follow_up. An empty `output` is a file in the new run's folder. Throws UserError
 // where the job can't be reduced.

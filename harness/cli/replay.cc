@@ -33,6 +33,7 @@ Settings replay_settings(const ReplayFlags& flags, const RunRecord& bundle) {
   settings.trials = flags.trials.empty() ? report::trials_to_reproduce(report::sides_of(bundle).bad)
                                          : read_count("--trials", flags.trials, most_trials);
   settings.budget_trials = 0;
+  if (settings.protection.view != ViewChoice::in_place) settings.protection.view = ViewChoice::always;
   settings.trace = settings.trace && reported.traced;
   if (settings.jobs == 0)
     settings.jobs = std::clamp(reported.jobs, 1, std::max(1, trial::describe_machine().cores));
@@ -95,7 +96,7 @@ Command replay_command() {
   std::erase_if(options, [](const Option& option) {
     return !contains(
         " --python --index --find-links --no-index -j,--jobs --no-trace --share-gpus --results --cache "
-        "--json ",
+        "--json --in-place --network --keep-writes --write-limit ",
         " " + option.names + " ");
   });
   options.insert(options.begin(),

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <memory>
 
 #include "base/error.h"
@@ -9,6 +11,7 @@
 #include "cli/diagnosis.h"
 #include "cli/result.h"
 #include "cli/session.h"
+#include "cli/shared_flags.h"
 #include "store/results.h"
 
 namespace crashbisect::cli {
@@ -21,6 +24,7 @@ struct ResumeFlags {
   std::string confidence;
   std::string exclude_rate;
   std::string trials;
+  ProtectionFlags protection;
   bool json = false;
 };
 
@@ -46,9 +50,24 @@ void raise_settings(store::RunStore& store, const ResumeFlags& flags) {
   store.save_plan(plan);
 }
 
+// The steps of a diagnosis are runs of their own, and any of them may be the one that goes on.
+void change_protection(const fs::path& folder, const ProtectionFlags& flags) {
+  if (!flags.in_place && !flags.network && flags.keep_writes.empty() && flags.write_limit.empty()) return;
+  const std::string diagnosis = store::RunStore::open(folder).plan().diagnosis.run;
+  for (const std::string& id : store::run_ids(folder.parent_path())) {
+    if (id != folder.filename() && (diagnosis.empty() || id < diagnosis)) continue;
+    store::RunStore store = store::RunStore::open(folder.parent_path() / id);
+    Plan plan = store.plan();
+    if (id != folder.filename() && plan.diagnosis.run != diagnosis) continue;
+    plan.settings.protection = with_protection_flags(plan.settings.protection, flags);
+    store.save_plan(plan);
+  }
+}
+
 int resume_with(const ResumeFlags& flags) {
   const fs::path folder = store::find_run(results_folder(flags.results), flags.run);
   const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
+  change_protection(folder, flags.protection);
   store::RunStore store = store::RunStore::open(folder);
   if (const std::string first = store.plan().diagnosis.run;
       !first.empty() && (flags.confidence + flags.exclude_rate + flags.trials).empty() &&
@@ -76,20 +95,22 @@ int resume_with(const ResumeFlags& flags) {
 
 Command resume_command() {
   const auto flags = std::make_shared<ResumeFlags>();
+  std::vector<Option> options{
+      {"run", "RUN", "A run's id or folder (the latest)", &flags->run},
+      {"--budget", "TRIALS|TIME", "Allow this much more than was used", &flags->budget},
+      {"--confidence", "P", "How sure the answer must now be", &flags->confidence},
+      {"--exclude-rate", "P", "Try the good side of the edge until it excludes this rate",
+       &flags->exclude_rate},
+      {"--trials", "N", "Of a run: the trials that each point should have in all", &flags->trials},
+      {"--results", "DIR", "Where runs are kept (crashbisect-results)", &flags->results},
+      {"--json", "", "Print the result as JSON", &flags->json}};
+  std::ranges::move(protection_options(flags->protection), std::back_inserter(options));
   return {.name = "resume",
           .summary = "Go on with a run after an interruption, or with more budget or confidence",
           .examples =
               "  crashbisect resume\n"
               "  crashbisect resume 20240501-120000-3fa2 --budget 2h --confidence 0.999",
-          .options = {{"run", "RUN", "A run's id or folder (the latest)", &flags->run},
-                      {"--budget", "TRIALS|TIME", "Allow this much more than was used", &flags->budget},
-                      {"--confidence", "P", "How sure the answer must now be", &flags->confidence},
-                      {"--exclude-rate", "P", "Try the good side of the edge until it excludes this rate",
-                       &flags->exclude_rate},
-                      {"--trials", "N", "Of a run: the trials that each point should have in all",
-                       &flags->trials},
-                      {"--results", "DIR", "Where runs are kept (crashbisect-results)", &flags->results},
-                      {"--json", "", "Print the result as JSON", &flags->json}},
+          .options = std::move(options),
           .run = [flags] { return resume_with(*flags); }};
 }
 

@@ -22,12 +22,6 @@
 namespace crashbisect::cli {
 namespace {
 
-bool reruns_in_place(const Workload& workload) {
-  return workload.wrapped && workload.reset.empty() &&
-         std::ranges::none_of(workload.command,
-                              [](const std::string& word) { return contains(word, "{trial_dir}"); });
-}
-
 std::string resume_hint(const store::RunStore& store) {
   const fs::path results = store.folder().parent_path();
   const std::string flag =
@@ -76,7 +70,9 @@ RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::W
     const std::unique_ptr<env::Installer> installer = env::make_installer(engine::installer_options(plan));
     const std::unique_ptr<trial::Executor> executor = executor_for(plan, store);
     const Clock clock;
-    record.summary = engine::execute_run(plan, store, {*installer, *executor, clock, display, secrets});
+    static const auto precautions = std::make_shared<engine::Precautions>();
+    record.summary =
+        engine::execute_run(plan, store, {*installer, *executor, clock, display, secrets, precautions});
   } catch (const std::runtime_error& error) {
     remove_tree(snapshot);
     // A mistake in the job or the call would only be met again.
@@ -148,13 +144,6 @@ RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets)
   display.say(fmt::format("Run {} of {}, {} at a time.", plan.id, plan.recipe.name,
                           count_of(plan.settings.jobs, "trial")));
   for (const std::string& note : report::sentences_of(plan.notes)) display.say(secrets.mask(note));
-  const bool is_first =
-      plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
-  if (is_first && plan.settings.mode != Mode::reduce && reruns_in_place(plan.recipe.workload)) {
-    display.say(
-        "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
-        "{trial_dir} or give --reset.");
-  }
   return run_and_report(plan, store, files, secrets);
 }
 

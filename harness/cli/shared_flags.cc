@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/error.h"
 #include "base/files.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "env/installer.h"
@@ -24,10 +28,42 @@ double read_fraction(const std::string& flag, const std::string& typed, double l
 
 }  // namespace
 
+std::vector<Option> protection_options(ProtectionFlags& flags) {
+  // clang-format off
+  return {
+      {"--in-place", "", "Let the job change your real files; by default each trial's writes are thrown away", &flags.in_place},
+      {"--network", "", "Rerun the job even if it contacts another machine", &flags.network},
+      {"--keep-writes", "PATH", "What the job writes under this path lasts through the run, in our folder", &flags.keep_writes},
+      {"--write-limit", "SIZE", "How much a trial may write (half of the free disk space)", &flags.write_limit},
+  };
+  // clang-format on
+}
+
+ProtectionSettings with_protection_flags(ProtectionSettings settings, const ProtectionFlags& flags) {
+  if (flags.in_place && !(flags.keep_writes.empty() && flags.write_limit.empty()))
+    throw UserError(
+        "--keep-writes and --write-limit are for the private view of the files, which --in-place turns off");
+  if (flags.in_place) settings.view = ViewChoice::in_place;
+  settings.network = settings.network || flags.network;
+  for (std::string path : flags.keep_writes) {
+    // A shell leaves the tilde in --keep-writes=~/.cache as it is.
+    if (path == "~" || path.starts_with("~/")) path.replace(0, 1, variable("HOME").value_or("~"));
+    if (path.empty() || !fs::weakly_canonical(fs::absolute(path)).has_relative_path())
+      throw UserError(fmt::format("--keep-writes takes the folder of a cache, not '{}'", path));
+    settings.keep_writes.push_back(fs::absolute(path));
+  }
+  if (flags.write_limit.empty()) return settings;
+  settings.write_limit = parse_size(flags.write_limit).value_or(0);
+  if (settings.write_limit == 0)
+    throw UserError(fmt::format("--write-limit takes a size such as 50G, not '{}'", flags.write_limit));
+  return settings;
+}
+
 std::vector<Option> with_shared_options(SharedFlags& flags, std::vector<Option> own) {
   recipe::RecipeFlags& recipe = flags.recipe;
   own.insert(own.begin(), {"recipe", "RECIPE",
                            "A file, a folder with recipe.yaml, or a shipped recipe's name", &recipe.recipe});
+  std::ranges::move(protection_options(flags.protection), std::back_inserter(own));
   // clang-format off
   own.insert(own.end(), {
       {"--set", "AXIS=VALUES", "Give an axis values: V, V1,V2 or A..B", &recipe.set},
@@ -88,7 +124,8 @@ Settings shared_settings(const SharedFlags& flags, Mode mode) {
           .executor = on_slurm ? ExecutorKind::slurm : ExecutorKind::local,
           .slurm = slurm,
           .cache = fs::absolute(flags.cache.empty() ? env::default_cache_folder() : flags.cache),
-          .pre_releases = flags.pre_releases};
+          .pre_releases = flags.pre_releases,
+          .protection = with_protection_flags({}, flags.protection)};
 }
 
 int read_count(const std::string& flag, const std::string& typed, int most) {

@@ -7,6 +7,18 @@
 
 namespace crashbisect::cli {
 
+// Those of every command that reruns a job.
+struct ProtectionFlags {
+  bool in_place = false;
+  bool network = false;
+  std::vector<std::string> keep_writes;
+  std::string write_limit;
+};
+
+std::vector<Option> protection_options(ProtectionFlags& flags);
+// `settings`, with what the flags change or add.
+ProtectionSettings with_protection_flags(ProtectionSettings settings, const ProtectionFlags& flags);
+
 struct SharedFlags {
   recipe::RecipeFlags recipe;
   std::string jobs;
@@ -14,6 +26,7 @@ struct SharedFlags {
   std::string cache;
   std::string executor;
   SlurmSettings slurm;
+  ProtectionFlags protection;
   bool json = false;
   bool no_trace = false;
   bool share_gpus = false;

@@ -59,23 +59,28 @@ void refuse_shadowing(const Point& point, const env::Environment& environment, c
   }
 }
 
-std::optional<std::string> find_replacement(const Point& point, const env::Environment& environment,
-                                            const Lock& lock) {
-  Lock now;
-  try {
-    now = env::inspect_environment(environment.root);
-  } catch (const Error&) {
-    return std::nullopt;  // damaged, which is another matter
-  }
+std::optional<std::string> find_replacement(const Point& point, const Lock& lock,
+                                            const std::map<std::string, std::string>& versions) {
   for (const std::string& package : packages_under_test(point)) {
     const LockEntry* locked = lock.find(package);
-    const LockEntry* found = now.find(package);
-    if (found == nullptr) continue;
+    const auto found = versions.find(package);
+    if (found == versions.end()) continue;
     if (locked == nullptr) return fmt::format("installs {}, which should be absent", package);
-    if (found->version != locked->version && !same_version(found->version, locked->version))
-      return fmt::format("replaces {} {} with {}", package, locked->version, printable(found->version));
+    if (found->second != locked->version && !same_version(found->second, locked->version))
+      return fmt::format("replaces {} {} with {}", package, locked->version, printable(found->second));
   }
   return std::nullopt;
+}
+
+std::map<std::string, std::string> versions_in(const env::Environment& environment) {
+  std::map<std::string, std::string> versions;
+  try {
+    for (const LockEntry& entry : env::inspect_environment(environment.root).entries)
+      versions[entry.name] = entry.version;
+  } catch (const Error&) {
+    // It is damaged, which is another matter.
+  }
+  return versions;
 }
 
 bool PythonAudit::is_new(const env::Environment& environment, const std::vector<PythonStart>& starts) {

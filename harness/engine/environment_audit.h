@@ -16,9 +16,11 @@ namespace crashbisect::engine {
 // Before any trial: throws UserError if the command itself would take one from elsewhere.
 void refuse_shadowing(const Point& point, const env::Environment& environment, const Launch& request);
 
-// Of an environment that was written to: how a package under test is no longer the locked release, if so.
-std::optional<std::string> find_replacement(const Point& point, const env::Environment& environment,
-                                            const Lock& lock);
+// The packages that an environment holds now, by name.
+std::map<std::string, std::string> versions_in(const env::Environment& environment);
+// Once `versions` have been installed: how a package under test is no longer the locked release, if so.
+std::optional<std::string> find_replacement(const Point& point, const Lock& lock,
+                                            const std::map<std::string, std::string>& versions);
 
 // After a traced trial: looks at the Pythons that a shell script or a launcher started in it.
 class PythonAudit {

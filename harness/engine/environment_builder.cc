@@ -200,7 +200,7 @@ Built EnvironmentBuilder::build(const Point& point) {
     std::optional<env::Unbuildable> refusal = prepare(point, *environment);
     built.changed_by_setup = !plan_.recipe.workload.setup.empty() && !installer_.intact(*environment);
     if (built.changed_by_setup && !refusal) {
-      if (const auto change = find_replacement(point, *environment, *built.lock))
+      if (const auto change = find_replacement(point, *built.lock, versions_in(*environment)))
         refusal = env::Unbuildable{"the setup command " + *change};
     }
     if (refusal) built.result = std::move(*refusal);

@@ -19,6 +19,16 @@ constexpr double cached_build_seconds = 0.02;
 // Looking for changes to an environment may take this share of its trials' time.
 constexpr double check_share = 0.05;
 
+void refuse_replacement(const Point& point, const Lock& lock,
+                        const std::map<std::string, std::string>& versions) {
+  if (const auto change = find_replacement(point, lock, versions)) {
+    throw UserError(
+        fmt::format("the job {}, so its trials wouldn't test the version that they are counted for. "
+                    "Take the step that installs packages out of it.",
+                    *change));
+  }
+}
+
 }  // namespace
 
 EnvironmentPool::EnvironmentPool(const Plan& plan, env::Installer& installer, const SecretMask& secrets,
@@ -150,6 +160,16 @@ std::optional<Note> EnvironmentPool::audit(const Point& point, const std::vector
   return audit_.check(point, *environment(point), starts);
 }
 
+void EnvironmentPool::refuse_installs(const Point& point, const std::vector<std::string>& installed) {
+  if (installed.empty() || state(point) != EnvironmentState::ready) return;
+  std::map<std::string, std::string> versions;
+  for (const std::string& release : installed) {
+    const size_t dash = release.rfind('-');
+    versions[normalize_name(release.substr(0, dash))] = release.substr(dash + 1);
+  }
+  refuse_replacement(point, *entries_[environment_axes(point)].built.lock, versions);
+}
+
 bool EnvironmentPool::discard_if_changed(const Point& point, double trial_seconds) {
   if (!needed_) return false;
   Entry& entry = entries_[environment_axes(point)];
@@ -162,12 +182,7 @@ bool EnvironmentPool::discard_if_changed(const Point& point, double trial_second
   const bool intact = installer_.intact(environment);
   entry.check_credit -= monotonic_seconds() - start;
   if (intact) return false;
-  if (const auto change = find_replacement(point, environment, *entry.built.lock)) {
-    throw UserError(
-        fmt::format("the job {}, so its trials wouldn't test the version that they are counted for. "
-                    "Take the step that installs packages out of it.",
-                    *change));
-  }
+  refuse_replacement(point, *entry.built.lock, versions_in(environment));
   entry = {.cached = false};
   // The write may have been to a library that others share.
   for (auto& [axes, other] : entries_) {

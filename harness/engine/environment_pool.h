@@ -46,6 +46,9 @@ class EnvironmentPool {
   [[nodiscard]] std::string owner_of(const Point& point, const std::string& library) const;
   // Checks the Pythons that a trial started. Throws UserError if the job left the environment.
   std::optional<Note> audit(const Point& point, const std::vector<PythonStart>& starts);
+  // For what a trial installed in its private view, such as "widget-1.2". Throws as `discard_if_changed`
+  // does.
+  void refuse_installs(const Point& point, const std::vector<std::string>& installed);
   // Call after each trial. True if trials changed the environment, which is then missing again.
   // Throws UserError if they swapped a package under test for another release.
   bool discard_if_changed(const Point& point, double trial_seconds);

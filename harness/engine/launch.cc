@@ -35,13 +35,15 @@ void redirect_library_paths(Variables& variables, const env::Environment& enviro
   }
 }
 
-void activate_environment(Variables& variables, const env::Environment& environment, const fs::path& cache) {
+void activate_environment(Variables& variables, const env::Environment& environment, const Plan& plan) {
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME"}) variables.erase(name);
   for (const auto& [name, value] : environment.variables) variables[name] = value;
   redirect_library_paths(variables, environment);
-  // Without bytecode every trial would compile its imports again. It goes here, not into the user's tree.
+  // Without bytecode every trial would compile its imports again. It goes here, not into the user's tree,
+  // unless a private view sees to that.
+  const fs::path cache = plan.settings.cache;
   const bool is_users_own = environment.key.empty();
-  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0) {
+  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0 && !has_private_view(plan)) {
     variables["PYTHONPYCACHEPREFIX"] =
         is_users_own ? cache / env::cache_folder::scratch / env::cache_key(environment.root)
                      : fs::path(environment.root) / "__pycache__";
@@ -73,7 +75,7 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
 
   Variables variables = current_variables();
   std::erase_if(variables, [&](const auto& entry) { return !inherits(launch, entry.first); });
-  if (environment != nullptr) activate_environment(variables, *environment, plan.settings.cache);
+  if (environment != nullptr) activate_environment(variables, *environment, plan);
   for (const std::string& name : launch.unset) variables.erase(name);
   launch.shared_folder = plan.settings.cache + "/injected";
   launch.variables.merge(variables);  // keeps the launch's own values

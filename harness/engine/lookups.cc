@@ -4,11 +4,14 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/interrupt.h"
 #include "base/text.h"
+#include "engine/precautions.h"
 #include "env/history.h"
 #include "model/codec.h"
 #include "model/launch.h"
 #include "plan/releases.h"
+#include "trial/executor/executor.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -23,23 +26,56 @@ void write_importable_modules(const fs::path& folder) {
   }
 }
 
+// Collecting tests imports the user's code, which may write or connect as the job does.
+bool runs_users_code(const Lookup& lookup) { return lookup.package.ends_with("/collect_tests.py"); }
+
+// Runs a tool as protected as a trial of the plan. It can really write only to `folder`.
+ToolResult run_protected(const ToolCall& call, const fs::path& folder, const Plan& plan) {
+  write_file(folder / "input", call.input);
+  Launch launch{.argv = {"sh", "-c", R"(exec "$@" <"$0/input" >"$0/output")", folder},
+                .variables = call.variables,
+                .cwd = call.cwd,
+                .trace = plan.settings.trace,
+                .isolated = plan.settings.reduce.isolate,
+                .protection = {.private_view = true,
+                               .shared_paths = {folder},
+                               .write_limit = plan.settings.protection.write_limit}};
+  launch.argv.insert(launch.argv.end(), call.argv.begin(), call.argv.end());
+  const std::unique_ptr<trial::Executor> executor =
+      trial::make_local_executor({.worker_program = own_program()});
+  executor->submit(launch);
+  std::vector<Observation> ended;
+  while ((ended = executor->poll(0.1)).empty()) check_interrupt();
+  const Observation& seen = ended.front();
+  if (seen.refusal) stop_for_refusal(seen, plan);
+  if (seen.ending != Ending::exited) return {.output = "", .errors = seen.errors + seen.reason};
+  return {.exit_code = seen.exit_code,
+          .output = try_read_file(folder / "output").value_or(""),
+          .errors = seen.errors};
+}
+
+std::string run_script(const Lookup& lookup, const Plan& plan, EnvironmentPool& environments) {
+  const TempDir modules(fs::temp_directory_path(), "crashbisect-");
+  write_importable_modules(modules.path());
+  const std::string script = "import sys; sys.path.append(sys.argv.pop()); exec(sys.argv.pop())";
+  const ToolCall call{.argv = {environments.python_of(lookup.point), "-I", "-B", "-c", script,
+                               std::string(embedded_file(lookup.package)), modules.path()},
+                      .cwd = plan.recipe.workload.cwd,
+                      .input = encode(lookup.ends)};
+  const ToolResult result = runs_users_code(lookup) && has_private_view(plan)
+                                ? run_protected(call, modules.path(), plan)
+                                : run_tool(call);
+  if (!result.ok()) throw Error(fmt::format("{} failed: {}", lookup.package, last_lines(result.errors, 3)));
+  return result.output;
+}
+
 }  // namespace
 
 LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installer& installer,
                            EnvironmentPool& environments) {
   if (lookup.kind == LookupKind::resolvable)
     return {.failure = environments.resolvable(lookup.point) ? "" : "refused"};
-  if (lookup.kind == LookupKind::script) {
-    const TempDir modules(fs::temp_directory_path(), "crashbisect-");
-    write_importable_modules(modules.path());
-    const std::string script = "import sys; sys.path.append(sys.argv.pop()); exec(sys.argv.pop())";
-    const ToolResult result = run_tool({.argv = {environments.python_of(lookup.point), "-I", "-c", script,
-                                                 std::string(embedded_file(lookup.package)), modules.path()},
-                                        .cwd = plan.recipe.workload.cwd,
-                                        .input = encode(lookup.ends)});
-    if (!result.ok()) throw Error(fmt::format("{} failed: {}", lookup.package, last_lines(result.errors, 3)));
-    return {.output = result.output};
-  }
+  if (lookup.kind == LookupKind::script) return {.output = run_script(lookup, plan, environments)};
   const std::string& from = lookup.ends.at(0);
   const std::string& to = lookup.ends.at(1);
   if (lookup.kind == LookupKind::releases)

@@ -30,6 +30,8 @@ class ProgressListener {
   virtual void update(const Progress& /*progress*/) {}
   // Called whenever a stage has been asked, with what it has found so far.
   virtual void found(const Findings& /*findings*/) {}
+  // Whether the job may be run again although it contacts these machines.
+  virtual bool allows_contact(const std::string& /*machines*/) { return false; }
   virtual void notice(const Note& /*note*/) {}
 };
 

@@ -144,7 +144,7 @@ bool Scheduler::start(const TrialBatch& batch) {
       recorder_.record({.spec = spec, .unbuildable = true, .observation = refusal}, {});
       return true;
     }
-    if (state == EnvironmentState::ready) start_trial(spec);
+    if (state == EnvironmentState::ready) start_trial(spec, batch);
     if (state == EnvironmentState::missing) start_build(spec.point);
     if (state != EnvironmentState::ready) awaiting_build_.insert(spec);
   }
@@ -158,18 +158,22 @@ void Scheduler::start_build(const Point& point) {
   for (auto& [id, trial] : running_) trial.crowded = true;
 }
 
-void Scheduler::start_trial(const TrialSpec& spec) {
+void Scheduler::start_trial(const TrialSpec& spec, const TrialBatch& batch) {
   const env::Environment* environment = environments_.environment(spec.point);
   Launch launch = make_request(plan_, spec, environment,
                                fs::absolute(recorder_.store().folder() / snapshot_folder), services_.secrets);
   const TimeLimit limit = time_limit(plan_, history_, history_.find(spec));
   launch.timeout = limit.seconds;
   launch.idle = limit.idle;
+  if (launch.protection.lists_effects) launch.protection.allowed_effects = batch.allowed_effects;
+  services_.precautions->protect(launch, plan_, environment, history_.finished() > 0, services_.listener);
   launch.id = recorder_.launch(spec);
   const bool crowded = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
   const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
   running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), crowded, needs_gpus,
-                                      environment != nullptr ? environment->hold : nullptr});
+                                      environment != nullptr ? environment->hold : nullptr,
+                                      batch.allowed_effects.has_value() ||
+                                          spec.conditions.traced != plan_.settings.trace});
   services_.executor.submit(launch);
 }
 
@@ -215,17 +219,25 @@ void Scheduler::receive(Observation observation) {
   const Running trial = running_.extract(observation.id).mapped();
   const Point& point = trial.spec.point;
   const Ending ending = observation.ending;
-  const bool ran = ending != Ending::cancelled && ending != Ending::lost && ending != Ending::failed;
+  services_.precautions->learn_contacts(observation);
+  // After a refused contact, the trial is run again if the user allows that.
+  const bool awaits_consent = observation.refusal == RefusalKind::contact;
+  const bool must_stop = observation.refusal && !awaits_consent && !trial.may_be_refused;
+  const bool ran = ending != Ending::cancelled && ending != Ending::lost && ending != Ending::failed &&
+                   !awaits_consent && !must_stop;
   const bool denied =
       ran && ending != Ending::unsupported && trial.spec.conditions.traced && !observation.traced;
   if (!ran || denied) recorder_.forget(trial.spec, observation.id);
   if (denied) throw TracingDenied{observation.reason};
+  if (must_stop) stop_for_refusal(observation, plan_);
   if (ending == Ending::failed) throw Error("a trial could not be run: " + observation.reason);
   if (ending == Ending::lost && ++losses_in_a_row_ > most_losses_per_slot * plan_.settings.jobs)
     throw Error("trials keep getting lost: " + observation.reason);
   edits_.refuse_edit();
   if (auto note = environments_.audit(point, std::exchange(observation.pythons, {})))
     recorder_.record_note(*note);
+  environments_.refuse_installs(point, std::exchange(observation.installed, {}));
+  if (observation.lacked_io_uring) recorder_.record_note({NoteKind::io_uring_withheld});
   if (environments_.discard_if_changed(point, observation.seconds))
     recorder_.record_note({NoteKind::environment_renewed});
   if (!ran) return;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "engine/environment_pool.h"
 #include "engine/launch.h"
+#include "engine/precautions.h"
 #include "engine/progress.h"
 #include "engine/stages/stage.h"
 #include "engine/trial_recorder.h"
@@ -26,6 +27,7 @@ struct Services {
   const Clock& clock;
   ProgressListener& listener;
   const SecretMask& secrets;
+  std::shared_ptr<Precautions> precautions = std::make_shared<Precautions>();
 };
 
 // Thrown when trials turn out not to be traceable where they run.
@@ -52,12 +54,13 @@ class Scheduler {
     bool crowded;
     bool needs_gpus;
     std::shared_ptr<void> hold;  // keeps its environment, even if another trial damages that meanwhile
+    bool may_be_refused;         // it is only a candidate or an extra check, so the run can go on without it
     bool cancelled = false;
   };
 
   Capacity capacity();
   bool start(const TrialBatch& batch);
-  void start_trial(const TrialSpec& spec);
+  void start_trial(const TrialSpec& spec, const TrialBatch& batch);
   void start_build(const Point& point);
   bool finish_running_work();
   void wait();

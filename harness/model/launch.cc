@@ -96,7 +96,12 @@ Launch launch_for(const Plan& plan, const TrialSpec& spec) {
                 .heap_guarded = spec.conditions.heap_guarded,
                 .isolated = spec.conditions.isolated,
                 .expected_outputs = plan.recipe.expect.outputs,
-                .expected_tests = plan.recipe.expect.tests};
+                .expected_tests = plan.recipe.expect.tests,
+                .protection = {.private_view = has_private_view(plan),
+                               .lists_effects = has_private_view(plan) && plan.settings.mode == Mode::reduce,
+                               .kept_paths = plan.settings.protection.keep_writes,
+                               .write_limit = plan.settings.protection.write_limit,
+                               .trials_at_once = spec.conditions.jobs}};
   if (runs_notebook(work) && spec.workload.command.empty()) {
     launch.argv.insert(launch.argv.begin() + 1, std::string(trial_dir_mark) + "/" + notebook_runner);
     launch.written_files[notebook_runner] = embedded_file("engine/embedded/run_notebook.py");

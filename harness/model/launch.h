@@ -53,9 +53,10 @@ struct Launch {
       shared_folder{};  // under the cache, for files that trials share: the libraries loaded into a job
   std::vector<std::string> expected_outputs{};  // this and the next are as in Expectation
   std::vector<std::string> expected_tests{};
+  Protection protection{};
   STORED(id, argv, variables, cwd, private_home, files, written_files, inputs, reset, timeout, stall, survive,
          trace, limits, user, gpus, idle, delays, heap_guarded, isolated, preload, shared_folder,
-         expected_outputs, expected_tests)
+         expected_outputs, expected_tests, protection)
 };
 
 // Pure, and the same on any machine: the interpreter is "python", and the script is in the trial's folder.

@@ -25,7 +25,8 @@ NAMED_ENUM(NoteKind, quoted, yanked_left_out, held_local_package, one_trial_per_
            bad_end_raises, bad_end_idle, other_hang, safe_side_fails_otherwise, child_crashed_first,
            hit_near_survive_limit, yanked_release, crash_returns, latest_untestable, crash_is_rare,
            amplified_counts, plain_counts, amplifier_hides_crash, preload_refused, preload_compared,
-           preload_changes_rate, latest_seems_fine, latest_crashes_too, leak_check_traced, setuid_traced)
+           preload_changes_rate, latest_seems_fine, latest_crashes_too, leak_check_traced, setuid_traced,
+           io_uring_withheld)
 
 struct Note {
   NoteKind kind = NoteKind::quoted;

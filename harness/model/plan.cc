@@ -13,6 +13,16 @@ bool needs_environment(const Plan& plan) {
          std::ranges::any_of(plan.axes, [](const Axis& axis) { return axis.id.shapes_environment(); });
 }
 
+bool has_private_view(const Plan& plan) {
+  const Settings& settings = plan.settings;
+  const bool reduces = settings.mode == Mode::reduce;
+  // A candidate lacks lines that kept the job safe, so it runs in place only if isolation is off as well.
+  if (settings.protection.view == ViewChoice::in_place) return reduces && settings.reduce.isolate;
+  const Workload& workload = plan.recipe.workload;
+  return settings.protection.view == ViewChoice::always || reduces || workload.wrapped ||
+         !workload.cwd.empty();
+}
+
 std::string script_name(const Workload& workload) {
   if (!workload.script.empty()) return fs::path(workload.script).filename().string();
   return workload.code.empty() ? "" : "workload.py";

@@ -9,6 +9,7 @@
 #include "base/stored.h"
 #include "model/axis.h"
 #include "model/note.h"
+#include "model/protection.h"
 #include "model/recipe.h"
 #include "model/reduction.h"
 #include "model/verdict.h"
@@ -51,9 +52,10 @@ struct Settings {
   ReduceSettings reduce{};
   VerifySettings verify{};
   bool strict = false;  // of a `run`: anything but a pass fails it
+  ProtectionSettings protection{};
   STORED(mode, trials, until_hit, confidence, min_rate, exclude_rate, budget_trials, budget_seconds, window,
          commits, amplify, trace, share_gpus, jobs, executor, slurm, cache, quick, auto_amplify, pre_releases,
-         reduce, verify, strict)
+         reduce, verify, strict, protection)
 };
 
 struct Machine {
@@ -123,6 +125,9 @@ struct Plan {
 
 // Whether points need an environment built, as all do but a wrapped command that runs as it is.
 bool needs_environment(const Plan& plan);
+
+// Whether what its trials write is thrown away.
+bool has_private_view(const Plan& plan);
 
 // The name of a recipe's script or code in the trial's folder, or "".
 std::string script_name(const Workload& workload);

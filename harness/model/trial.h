@@ -10,6 +10,7 @@
 #include "base/stored.h"
 #include "model/axis.h"
 #include "model/explanation.h"
+#include "model/protection.h"
 #include "model/stack.h"
 
 namespace crashbisect::inline model {
@@ -22,7 +23,7 @@ struct Conditions {
   std::string delays{};       // a mode of the delay library, or empty
   bool preloaded = false;     // forked from a process that has imported `workload.preload`
   bool heap_guarded = false;  // freed memory is quarantined and checked, and locks are recorded
-  bool isolated = false;      // no network but loopback, and no writing outside its scratch copy
+  bool isolated = false;      // it can reach no server but its own
 
   auto operator<=>(const Conditions&) const = default;
   STORED(traced, jobs, amplifier, delays, preloaded, heap_guarded, isolated)
@@ -114,6 +115,11 @@ struct Observation {
   std::string powerless_program{};  // a setuid or setgid program that tracing kept from gaining rights
   // Whether it met `expect` before secrets were masked. It is set only where masking changed that.
   std::optional<bool> met_expectation{};
+  std::vector<SideEffect> effects{};     // as far as its Protection asked for them
+  std::optional<RefusalKind> refusal{};  // goes with `unsupported`
+  bool lacked_io_uring = false;          // it asked for io_uring, which a private view can't offer
+  // What it installed in its private view of our environment, as "widget-1.2"; checked, and never stored.
+  std::vector<std::string> installed{};
 
   [[nodiscard]] bool hides_failure() const {
     return ending == Ending::exited && exit_code == 0 && python_exit_code != 0;
@@ -121,7 +127,7 @@ struct Observation {
   STORED(id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason,
          fault, threads, libraries, oom_evidence, node, python_exit_code, pythons, idle, earlier_faults,
          skipped_tests, explanation, expected_output, failed_test, test_passed, powerless_program,
-         met_expectation)
+         met_expectation, effects, refusal, lacked_io_uring, installed)
 };
 
 // One finished trial, as it is stored.

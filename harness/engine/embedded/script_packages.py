@@ -1,11 +1,10 @@
-"""Works on the packages that some Python texts import, and their dependencies, for `reduce`. It imports none.
+"""Finds the installed packages that some Python texts don't need, for `reduce`. It imports none.
 
-Standard input is a JSON list: an action, and the texts. "unused" prints the other installed packages, each
-ending in NUL. "compile" writes the bytecode of the used ones, which an isolated trial can't keep.
+Standard input is the texts as a JSON list. It prints the packages that they neither import nor depend on, each
+ending in NUL.
 """
 
 import ast
-import compileall
 import json
 import re
 import sys
@@ -45,15 +44,10 @@ def used_packages(texts: List[str], installed: Dict[str, Distribution]) -> List[
 
 
 def main() -> None:
-    action, *texts = json.loads(sys.stdin.buffer.read().decode())
+    texts = json.loads(sys.stdin.buffer.read().decode())
     installed = {normalized(package.metadata["Name"] or ""): package for package in distributions()}
     used = used_packages(texts, installed)
-    if action == "unused":
-        sys.stdout.write("".join(name + "\0" for name in sorted(set(installed) - set(used))))
-        return
-    for file in (file for name in used for file in installed[name].files or []):
-        if file.suffix == ".py" and not {"tests", ".."} & set(file.parts):
-            compileall.compile_file(str(file.locate()), quiet=2)
+    sys.stdout.write("".join(name + "\0" for name in sorted(set(installed) - set(used))))
 
 
 if __name__ == "__main__":

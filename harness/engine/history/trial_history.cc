@@ -78,6 +78,8 @@ void TrialHistory::record(const TrialRecord& trial, Event event) {
   last_id_ = std::max(last_id_, seen.id);
   entry.last_launch = std::max(entry.last_launch, seen.id);
   ++finished_;
+  entry.effects.insert(seen.effects.begin(), seen.effects.end());
+  entry.was_refused |= seen.refusal.has_value();
   if (seen.explanation) explanations.emplace_back(trial.spec, *seen.explanation);
   if (seen.seconds > 0) ++timed_;
   seconds_ += seen.seconds;

@@ -52,6 +52,8 @@ struct PointHistory {
   bool hang_confirmed = false;  // a trial hung here although it had all the time it could be given
   int overruns = 0;             // how many trials ran into a tentative limit
   std::int64_t last_launch = 0;
+  std::set<SideEffect> effects{};  // of all its trials
+  bool was_refused = false;        // one of them was stopped before it did harm
 };
 
 class TrialHistory {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -112,6 +113,7 @@ class Reducer {
   // Asks for trials until `count` are running for this spec, as far as there are slots.
   void want(const TrialSpec& spec, int count, Activity activity = Activity::reducing) {
     result_.want(TrialBatch{.activity = activity, .rule = result_.rules.front(), .width = conditions_.jobs});
+    result_.batch->allowed_effects = original_effects_;
     std::vector<TrialSpec>& trials = result_.batch->trials;
     const int room = input_.capacity.slots(conditions_.jobs) - static_cast<int>(trials.size());
     const int started = input_.outstanding(spec) + static_cast<int>(std::ranges::count(trials, spec));
@@ -129,10 +131,10 @@ class Reducer {
       reason += "; it ended with: " + (error->signature.empty() ? error->message : headline(*error));
     if (conditions_.isolated) {
       reason +=
-          ". Trials are isolated: they have no network but their own loopback, and what they write is "
-          "thrown away. If the job needs more, add --no-isolation; a candidate can then do whatever the job "
-          "could with any of its lines missing, so first mark the lines that keep it safe with "
-          "`# crashbisect: keep`";
+          ". Trials are isolated: they can reach no server but their own. If the job needs one, add "
+          "--no-isolation; a candidate can then do there whatever the job could with any of its lines "
+          "missing, so "
+          "first mark the lines that keep it safe with `# crashbisect: keep`";
     }
     fail(reason);
   }
@@ -258,6 +260,24 @@ class Reducer {
     int misses_allowed = 0;
   };
 
+  // Whether a trial of the job, at either point, was about to do something that the original never did. Such
+  // a job isn't safe to run by hand, however well it crashes.
+  [[nodiscard]] bool is_unsafe(const JobVersion& job) const {
+    return std::ranges::any_of(std::array{&input_.plan.bad, &input_.plan.good}, [&](const Point* point) {
+      const PointHistory* entry = history_.find(spec_for(job, *point));
+      return entry != nullptr && entry->was_refused;
+    });
+  }
+
+  void learn_original_effects() {
+    std::set<SideEffect> effects;
+    for (const TrialSpec& spec : {accepted_.front().spec, spec_for(source_.original(), input_.plan.good)}) {
+      if (const PointHistory* entry = history_.find(spec))
+        effects.insert(entry->effects.begin(), entry->effects.end());
+    }
+    original_effects_.emplace(effects.begin(), effects.end());
+  }
+
   // A candidate is accepted at its first hit.
   [[nodiscard]] CandidateTest test(const Candidate& candidate, const TrialSpec& spec) const {
     const AcceptedJob& best = accepted_.back();
@@ -268,7 +288,8 @@ class Reducer {
       if (undone->second.size() > 1) return {.verdict = TrialVerdict::broken};
       test.trials_read = undone->second.back();
     }
-    if (std::ranges::count(accepted_, spec, &AcceptedJob::spec) > 0) return {.verdict = TrialVerdict::broken};
+    if (std::ranges::count(accepted_, spec, &AcceptedJob::spec) > 0 || is_unsafe(candidate.job))
+      return {.verdict = TrialVerdict::broken};
     for (const CountedTrial& trial : trials_of(spec, test.trials_read)) {
       ++test.trials_read;
       const TrialVerdict verdict = judge(trial, best, candidate.moves_code());
@@ -394,6 +415,7 @@ class Reducer {
       }
       original_works_at_good_point_ = *works;
     }
+    learn_original_effects();
     for (;;) {
       AcceptedJob& best = accepted_.back();
       const bool in_doubt = !best.checked && best.misses_in_a_row >= misses_before_a_check;
@@ -469,7 +491,8 @@ class Reducer {
   int time_limit_ = 0;                    // in seconds; 0 is none of our own
   std::set<std::string> usual_failures_;  // the signatures of the original's other endings
   bool original_works_at_good_point_ = false;
-  std::vector<AcceptedJob> accepted_;  // from the original to the best
+  std::optional<std::vector<SideEffect>> original_effects_;  // unset while the original is being run
+  std::vector<AcceptedJob> accepted_;                        // from the original to the best
   // For each time that a spec was undone: how many of its trials had been read.
   std::map<TrialSpec, std::vector<size_t>> undone_;
 };

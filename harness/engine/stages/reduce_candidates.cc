@@ -105,17 +105,7 @@ bool CandidateSource::load() {
         failure_ = fmt::format("-o names {}, which is part of the job; name a new file", settings_.output);
     }
   }
-  // An earlier run has left the bytecode of the packages. Without one, every isolated trial would make it
-  // anew.
-  const bool is_cold = settings_.isolate && plan_.earlier.run.empty() && needs_environment(plan_);
-  return failure_.empty() && (!is_cold || reduces_tests() || ask_about_packages("compile", original_));
-}
-
-std::optional<std::vector<std::string>> CandidateSource::ask_about_packages(const std::string& action,
-                                                                            const JobVersion& job) {
-  std::vector<std::string> input{action};
-  for (const auto& [name, text] : job.files) input.push_back(text);
-  return ask("script_packages.py", std::move(input));
+  return failure_.empty();
 }
 
 std::vector<std::string> CandidateSource::keys_of_stack(const Event& crash) const {
@@ -202,7 +192,7 @@ std::optional<std::vector<Candidate>> CandidateSource::fewer_surroundings(const 
 
   const auto lock = history_.locks.find(environment_axes(plan_.bad));
   if (lock == history_.locks.end() || !job.dropped_packages.empty()) return page;
-  auto unused = ask_about_packages("unused", job);
+  auto unused = ask("script_packages.py", texts);
   if (!unused) return std::nullopt;
   std::erase_if(*unused, [&](const std::string& name) {
     const LockEntry* entry = lock->second.find(name);

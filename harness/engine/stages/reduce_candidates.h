@@ -67,8 +67,6 @@ class CandidateSource {
  private:
   // The fields that an embedded script prints.
   std::optional<std::vector<std::string>> ask(const std::string& script, std::vector<std::string> input);
-  std::optional<std::vector<std::string>> ask_about_packages(const std::string& action,
-                                                             const JobVersion& job);
   [[nodiscard]] std::vector<Candidate> fewer_tests(const JobVersion& job,
                                                    const std::vector<std::string>& rejected) const;
   std::optional<std::vector<Candidate>> smaller_scripts(const JobVersion& job,

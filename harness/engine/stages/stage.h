@@ -69,6 +69,8 @@ struct TrialBatch {
   std::vector<Point> likely{};      // worth building ahead
   std::vector<Belief> posterior{};
   double trials_left = 0;
+  // For candidates of `reduce`: a trial is refused at its first side effect that isn't among these.
+  std::optional<std::vector<SideEffect>> allowed_effects{};
 };
 
 struct Conclusion {

@@ -234,12 +234,13 @@ def become_trial(request: Dict[str, Any], descriptors: List[int]) -> Tuple[Any, 
     output, errors, start = descriptors
     CONTROL.close()
     os.setpgid(0, 0)
+    # In a private view, a call that names a file works only once the worker is tracing us.
+    os.read(start, 1)
     os.chdir(request["cwd"])
     os.environ.update(request.get("variables", {}))
     if "tempfile" in sys.modules:
         vars(sys.modules["tempfile"])["tempdir"] = None
     renew_random_state()
-    os.read(start, 1)
     for stream, pipe in ((1, output), (2, errors)):
         # What the imports printed is part of every trial's log.
         printed = os.pread(stream, 1 << 20, 0)

@@ -84,8 +84,9 @@ Injection::Injection(Launch& launch) : cwd_(launch.cwd) {
     launch.variables["CRASHBISECT_DELAY_SEED"] = std::to_string(launch.id);
     preload("delays", launch);
   }
+  if (launch.protection.private_view) add_fast_reads(launch);
   // AddressSanitizer refuses to start behind another library, unless it is told not to look.
-  if (launch.heap_guarded || !launch.delays.empty())
+  if (launch.heap_guarded || !launch.delays.empty() || launch.protection.private_view)
     prepend_to(launch.variables["ASAN_OPTIONS"], "verify_asan_link_order=0");
 }
 
@@ -94,6 +95,7 @@ void Injection::add_guard(Launch& launch) {
   make_folders(guard_records_);
   fs::permissions(guard_records_,
                   launch.user.empty() ? fs::perms::owner_all : fs::perms::all | fs::perms::sticky_bit);
+  launch.protection.shared_paths.push_back(guard_records_);
   launch.variables["CRASHBISECT_GUARD"] = guard_records_;
   launch.variables["CRASHBISECT_GUARD_SEED"] = std::to_string(launch.id);
   launch.variables["LD_PRELOAD"] = without_allocators(launch.variables["LD_PRELOAD"]);
@@ -115,8 +117,7 @@ const fs::path& Injection::own_folder() {
   throw Error("no temporary folder here can hold a library; set TMPDIR to one that isn't mounted noexec");
 }
 
-// It goes before the user's own libraries, since an allocator among them doesn't pass its calls on.
-void Injection::preload(const std::string& name, Launch& launch) {
+fs::path Injection::library(const std::string& name, const Launch& launch) {
   const std::string file = "libcrashbisect-" + name + ".so";
   const std::string_view content = embedded_file("trial/injected/" + file);
   std::optional<fs::path> path = shared_copy(launch, file, content);
@@ -125,7 +126,23 @@ void Injection::preload(const std::string& name, Launch& launch) {
     write_file(*path, content);
     fs::permissions(*path, readable_by_all);
   }
-  prepend_to(launch.variables["LD_PRELOAD"], *path);
+  return *path;
+}
+
+// It goes before the user's own libraries, since an allocator among them doesn't pass its calls on.
+void Injection::preload(const std::string& name, Launch& launch) {
+  prepend_to(launch.variables["LD_PRELOAD"], library(name, launch));
+}
+
+// This one goes last, since it doesn't pass its calls on either.
+void Injection::add_fast_reads(Launch& launch) {
+  try {
+    const std::string path = library("reads", launch);
+    std::string& libraries = launch.variables["LD_PRELOAD"];
+    libraries += (libraries.empty() ? "" : ":") + path;
+  } catch (const Error&) {
+    // The job sees the same files without it.
+  }
 }
 
 void Injection::collect(Observation& seen) const {

@@ -1,4 +1,5 @@
-// Loads our own libraries into a job: the one that delays threads, and the heap guard.
+// Loads our own libraries into a job: the one that delays threads, the heap guard, and the one that makes
+// reading fast in a private view.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@ namespace crashbisect::trial {
 // Lives as long as one trial.
 class Injection {
  public:
-  // Adds to the launch's variables what its `delays` and `heap_guarded` need.
+  // Adds to the launch's variables what its `delays`, `heap_guarded` and private view need.
   explicit Injection(Launch& launch);
   // Adds what the libraries recorded, and takes their frames out of the stacks, so that a crash has the same
   // signature with them and without.
@@ -21,6 +22,8 @@ class Injection {
 
  private:
   void add_guard(Launch& launch);
+  void add_fast_reads(Launch& launch);
+  fs::path library(const std::string& name, const Launch& launch);
   void preload(const std::string& name, Launch& launch);
   const fs::path& own_folder();
 

@@ -93,13 +93,20 @@ std::optional<std::string> Tracer::seize() {
 }
 
 long Tracer::options() const {
-  return role_ == TracerRole::watch ? trace_options & ~long{PTRACE_O_EXITKILL} : trace_options;
+  if (role_ == TracerRole::watch) return trace_options & ~long{PTRACE_O_EXITKILL};
+  return trace_options | (is_sandboxed_ ? PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD : 0);
 }
 
 std::optional<std::string> Tracer::attach() {
   const int error = ptrace(PTRACE_SEIZE, main_, nullptr, options()) == 0 ? 0 : errno;
   executed(main_, PythonWatch::Origin::command);
   return error == 0 ? std::nullopt : std::optional(explain_denial(std::strerror(error)));
+}
+
+void Tracer::detach() {
+  for (const pid_t thread : children_.halt(inspect::threads_of(main_)))
+    ptrace(PTRACE_DETACH, thread, nullptr, nullptr);
+  while (children_.next()) continue;
 }
 
 void Tracer::handle(const TaskChange& change) {

@@ -22,10 +22,14 @@ class Tracer {
   Tracer(Children& children, pid_t main, TracerRole role = TracerRole::trial)
       : children_(children), main_(main), role_(role), faults_(children, main, role) {}
 
+  // Call it first if the job is in a sandbox. Its stops at system calls must then go there, not to `handle`.
+  void expect_system_calls() { is_sandboxed_ = true; }
   // Lets the main process run. If it can't be traced, it runs untraced and the reason is returned.
   std::optional<std::string> seize();
   // The same for a main process that is waiting for something else than its exec.
   std::optional<std::string> attach();
+  // Stops tracing the main process, which must have no child left.
+  void detach();
 
   // Records a change, and resumes the thread if it is stopped.
   void handle(const TaskChange& change);
@@ -57,6 +61,7 @@ class Tracer {
   std::set<pid_t> told_to_stop_;  // threads that took a stop signal from outside the tree
   std::set<pid_t> suspended_;     // those of them that then stopped
   std::string powerless_program_;
+  bool is_sandboxed_ = false;
   bool hung_ = false;
 };
 

@@ -57,15 +57,13 @@ std::optional<Account> find_account(const std::string& name) {
 Confinement::Confinement(const Launch& request) {
   for (const auto& [name, text] : request.limits) add_limit(name, text);
   if (!request.user.empty()) add_user(request.user);
-  if (request.isolated) add_isolation(request);
+  if (request.isolated) add_own_network();
 }
 
-void Confinement::add_isolation(const Launch& request) {
-  isolation_.emplace(request);
-  static const int error = rehearse();
-  if (error == 0) return;
-  throw UnsupportedTrial(std::string("trials can't be isolated here (") + std::strerror(error) +
-                         "): that takes Linux 5.12, and the right to make user and mount namespaces");
+void Confinement::add_own_network() {
+  network_.emplace();
+  static const bool is_allowed = rehearse() == 0;
+  if (!is_allowed) network_.reset();
 }
 
 void Confinement::add_limit(const std::string& name, const std::string& text) {
@@ -109,7 +107,7 @@ int Confinement::rehearse() const {
 }
 
 int Confinement::change_rights() const {
-  if (const int error = isolation_ ? isolation_->enter() : 0) return error;
+  if (const int error = network_ ? network_->enter() : 0) return error;
   for (const Limit& limit : limits_) {
     // The hard limit too, as `ulimit` does: some frameworks raise the soft one as they start.
     const rlimit both{limit.value, limit.value};

@@ -1,4 +1,4 @@
-// The limits, the user and the isolation that a trial's process starts with.
+// The limits, the user and the network that a trial's process starts with.
 #pragma once
 
 #include <sys/resource.h>
@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "model/launch.h"
-#include "trial/worker/isolation.h"
+#include "trial/worker/own_network.h"
 
 namespace crashbisect::trial {
 
@@ -52,7 +52,7 @@ class Confinement {
   // Empty if the trial runs as our own user.
   [[nodiscard]] const std::optional<Account>& account() const { return account_; }
   [[nodiscard]] bool is_plain() const { return !account_ && limits_.empty(); }
-  [[nodiscard]] bool is_isolated() const { return isolation_.has_value(); }
+  [[nodiscard]] bool has_own_network() const { return network_.has_value(); }
   // For ProcessSpec::in_child. Also forbids core files, and makes the process the first to go when memory
   // runs out.
   [[nodiscard]] int apply() const;
@@ -65,13 +65,13 @@ class Confinement {
 
   void add_limit(const std::string& name, const std::string& text);
   void add_user(const std::string& name);
-  void add_isolation(const Launch& request);
+  void add_own_network();
   [[nodiscard]] int change_rights() const;
   [[nodiscard]] int rehearse() const;
 
   std::vector<Limit> limits_;
   std::optional<Account> account_;
-  std::optional<Isolation> isolation_;
+  std::optional<OwnNetwork> network_;
   unsigned seconds_ = 0;
 };
 

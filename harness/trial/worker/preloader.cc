@@ -18,6 +18,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "model/codec.h"
+#include "trial/worker/deadlines.h"
 #include "trial/worker/marks.h"
 
 namespace crashbisect::trial {
@@ -89,6 +90,7 @@ Preloader::Preloader(Launch request, const Confinement& confinement, Children& c
     folder_.give_to(*account);
   }
   injection_.emplace(launch_);
+  if (needs_sandbox(launch_)) sandbox_.emplace(launch_, confinement.account());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot preload");
   control_ = Descriptor(ends[0]);
@@ -100,14 +102,44 @@ Preloader::Preloader(Launch request, const Confinement& confinement, Children& c
   argv.insert(argv.begin() + static_cast<ptrdiff_t>(start_of_job(launch_)),
               {"-c", std::string(embedded_file("trial/embedded/preload.py")), folder_.work(),
                join(launch_.preload, ",")});
-  process_ = spawn({.argv = argv,
-                    .variables = launch_.variables,
-                    .cwd = launch_.cwd,
-                    .input = theirs.get(),
-                    .output = output.get(),
-                    .errors = errors.get(),
-                    .in_child = [&] { return confinement.apply(); }});
-  children_.spare(process_);
+  const bool is_traced = sandbox_ && sandbox_->is_traced();
+  process_ = spawn_in(sandbox(), {.argv = argv,
+                                  .variables = launch_.variables,
+                                  .cwd = launch_.cwd,
+                                  .input = theirs.get(),
+                                  .output = output.get(),
+                                  .errors = errors.get(),
+                                  .in_child = [&] {
+                                    const int error = confinement.apply();
+                                    return error == 0 && is_traced ? stop_at_exec() : error;
+                                  }});
+  if (!is_traced) {
+    children_.spare(process_);
+    return;
+  }
+  tracer_.emplace(children_, process_).expect_system_calls();
+  if (const auto denial = tracer_->seize()) {
+    end_process();
+    refuse_preloading(launch_, *denial);
+  }
+}
+
+void Preloader::serve_imports(WorkerSignals& signals) {
+  std::array<pollfd, 3> watched{{{signals.descriptor(), POLLIN, 0},
+                                 {control_.get(), POLLIN, 0},
+                                 {sandbox_ ? sandbox_->descriptor() : -1, POLLIN, 0}}};
+  poll(watched.data(), watched.size(), poll_timeout(children_.has_deferred() ? 0 : RunningClock::tick));
+  if (watched[0].revents != 0) signals.take();
+  if (watched[2].revents != 0) sandbox_->answer_call(watched[2].revents);
+  while (const auto change = tracer_ ? children_.next() : std::nullopt) {
+    if (!sandbox_->handle(*change)) tracer_->handle(*change);
+  }
+  if (sandbox_) sandbox_->check_writes([this] { return std::vector{process_}; });
+}
+
+void Preloader::abandon() {
+  abandoned_ = true;
+  end_process();
 }
 
 Preloader::~Preloader() { end_process(); }
@@ -138,6 +170,12 @@ bool Preloader::is_ready() {
       refusal_ = line;
       end_process();
     }
+    if (ready_ && sandbox_) sandbox_->keep_changes_so_far();
+    // Until a trial is forked and traced, this process makes no call that the sandbox would have to decide
+    // on.
+    if (ready_ && tracer_) tracer_->detach();
+    if (ready_) children_.spare(process_);
+    tracer_.reset();
   }
   if (!refusal_.empty()) refuse_preloading(launch_, refusal_);
   return ready_;
@@ -166,7 +204,8 @@ Preloader& PreloaderCache::find_or_start(const Launch& request, const Confinemen
   Launch lasting = request;
   lasting.id = 0;
   lasting.timeout = lasting.stall = lasting.survive = lasting.idle = 0;
-  lasting.trace = true;
+  lasting.trace = request.trace || !needs_sandbox(request);
+  if (lasting.protection.contacts == ContactRule::report) lasting.protection.contacts = ContactRule::refuse;
   const std::string key = encode(lasting);
   while (children.next()) continue;  // learns of preloaders that died between trials
   std::erase_if(entries_, [](const auto& entry) { return !entry.second->is_usable(); });

@@ -12,6 +12,8 @@
 #include "base/descriptor.h"
 #include "model/launch.h"
 #include "trial/injected/injection.h"
+#include "trial/sandbox/sandbox.h"
+#include "trial/trace/tracer.h"
 #include "trial/worker/children.h"
 #include "trial/worker/resources.h"
 
@@ -32,12 +34,16 @@ class Preloader {
   // Call it only between trials.
   ~Preloader();
 
-  // Readable when the imports have ended.
-  [[nodiscard]] int descriptor() const { return control_.get(); }
   // Doesn't wait. Throws UnsupportedTrial if the imports failed or forking is unsafe.
   bool is_ready();
-  // False once its process has died while serving.
-  [[nodiscard]] bool is_usable() const { return !ready_ || children_.is_spared(process_); }
+  // False once its process has died while serving, or it was abandoned.
+  [[nodiscard]] bool is_usable() const { return !abandoned_ && (!ready_ || children_.is_spared(process_)); }
+  // The one that its trials share, or null. Sandboxed imports go on only while `serve_imports` is called, so
+  // they must be abandoned if that can't be done until they end.
+  [[nodiscard]] Sandbox* sandbox() { return sandbox_ ? &*sandbox_ : nullptr; }
+  // Waits for up to a tick, and deals with the imports' system calls.
+  void serve_imports(WorkerSignals& signals);
+  void abandon();
   // `request` is as it would be started without preloading.
   ForkedTrial fork_trial(const Launch& request, int output, int errors);
 
@@ -49,9 +55,12 @@ class Preloader {
   Launch launch_;
   TrialFolder folder_;
   std::optional<Injection> injection_;
+  std::optional<Sandbox> sandbox_;
+  std::optional<Tracer> tracer_;  // during sandboxed imports
   Descriptor control_;
   pid_t process_ = 0;
   bool ready_ = false;
+  bool abandoned_ = false;
   std::string refusal_;
 };
 

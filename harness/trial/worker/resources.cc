@@ -38,13 +38,6 @@ fs::path own_temporary_folder() {
   return fs::is_directory(folder, error) ? fs::absolute(folder) : public_temporary_folder;
 }
 
-bool is_open_to_all(fs::path folder) {
-  for (folder = fs::canonical(folder); folder.has_relative_path(); folder = folder.parent_path()) {
-    if ((fs::status(folder).permissions() & fs::perms::others_exec) == fs::perms::none) return false;
-  }
-  return true;
-}
-
 fs::path parent_for(const std::optional<Account>& account) {
   const fs::path own = own_temporary_folder();
   return account && !is_open_to_all(own) ? public_temporary_folder : own;
@@ -149,10 +142,25 @@ bool is_port_free(int port) {
 
 }  // namespace
 
-TrialFolder::TrialFolder(const Launch& request, const std::optional<Account>& account)
-    : root_(parent_for(account), folder_prefix() + std::to_string(getpid()) + "-") {
-  in_use_ = open_folder(root_.path());
+WorkerFolder::WorkerFolder(const fs::path& parent)
+    : folder_(parent, folder_prefix() + std::to_string(getpid()) + "-") {
+  in_use_ = open_folder(folder_.path());
   flock(in_use_.get(), LOCK_EX | LOCK_NB);
+}
+
+std::vector<fs::path> temporary_places() {
+  return {own_temporary_folder(), public_temporary_folder, "/var/tmp"};
+}
+
+bool is_open_to_all(fs::path folder) {
+  for (folder = fs::canonical(folder); folder.has_relative_path(); folder = folder.parent_path()) {
+    if ((fs::status(folder).permissions() & fs::perms::others_exec) == fs::perms::none) return false;
+  }
+  return true;
+}
+
+TrialFolder::TrialFolder(const Launch& request, const std::optional<Account>& account)
+    : root_(parent_for(account)) {
   make_private_folder(work());
   if (request.private_home) {
     make_private_folder(home());
@@ -173,7 +181,8 @@ void TrialFolder::give_to(const Account& account) const {
 }
 
 void remove_abandoned_folders() {
-  for (const fs::path& parent : std::set<fs::path>{own_temporary_folder(), public_temporary_folder}) {
+  const std::vector<fs::path> places = temporary_places();
+  for (const fs::path& parent : std::set(places.begin(), places.end())) {
     std::error_code error;
     for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
       remove_if_abandoned(entry->path());

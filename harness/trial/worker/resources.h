@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/descriptor.h"
 #include "base/files.h"
@@ -11,11 +12,28 @@
 
 namespace crashbisect::trial {
 
+// A temporary folder that `remove_abandoned_folders` removes if this worker is killed.
+class WorkerFolder {
+ public:
+  explicit WorkerFolder(const fs::path& parent);
+  [[nodiscard]] const fs::path& path() const { return folder_.path(); }
+
+ private:
+  Descriptor in_use_;
+  TempDir folder_;
+};
+
+// Where such a folder may be made, the usual place first.
+std::vector<fs::path> temporary_places();
+// Whether every user can reach the folder.
+bool is_open_to_all(fs::path folder);
+
 class TrialFolder {
  public:
   // Makes the folders, copies the request's files and links its inputs. `account` can reach them.
   TrialFolder(const Launch& request, const std::optional<Account>& account);
 
+  [[nodiscard]] std::string path() const { return root_.path(); }
   [[nodiscard]] std::string work() const { return root_.path() / "work"; }
   // These two exist if the request asks for a private home.
   [[nodiscard]] std::string home() const { return root_.path() / "home"; }
@@ -24,8 +42,7 @@ class TrialFolder {
   void give_to(const Account& account) const;
 
  private:
-  Descriptor in_use_;
-  TempDir root_;
+  WorkerFolder root_;
 };
 
 // Removes the folders of workers on this node that were killed before they could.

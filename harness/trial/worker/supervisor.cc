@@ -12,20 +12,13 @@
 #include <iterator>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "inspect/procfs.h"
 #include "inspect/python_stacks.h"
-#include "trial/injected/injection.h"
-#include "trial/machine.h"
 #include "trial/trace/tracer.h"
 #include "trial/worker/capture.h"
 #include "trial/worker/children.h"
 #include "trial/worker/deadlines.h"
 #include "trial/worker/expected_lines.h"
-#include "trial/worker/marks.h"
-#include "trial/worker/resources.h"
-#include "trial/worker/skipped_tests.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -62,9 +55,10 @@ struct CapturedStream {
 
 class Supervisor {
  public:
-  Supervisor(const Launch& request, WorkerState& worker)
+  Supervisor(const Launch& request, WorkerState& worker, Sandbox* sandbox)
       : request_(request),
         worker_(worker),
+        sandbox_(sandbox),
         deadlines_(request, [&worker] { return sample_activity(worker.children.processes()); }),
         oom_(worker.oom_file),
         expected_(request) {}
@@ -86,6 +80,7 @@ class Supervisor {
     }
     if (!request_.trace) return;
     tracer_.emplace(worker_.children, main_);
+    if (sandbox_ != nullptr) tracer_->expect_system_calls();
     if (const auto denial = preloader != nullptr ? tracer_->attach() : tracer_->seize()) {
       tracer_.reset();
       seen_.reason = *denial;
@@ -130,17 +125,17 @@ class Supervisor {
 
  private:
   pid_t spawn_main(const Confinement& confinement) {
-    return spawn({.argv = request_.argv,
-                  .variables = request_.variables,
-                  .cwd = request_.cwd,
-                  .output = output_.pipe.write.get(),
-                  .errors = errors_.pipe.write.get(),
-                  .in_child =
-                      [&] {
-                        const int error = confinement.apply();
-                        return error == 0 && request_.trace ? stop_at_exec() : error;
-                      },
-                  .shares_memory = confinement.is_plain() && !confinement.is_isolated()});
+    return spawn_in(sandbox_, {.argv = request_.argv,
+                               .variables = request_.variables,
+                               .cwd = request_.cwd,
+                               .output = output_.pipe.write.get(),
+                               .errors = errors_.pipe.write.get(),
+                               .in_child =
+                                   [&] {
+                                     const int error = confinement.apply();
+                                     return error == 0 && request_.trace ? stop_at_exec() : error;
+                                   },
+                               .shares_memory = confinement.is_plain() && !confinement.has_own_network()});
   }
 
   [[nodiscard]] double elapsed() const { return clock_.seconds(); }
@@ -156,6 +151,8 @@ class Supervisor {
     for (double wait = 0;; wait = std::max(0.0, deadlines_.next() - elapsed())) {
       poll_once(wait);
       if (const auto ending = ordered_ending()) return *ending;
+      if (sandbox_ != nullptr) sandbox_->check_writes([this] { return worker_.children.processes(); });
+      if (sandbox_ != nullptr && sandbox_->refusal()) return Ending::unsupported;
       if (main_status_ && WIFSIGNALED(*main_status_)) {
         seen_.signal = WTERMSIG(*main_status_);
         return Ending::signaled;
@@ -182,15 +179,17 @@ class Supervisor {
   void poll_once(double seconds) {
     const int orders = worker_.channel.descriptor();
     seconds = std::min(seconds, RunningClock::tick);
-    std::array<pollfd, 4> watched{{{worker_.signals.descriptor(), POLLIN, 0},
+    std::array<pollfd, 5> watched{{{worker_.signals.descriptor(), POLLIN, 0},
                                    {orders, POLLIN, 0},
                                    {output_.pipe.read.get(), POLLIN, 0},
-                                   {errors_.pipe.read.get(), POLLIN, 0}}};
+                                   {errors_.pipe.read.get(), POLLIN, 0},
+                                   {sandbox_ != nullptr ? sandbox_->descriptor() : -1, POLLIN, 0}}};
     const int ready = poll(watched.data(), watched.size(), poll_timeout(more_changes_ ? 0 : seconds));
     clock_.advance(monotonic_seconds(), job_is_stopped(ready == 0));
     if (watched[1].revents != 0 || (orders < 0 && elapsed() >= next_orders_)) orders_due_ = true;
     if (watched[2].revents != 0) read_from(output_);
     if (watched[3].revents != 0) read_from(errors_);
+    if (watched[4].revents != 0) sandbox_->answer_call(watched[4].revents);
     if (watched[0].revents != 0) worker_.signals.take();
     if (watched[0].revents != 0 || more_changes_) take_changes();
   }
@@ -205,7 +204,7 @@ class Supervisor {
       const auto change = worker_.children.next();
       more_changes_ = change.has_value();
       if (!change) return;
-      if (tracer_) tracer_->handle(*change);
+      if (tracer_ && (sandbox_ == nullptr || !sandbox_->handle(*change))) tracer_->handle(*change);
       if (WIFSTOPPED(change->status)) continue;
       if (change->task == main_ && !main_status_) main_status_ = change->status;
       // A shell reports its child's death as an exit code.
@@ -240,6 +239,7 @@ class Supervisor {
 
   const Launch& request_;
   WorkerState& worker_;
+  Sandbox* sandbox_;
   Deadlines deadlines_;
   OomCounter oom_;
   ExpectedLines expected_;
@@ -257,120 +257,13 @@ class Supervisor {
   Observation seen_;
 };
 
-std::string how_it_ended(const Observation& seen) {
-  if (seen.ending == Ending::exited) return "exited with " + std::to_string(seen.exit_code);
-  if (seen.ending == Ending::signaled) return "died of " + signal_name(seen.signal);
-  return "was still running after " + format_duration(seen.seconds);
-}
-
-// Runs as our own user, since it must clean up after trials of any user. Returns an observation if it fails.
-std::optional<Observation> run_reset(const Launch& request, WorkerState& worker) {
-  const Launch reset{.argv = request.reset,
-                     .variables = request.variables,
-                     .cwd = request.cwd,
-                     // The trial's own limit may be one learnt from trials far shorter than a reset.
-                     .timeout = request.timeout > 0 ? std::max(request.timeout, 600.0) : 0,
-                     .trace = false};
-  Observation seen = supervise(reset, Confinement(), worker);
-  if (seen.ending == Ending::exited && seen.exit_code == 0) return std::nullopt;
-  if (seen.ending == Ending::cancelled || seen.ending == Ending::lost) return seen;
-  std::string reason = "the reset command " + how_it_ended(seen);
-  if (!trim(seen.errors).empty()) reason += ": " + std::string(trim(last_lines(seen.errors, 3)));
-  return Observation{
-      .ending = Ending::unsupported, .output = seen.output, .errors = seen.errors, .reason = reason};
-}
-
-// Returns an observation if the trial ends first. The imports then go on, for the point's next trial.
-std::optional<Observation> await_imports(Preloader& preloader, const Launch& request, WorkerState& worker) {
-  constexpr double default_patience = 600;
-  // The trial's own limit may be one learnt from trials that import nothing.
-  const double patience = request.timeout > 0 ? std::max(request.timeout, 60.0) : default_patience;
-  for (RunningClock clock(monotonic_seconds()); !preloader.is_ready();
-       clock.advance(monotonic_seconds(), false)) {
-    const Order order = worker.signals.stop_signal() != 0 ? Order::quit : worker.channel.order();
-    if (order == Order::cancel) return Observation{.ending = Ending::cancelled};
-    if (order == Order::quit)
-      return Observation{.ending = Ending::lost, .reason = "the worker was told to end"};
-    if (clock.seconds() > patience)
-      refuse_preloading(request, "the imports were still running after " + format_duration(clock.seconds()));
-    worker.signals.wait(RunningClock::tick, preloader.descriptor());
-  }
-  return std::nullopt;
-}
-
-Observation run_workload(Launch& request, const Confinement& confinement, WorkerState& worker,
-                         Preloader* preloader) {
-  std::string obstacle;
-  if (request.trace) {
-    static const std::optional<std::string> known_obstacle = tracing_obstacle();
-    request.trace = !known_obstacle;
-    obstacle = known_obstacle.value_or("");
-  }
-  try {
-    Observation seen = supervise(request, confinement, worker, preloader);
-    if (seen.reason.empty()) seen.reason = obstacle;
-    return seen;
-  } catch (const Error& error) {
-    const auto program = find_program(request.argv[0], request.variables["PATH"]);
-    if (confinement.is_plain() || !program || access(program->c_str(), X_OK) != 0) throw;
-    const auto& account = confinement.account();
-    throw UnsupportedTrial((account ? "as user '" + account->name + "', " : "under these limits, ") +
-                           error.what());
-  }
-}
-
-Observation prepare_and_run(Launch& request, WorkerState& worker) {
-  if (request.argv.empty()) throw Error("the trial has no command");
-  const Confinement confinement(request);
-  const std::optional<Account>& account = confinement.account();
-
-  const std::optional<Launch> with_marks = request.preload.empty() ? std::nullopt : std::optional(request);
-  std::optional<PortClaim> port;
-  if (has_mark(request, port_mark)) replace_mark(request, port_mark, std::to_string(port.emplace().port()));
-  std::optional<TrialFolder> folder;
-  if (needs_folder(request)) move_into(folder.emplace(request, account), request);
-  if (access(request.cwd.c_str(), X_OK) != 0) throw_errno("cannot enter the folder " + request.cwd);
-
-  if (!request.reset.empty()) {
-    if (auto failure = run_reset(request, worker)) return std::move(*failure);
-  }
-  Preloader* preloader = nullptr;
-  if (with_marks) {
-    preloader = &worker.preloaders.find_or_start(*with_marks, confinement, worker.children);
-    if (auto ending = await_imports(*preloader, request, worker)) return std::move(*ending);
-  }
-  if (account) set_user_variables(*account, request);
-  if (account && folder) folder->give_to(*account);
-  ask_for_skipped_tests(request);
-  const Injection injection(request);
-  Observation seen = run_workload(request, confinement, worker, preloader);
-  injection.collect(seen);
-  if (seen.skipped_tests.empty() && !seen.test_passed)
-    seen.skipped_tests = skipped_tests_in(seen.output, request.cwd);
-  return seen;
-}
-
 }  // namespace
 
 Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker,
-                      Preloader* preloader) {
-  Supervisor supervisor(request, worker);
+                      Sandbox* sandbox, Preloader* preloader) {
+  Supervisor supervisor(request, worker, sandbox);
   supervisor.start(confinement, preloader);
   return supervisor.finish();
-}
-
-Observation run_requested_trial(Launch request, WorkerState& worker) {
-  Observation seen;
-  try {
-    seen = prepare_and_run(request, worker);
-  } catch (const UnsupportedTrial& error) {
-    seen = {.ending = Ending::unsupported, .reason = valid_utf8(error.what())};
-  } catch (const std::exception& error) {
-    seen = {.ending = Ending::failed, .reason = valid_utf8(error.what())};
-  }
-  seen.id = request.id;
-  seen.node = node_name();
-  return seen;
 }
 
 }  // namespace crashbisect::trial

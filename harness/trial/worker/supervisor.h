@@ -23,11 +23,8 @@ struct WorkerState {
 };
 
 // Runs one command, using only argv, variables, cwd, the time limits and `trace`. Throws Error if it can't be
-// started. With a preloader, the command is forked from there.
+// started. It ends as soon as its sandbox has a refusal. With a preloader, the command is forked from there.
 Observation supervise(const Launch& request, const Confinement& confinement, WorkerState& worker,
-                      Preloader* preloader = nullptr);
-
-// Prepares the trial, runs its reset and its command, and cleans up. Never throws.
-Observation run_requested_trial(Launch request, WorkerState& worker);
+                      Sandbox* sandbox = nullptr, Preloader* preloader = nullptr);
 
 }  // namespace crashbisect::trial

@@ -1,0 +1,116 @@
+#include "engine/precautions.h"
+
+#include <fmt/format.h>
+#include <netdb.h>
+
+#include <array>
+
+#include "base/text.h"
+
+namespace crashbisect::engine {
+namespace {
+
+constexpr size_t most_machines_named = 3;
+
+// "10.0.0.5:443", and in front of it the machine's name if the address has one.
+std::string machine_at(const std::string& endpoint) {
+  const std::string address =
+      replace_all(replace_all(endpoint.substr(0, endpoint.rfind(':')), "[", ""), "]", "");
+  addrinfo numeric{};
+  numeric.ai_flags = AI_NUMERICHOST;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(address.c_str(), nullptr, &numeric, &found) != 0) return endpoint;
+  std::array<char, NI_MAXHOST> name{};
+  const int error =
+      getnameinfo(found->ai_addr, found->ai_addrlen, name.data(), name.size(), nullptr, 0, NI_NAMEREQD);
+  freeaddrinfo(found);
+  return error == 0 ? fmt::format("{} ({})", name.data(), endpoint) : endpoint;
+}
+
+}  // namespace
+
+// Where the cache can't be written, a job that needs no environment can still be run.
+const fs::path& Precautions::scratch(const fs::path& cache) {
+  if (scratch_) return *scratch_;
+  try {
+    const fs::path& folder = work_.emplace(cache).folder();
+    work_lock_ = FileLock::acquire(folder / scratch_lock, FileLock::Mode::shared);
+    return scratch_.emplace(folder);
+  } catch (const Error&) {
+    return scratch_.emplace();
+  }
+}
+
+void Precautions::protect(Launch& launch, const Plan& plan, const env::Environment* environment,
+                          bool run_has_trials, ProgressListener& user) {
+  Protection& protection = launch.protection;
+  if (plan.recipe.workload.wrapped && !plan.settings.protection.network && !launch.isolated) {
+    if (!contacts_allowed_ && !contacts_.empty()) ask_about_contacts(user);
+    // The user has asked for the job to be run, so its first trial may do all that the job does.
+    const bool starts_the_work =
+        plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
+    const bool is_first = starts_the_work && !run_has_trials && !has_launched_;
+    if (!contacts_allowed_) protection.contacts = is_first ? ContactRule::report : ContactRule::refuse;
+  }
+  has_launched_ = true;
+  if (!protection.private_view) return;
+
+  const bool is_ours = environment != nullptr && !environment->key.empty();
+  if (is_ours) protection.own_environment = environment->root;
+  protection.scratch = scratch(plan.settings.cache);
+  if (protection.scratch.empty() && !protection.kept_paths.empty())
+    throw UserError(
+        fmt::format("--keep-writes needs a cache that can be written, and {} isn't one; give --cache",
+                    plan.settings.cache));
+  if (protection.scratch.empty()) return;
+  protection.bytecode =
+      protection.scratch + "/bytecode-" + env::cache_key(environment != nullptr ? environment->root : "");
+  if (const auto prefix = launch.variables.find("PYTHONPYCACHEPREFIX");
+      prefix != launch.variables.end() && !prefix->second.empty())
+    protection.bytecode_prefix = fs::path(launch.cwd) / prefix->second;
+}
+
+void Precautions::learn_contacts(const Observation& seen) {
+  for (const SideEffect& effect : seen.effects) {
+    if (effect.kind == EffectKind::contact) contacts_.insert(effect.place);
+  }
+}
+
+void Precautions::ask_about_contacts(ProgressListener& user) {
+  std::vector<std::string> names;
+  for (const std::string& endpoint : contacts_) {
+    if (names.size() < most_machines_named) names.push_back(machine_at(endpoint));
+  }
+  std::string machines = join(names, ", ");
+  if (contacts_.size() > names.size())
+    machines += fmt::format(" and {} more", contacts_.size() - names.size());
+  contacts_allowed_ = user.allows_contact(machines);
+  if (contacts_allowed_) return;
+  throw UnsafeToRerun(
+      fmt::format("the job contacts {}, and what it does on another machine can't be undone, so it was not "
+                  "run again. If it is safe to "
+                  "repeat that many times, add --network, to this command or to `crashbisect resume`",
+                  machines));
+}
+
+void stop_for_refusal(const Observation& seen, const Plan& plan) {
+  if (seen.refusal == RefusalKind::write_limit) {
+    throw UnsafeToRerun(
+        fmt::format("{}. Your files are unchanged. Raise the limit with --write-limit, set TMPDIR to a "
+                    "folder on a larger disk, or let the "
+                    "job change your files with --in-place",
+                    seen.reason));
+  }
+  if (!has_private_view(plan)) {
+    throw UnsafeToRerun(fmt::format(
+        "{}. To run the job without being asked before it contacts another machine, add --network",
+        seen.reason));
+  }
+  throw UnsafeToRerun(
+      fmt::format("{}. The job was stopped before that, and your files are unchanged. To let it run on your "
+                  "own files, which it may then "
+                  "change or delete each time, add --in-place{}",
+                  seen.reason, plan.settings.mode == Mode::reduce ? " and --no-isolation" : ""));
+}
+
+}  // namespace crashbisect::engine

@@ -1,0 +1,48 @@
+// Decides how each trial is protected, and asks the user before a job that contacts another machine runs
+// again. One object serves all the runs of a command, so that the question is asked once and what is kept
+// lasts.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/error.h"
+#include "engine/progress.h"
+#include "env/cache/layout.h"
+#include "env/installer.h"
+#include "model/launch.h"
+
+namespace crashbisect::engine {
+
+// Running the job again could do harm, so no later step may try it either.
+class UnsafeToRerun : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+class Precautions {
+ public:
+  // Completes the launch's Protection. `environment` is null if the job runs as it is. Throws UnsafeToRerun
+  // if the user doesn't allow a contact that an earlier trial has made or tried.
+  void protect(Launch& launch, const Plan& plan, const env::Environment* environment, bool run_has_trials,
+               ProgressListener& user);
+  void learn_contacts(const Observation& seen);
+
+ private:
+  void ask_about_contacts(ProgressListener& user);
+  const fs::path& scratch(const fs::path& cache);
+
+  bool has_launched_ = false;
+  bool contacts_allowed_ = false;
+  std::set<std::string> contacts_;
+  std::optional<env::CacheWork> work_;
+  std::optional<FileLock> work_lock_;
+  std::optional<fs::path> scratch_;
+};
+
+// For a trial that was stopped because of what it was about to write: throws the error that names the way
+// out.
+[[noreturn]] void stop_for_refusal(const Observation& seen, const Plan& plan);
+
+}  // namespace crashbisect::engine

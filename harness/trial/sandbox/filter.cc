@@ -1,0 +1,220 @@
+#include "trial/sandbox/filter.h"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/fs.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstring>
+
+#include "base/error.h"
+#include "trial/injected/changed_names.h"
+#include "trial/sandbox/calls.h"
+
+namespace crashbisect::trial {
+namespace {
+
+#ifdef __x86_64__
+constexpr unsigned own_processor = AUDIT_ARCH_X86_64;
+#else
+constexpr unsigned own_processor = AUDIT_ARCH_AARCH64;
+#endif
+
+// These would name files in ways that the view doesn't follow. A program must expect a kernel to lack them.
+constexpr unsigned openat2_call = 437;
+constexpr unsigned first_unknown_call = 463;
+
+// SECCOMP_RET_USER_NOTIF and SECCOMP_FILTER_FLAG_NEW_LISTENER, which headers before Linux 5.0 lack.
+constexpr unsigned notify_action = 0x7fc00000;
+constexpr unsigned new_listener_flag = 1 << 3;
+
+using Program = std::vector<sock_filter>;
+
+sock_filter load_word(size_t offset) {
+  return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<unsigned>(offset));
+}
+sock_filter load_low_half(int argument) {
+  return load_word(offsetof(seccomp_data, args) + size_t{8} * argument);
+}
+sock_filter load_high_half(int argument) {
+  return load_word(offsetof(seccomp_data, args) + size_t{8} * argument + 4);
+}
+sock_filter give(unsigned action) { return BPF_STMT(BPF_RET | BPF_K, action); }
+
+// Runs `body` if the word that was loaded passes the test, or with `passes` false, if it fails it.
+void when(Program& program, unsigned test, unsigned value, const Program& body, bool passes = true) {
+  const auto skip = static_cast<unsigned char>(body.size());
+  const unsigned char none = 0;
+  program.push_back({static_cast<unsigned short>(BPF_JMP | test | BPF_K), passes ? none : skip,
+                     passes ? skip : none, value});
+  program.insert(program.end(), body.begin(), body.end());
+}
+
+// The instructions for one system call. They let the forms of it through that need no decision.
+Program instructions_for(const SystemCall& call, unsigned intercept) {
+  const Program allow{give(SECCOMP_RET_ALLOW)};
+  Program program;
+  const bool is_status = call.number == SYS_newfstatat || call.number == SYS_statx;
+  if (call.number == SYS_openat) {
+    program.push_back(load_low_half(call.flags));
+    when(program, BPF_JSET, O_ACCMODE | O_CREAT | O_TRUNC, {give(intercept)});
+  }
+  if (is_status || call.number == SYS_openat || call.number == SYS_execveat) {
+    program.push_back(load_high_half(0));
+    when(program, BPF_JEQ, unfiltered_call_mark, allow);
+  }
+  if (is_status) {
+    // This is how the C library makes fstat.
+    program.push_back(load_low_half(call.flags));
+    when(program, BPF_JSET, AT_EMPTY_PATH, allow);
+  }
+  if (call.number == SYS_sendto) {
+    program.push_back(load_low_half(call.file.path + 1));
+    when(program, BPF_JEQ, 0, allow);
+  }
+  program.push_back(give(intercept));
+  return program;
+}
+
+Program filter_program(Interception interception, WatchedCalls watched) {
+  const unsigned intercept = interception == Interception::traced ? SECCOMP_RET_TRACE : notify_action;
+  const bool all = watched == WatchedCalls::all;
+  Program program{load_word(offsetof(seccomp_data, arch))};
+  when(program, BPF_JEQ, own_processor, {give(all ? intercept | foreign_call_message : SECCOMP_RET_ALLOW)},
+       false);
+  program.push_back(load_word(offsetof(seccomp_data, nr)));
+  for (const SystemCall& call : system_calls()) {
+    if (all || call.kind == CallKind::connect)
+      when(program, BPF_JEQ, call.number, instructions_for(call, intercept));
+  }
+  if (all) {
+    when(program, BPF_JEQ, openat2_call, {give(SECCOMP_RET_ERRNO | ENOSYS)});
+    when(program, BPF_JGE, first_unknown_call, {give(SECCOMP_RET_ERRNO | ENOSYS)});
+    // chattr works through a descriptor that was opened only for reading.
+    Program control{load_low_half(1)};
+    when(control, BPF_JEQ, FS_IOC_SETFLAGS, {give(SECCOMP_RET_ERRNO | EOPNOTSUPP)});
+    when(control, BPF_JEQ, FS_IOC_FSSETXATTR, {give(SECCOMP_RET_ERRNO | EOPNOTSUPP)});
+    when(program, BPF_JEQ, SYS_ioctl, control);
+  }
+  program.push_back(give(SECCOMP_RET_ALLOW));
+  return program;
+}
+
+// Older systems lack Landlock's header.
+namespace landlock {
+constexpr long create_ruleset = 444;
+constexpr long add_rule = 445;
+constexpr long restrict_self = 446;
+constexpr unsigned ask_version = 1;
+constexpr int path_beneath = 1;
+// Writing a file; removing and making entries of every type; moving them between folders.
+constexpr std::uint64_t changes = 1 << 1 | 0x1ff << 4 | 1 << 13;
+constexpr std::uint64_t truncation = 1 << 14;
+struct __attribute__((packed)) PathBeneath {
+  std::uint64_t allowed;
+  std::int32_t folder;
+};
+}  // namespace landlock
+
+// The worker alone keeps the real files safe. This is a second defence, against a mistake of its own.
+Descriptor write_rules_for(const std::vector<std::string>& writable) {
+  const long version = syscall(landlock::create_ruleset, nullptr, 0, landlock::ask_version);
+  // The first version forbids every move between folders.
+  if (version < 2) return {};
+  const std::uint64_t rights = landlock::changes | (version > 2 ? landlock::truncation : 0);
+  Descriptor rules(static_cast<int>(syscall(landlock::create_ruleset, &rights, sizeof(rights), 0)));
+  if (!rules) throw_errno("cannot restrict a trial's writes");
+  for (const std::string& path : writable) {
+    const Descriptor folder(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    const landlock::PathBeneath rule{rights, folder.get()};
+    if (folder && syscall(landlock::add_rule, rules.get(), landlock::path_beneath, &rule, 0) != 0)
+      throw_errno("cannot let a trial write to " + path);
+  }
+  return rules;
+}
+
+struct DescriptorMessage {
+  DescriptorMessage() {
+    header.msg_iov = &data;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{};
+};
+
+bool send_descriptor(int socket, int descriptor) {
+  DescriptorMessage message;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  rights->cmsg_len = CMSG_LEN(sizeof(descriptor));
+  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
+  return sendmsg(socket, &message.header, MSG_NOSIGNAL) == 1;
+}
+
+}  // namespace
+
+CallFilter::CallFilter(Interception interception, WatchedCalls watched,
+                       const std::vector<std::string>& writable)
+    : interception_(interception),
+      program_(filter_program(interception, watched)),
+      write_rules_(watched == WatchedCalls::all ? write_rules_for(writable) : Descriptor()) {}
+
+int CallFilter::install() const {
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return -1;
+  if (write_rules_ && syscall(landlock::restrict_self, write_rules_.get(), 0) != 0) return -1;
+  const sock_fprog program{static_cast<unsigned short>(program_.size()),
+                           const_cast<sock_filter*>(program_.data())};
+  // Without the first, older kernels slow a filtered process down to defend it against Spectre.
+  const unsigned flags =
+      SECCOMP_FILTER_FLAG_SPEC_ALLOW | (interception_ == Interception::notified ? new_listener_flag : 0);
+  return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+}
+
+int CallFilter::exec(const char* program, char** arguments, char** variables, int socket) const {
+  const int listener = install();
+  if (listener < 0 || (interception_ == Interception::notified && !send_descriptor(socket, listener)))
+    return errno;
+  // The worker is still waiting for this call to end, so it couldn't decide on it.
+  syscall(SYS_execveat, marked_descriptor(AT_FDCWD), program, arguments, variables, 0);
+  return errno;
+}
+
+std::string CallFilter::obstacle(Interception interception) {
+  const CallFilter filter(interception, WatchedCalls::connections, {});
+  const pid_t child = fork();
+  if (child < 0) throw_errno("cannot start a process");
+  if (child == 0) _exit(filter.install() < 0 ? errno : 0);
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (status == 0) return "";
+  return std::string("seccomp is denied: ") +
+         (WIFEXITED(status) ? std::strerror(WEXITSTATUS(status)) : "trying it is fatal");
+}
+
+Descriptor receive_descriptor(int socket) {
+  DescriptorMessage message;
+  if (recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != 1 ||
+      CMSG_FIRSTHDR(&message.header) == nullptr)
+    throw Error("a trial's process didn't hand over its filter");
+  int descriptor = -1;
+  std::memcpy(&descriptor, CMSG_DATA(CMSG_FIRSTHDR(&message.header)), sizeof(descriptor));
+  return Descriptor(descriptor);
+}
+
+bool is_own_processor(unsigned architecture) { return architecture == own_processor; }
+
+}  // namespace crashbisect::trial

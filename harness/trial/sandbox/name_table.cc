@@ -1,0 +1,40 @@
+#include "trial/sandbox/name_table.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/error.h"
+#include "trial/injected/changed_names.h"
+
+namespace crashbisect::trial {
+
+NameTable::NameTable(const fs::path& file) {
+  const Descriptor table(open(file.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  // On a full disk, a write to a hole of the mapping would kill us.
+  if (table) errno = posix_fallocate(table.get(), 0, changed_names_size);
+  if (!table || errno != 0 || fchmod(table.get(), 0644) != 0) throw_errno("cannot write " + file.string());
+  void* mapped = mmap(nullptr, changed_names_size, PROT_READ | PROT_WRITE, MAP_SHARED, table.get(), 0);
+  if (mapped == MAP_FAILED) throw_errno("cannot map " + file.string());
+  madvise(mapped, changed_names_size, MADV_RANDOM);
+  flags_ = static_cast<char*>(mapped);
+}
+
+NameTable::~NameTable() { munmap(flags_, changed_names_size); }
+
+void NameTable::mark(std::string_view path, NameUse use) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  flags_[changed_name_slot(name.data(), name.data() + name.size())] |=
+      use == NameUse::last ? changed_as_last : changed_anywhere;
+}
+
+void NameTable::mark_everything() { flags_[changed_everything_slot] = 1; }
+
+std::string NameTable::save() const { return {flags_, changed_names_size}; }
+
+void NameTable::restore(const std::string& saved) { std::ranges::copy(saved, flags_); }
+
+}  // namespace crashbisect::trial
