@@ -1,9 +1,6 @@
 #include "engine/precautions.h"
 
 #include <fmt/format.h>
-#include <netdb.h>
-
-#include <array>
 
 #include "base/text.h"
 
@@ -11,21 +8,6 @@ namespace crashbisect::engine {
 namespace {
 
 constexpr size_t most_machines_named = 3;
-
-// "10.0.0.5:443", and in front of it the machine's name if the address has one.
-std::string machine_at(const std::string& endpoint) {
-  const std::string address =
-      replace_all(replace_all(endpoint.substr(0, endpoint.rfind(':')), "[", ""), "]", "");
-  addrinfo numeric{};
-  numeric.ai_flags = AI_NUMERICHOST;
-  addrinfo* found = nullptr;
-  if (getaddrinfo(address.c_str(), nullptr, &numeric, &found) != 0) return endpoint;
-  std::array<char, NI_MAXHOST> name{};
-  const int error =
-      getnameinfo(found->ai_addr, found->ai_addrlen, name.data(), name.size(), nullptr, 0, NI_NAMEREQD);
-  freeaddrinfo(found);
-  return error == 0 ? fmt::format("{} ({})", name.data(), endpoint) : endpoint;
-}
 
 }  // namespace
 
@@ -79,7 +61,7 @@ void Precautions::learn_contacts(const Observation& seen) {
 void Precautions::ask_about_contacts(ProgressListener& user) {
   std::vector<std::string> names;
   for (const std::string& endpoint : contacts_) {
-    if (names.size() < most_machines_named) names.push_back(machine_at(endpoint));
+    if (names.size() < most_machines_named) names.push_back(endpoint);
   }
   std::string machines = join(names, ", ");
   if (contacts_.size() > names.size())

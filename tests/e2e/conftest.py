@@ -35,6 +35,7 @@ class Project:
 
     def __init__(self, folder, tools):
         self.folder = folder
+        self.program = [BINARY]  # a test may put a launcher in front
         self.wheels = folder / "wheels"
         self.cache = folder / "cache"
         self.results = folder / "results"
@@ -84,7 +85,7 @@ class Project:
             **options,
         }
         return subprocess.Popen(
-            [BINARY, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             cwd=options.pop("cwd", self.folder),
             env={**self.env, **(env or {})},
             text=True,

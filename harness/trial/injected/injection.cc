@@ -84,7 +84,7 @@ Injection::Injection(Launch& launch) : cwd_(launch.cwd) {
     launch.variables["CRASHBISECT_DELAY_SEED"] = std::to_string(launch.id);
     preload("delays", launch);
   }
-  if (launch.protection.private_view) add_fast_reads(launch);
+  if (launch.protection.private_view) add_sandbox_library(launch);
   // AddressSanitizer refuses to start behind another library, unless it is told not to look.
   if (launch.heap_guarded || !launch.delays.empty() || launch.protection.private_view)
     prepend_to(launch.variables["ASAN_OPTIONS"], "verify_asan_link_order=0");
@@ -135,9 +135,9 @@ void Injection::preload(const std::string& name, Launch& launch) {
 }
 
 // This one goes last, since it doesn't pass its calls on either.
-void Injection::add_fast_reads(Launch& launch) {
+void Injection::add_sandbox_library(Launch& launch) {
   try {
-    const std::string path = library("reads", launch);
+    const std::string path = library("sandbox", launch);
     std::string& libraries = launch.variables["LD_PRELOAD"];
     libraries += (libraries.empty() ? "" : ":") + path;
   } catch (const Error&) {

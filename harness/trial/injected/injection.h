@@ -1,5 +1,4 @@
-// Loads our own libraries into a job: the one that delays threads, the heap guard, and the one that makes
-// reading fast in a private view.
+// Loads our own libraries into a job: the one that delays threads, the heap guard, and the sandbox's.
 #pragma once
 
 #include <optional>
@@ -22,7 +21,7 @@ class Injection {
 
  private:
   void add_guard(Launch& launch);
-  void add_fast_reads(Launch& launch);
+  void add_sandbox_library(Launch& launch);
   fs::path library(const std::string& name, const Launch& launch);
   void preload(const std::string& name, Launch& launch);
   const fs::path& own_folder();

@@ -32,6 +32,10 @@ class EffectLog {
   [[nodiscard]] bool is_own_port(int port) const { return own_ports_.contains(port); }
   void finish();
 
+  // A machine is listed by the name under which the job has looked it up, if it has.
+  void add_name(const std::string& address, const std::string& name) { names_[address] = name; }
+  [[nodiscard]] std::string name_of(const std::string& address) const { return names_.contains(address) ? names_.at(address) : address; }
+
   [[nodiscard]] bool wants_all() const { return protection_.lists_effects; }
   [[nodiscard]] std::vector<SideEffect> effects() const { return {effects_.begin(), effects_.end()}; }
 
@@ -44,6 +48,7 @@ class EffectLog {
   std::set<SideEffect> effects_;
   std::set<std::string> temporaries_;
   std::map<int, std::string> closed_ports_;
+  std::map<std::string, std::string> names_;
   std::set<int> bound_ports_;
   std::set<int> own_ports_;
 };

@@ -16,7 +16,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "trial/injected/changed_names.h"
+#include "trial/injected/sandbox/protocol.h"
 #include "trial/sandbox/calls.h"
 
 namespace crashbisect::trial {

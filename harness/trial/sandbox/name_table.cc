@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "trial/injected/changed_names.h"
+#include "trial/injected/sandbox/protocol.h"
 
 namespace crashbisect::trial {
 

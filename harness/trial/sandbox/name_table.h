@@ -1,4 +1,4 @@
-// The worker's side of injected/changed_names.h: it tells the job's processes which names the view has
+// The worker's side of injected/sandbox/protocol.h: it tells the job's processes which names the view has
 // changed.
 #pragma once
 

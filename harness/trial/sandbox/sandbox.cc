@@ -11,10 +11,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "trial/injected/changed_names.h"
+#include "trial/injected/sandbox/protocol.h"
 #include "trial/sandbox/file_calls.h"
 #include "trial/sandbox/notified_calls.h"
-#include "trial/sandbox/socket_calls.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -108,6 +107,7 @@ Sandbox::Sandbox(const Launch& request, const std::optional<Account>& account)
                                        limit_.emplace(protection, limited).bytes());
   }
   filter_.emplace(interception_, view_ ? WatchedCalls::all : WatchedCalls::connections, writable);
+  socket_rules_ = {.link_folder = folder_ ? folder_->path() : "", .proxy_ports = proxy_ports_in(request.variables)};
   log_.emplace(protection, "");
   if (is_traced()) return;
   std::array<int, 2> ends{};
@@ -174,12 +174,12 @@ void Sandbox::begin_trial() {
     view_ = std::make_unique<FileView>(*first_view_, folder_->path() / later_trial_copies);
   }
   refusal_.reset();
-  lacked_io_uring_ = isolated_ = false;
+  lacked_io_uring_ = socket_rules_.isolated = false;
   log_.emplace(Protection{}, "");
 }
 
 void Sandbox::begin_job(const Launch& request, const std::string& trial_folder) {
-  isolated_ = request.isolated;
+  socket_rules_.isolated = request.isolated;
   log_.emplace(request.protection, trial_folder.empty() ? "" : without_links(trial_folder));
   if (view_ && request.protection.lists_effects) put_candidate_in_place(request);
 }
@@ -212,10 +212,8 @@ Decision Sandbox::decide_or_throw(const Caller* caller) {
   const SystemCall* call = find_system_call(caller->number);
   // The job may have a filter of its own, which asks for a tracer.
   if (call == nullptr) return Answer{-ENOSYS};
-  if (call->kind == CallKind::bind || call->kind == CallKind::connect) {
-    const SocketRules rules{view_.get(), folder_ ? folder_->path().string() : "", isolated_};
-    return decide_socket_call(*call, *caller, rules, *log_);
-  }
+  if (call->kind == CallKind::bind || call->kind == CallKind::connect)
+    return decide_socket_call(*call, *caller, view_.get(), socket_rules_, *log_);
   if (call->kind == CallKind::io_uring) lacked_io_uring_ = true;
   if (call->kind == CallKind::io_uring || !view_) return Answer{-ENOSYS};
   return decide_file_call(*call, *caller, *view_, *log_);

@@ -19,6 +19,7 @@
 #include "trial/sandbox/effect_log.h"
 #include "trial/sandbox/file_view.h"
 #include "trial/sandbox/filter.h"
+#include "trial/sandbox/socket_calls.h"
 #include "trial/sandbox/traced_calls.h"
 #include "trial/sandbox/write_space.h"
 #include "trial/worker/resources.h"
@@ -62,7 +63,7 @@ class Sandbox {
 
   Interception interception_;
   std::optional<Account> account_;
-  bool isolated_ = false;
+  SocketRules socket_rules_;
   std::optional<WorkerFolder> folder_;  // this and the next three are only for a private view
   std::optional<NameTable> names_;
   std::optional<WriteLimit> limit_;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
+#include <re2/re2.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 
 #include "base/text.h"
 #include "inspect/procfs.h"
+#include "trial/injected/sandbox/protocol.h"
 #include "trial/sandbox/file_calls.h"
 
 namespace crashbisect::trial {
@@ -98,9 +100,11 @@ Decision reach_endpoint(const Endpoint& server, const Caller& caller, const Sock
   if (!is_this_machine(server.host)) {
     // Looking up a name changes nothing, and nor does an attempt that isolation stops.
     const bool counts = server.port != name_server_port && !rules.isolated;
-    log.add({counts ? EffectKind::contact : EffectKind::connect, server.text()});
+    log.add({counts ? EffectKind::contact : EffectKind::connect, Endpoint{log.name_of(server.host), server.port}.text()});
     return rules.isolated ? Decision(Answer{-ENETUNREACH}) : Proceed{};
   }
+  if (rules.proxy_ports.contains(server.port) && !rules.isolated)
+    log.add({EffectKind::contact, "other machines through the proxy at " + server.text()});
   if ((!log.wants_all() && !rules.isolated) || log.is_own_port(server.port)) return Proceed{};
   const std::set<std::string> sockets = sockets_at(server.port, caller);
   const std::string place = fmt::format("port {} of this machine", server.port);
@@ -113,6 +117,21 @@ Decision reach_endpoint(const Endpoint& server, const Caller& caller, const Sock
     if (rules.isolated) return Answer{-ECONNREFUSED};
   }
   return Proceed{};
+}
+
+void learn_name(const Caller& caller, EffectLog& log) {
+  HostReport report{};
+  const std::optional<std::string> bytes = caller.read(caller.arguments[1], sizeof(report) - 1);
+  if (!bytes) return;
+  std::memcpy(&report, bytes->data(), bytes->size());
+  const std::string name = printable(static_cast<const char*>(report.name));
+  const auto* address = reinterpret_cast<const sockaddr*>(&report.address);
+  static const RE2 this_machine_or_number(R"(localhost|[\d.]*|.*:.*)");
+  if (is_internet(address)) {
+    log.add_name(endpoint_of(address).host, name);
+  } else if (!RE2::FullMatch(name, this_machine_or_number)) {
+    log.add({EffectKind::connect, name});
+  }
 }
 
 // An address holds only 107 bytes, so it leads to the copy's folder through a link.
@@ -131,16 +150,15 @@ Decision redirect_socket(const SystemCall& call, const Caller& caller, const Vie
   return other;
 }
 
-Decision reach_file(const SystemCall& call, const Caller& caller, const std::string& path,
-                    const SocketRules& rules, EffectLog& log) {
+Decision reach_file(const SystemCall& call, const Caller& caller, const std::string& path, FileView& view, const SocketRules& rules, EffectLog& log) {
   const bool binds = call.kind == CallKind::bind;
-  FoundPath found = find_for(caller, AT_FDCWD, path, binds ? LastLink::keep : LastLink::follow, *rules.view);
+  FoundPath found = find_for(caller, AT_FDCWD, path, binds ? LastLink::keep : LastLink::follow, view);
   if (found.is_shared()) return Proceed{};
   if (binds) {
     if (found.error != 0 || found.entry().exists())
       return Answer{found.error != 0 ? -found.error : -EADDRINUSE};
     log.add_file(EffectKind::write, found);
-    if (const int error = rules.view->prepare_creation(found)) return Answer{-error};
+    if (const int error = view.prepare_creation(found)) return Answer{-error};
   } else if (found.error != 0 || !found.entry().exists()) {
     return Answer{found.error != 0 ? -found.error : -ENOENT};
   } else if (found.entry().copy.empty()) {
@@ -153,11 +171,26 @@ Decision reach_file(const SystemCall& call, const Caller& caller, const std::str
 
 }  // namespace
 
-Decision decide_socket_call(const SystemCall& call, const Caller& caller, const SocketRules& rules,
+std::set<int> proxy_ports_in(const Variables& variables) {
+  static const RE2 local_proxy(R"((?:^|//|@)(?:localhost|127\.[\d.]+|\[::1\]):(\d{1,5})/?$)");
+  std::set<int> ports;
+  for (const auto& [name, value] : variables) {
+    int port = 0;
+    const bool names_proxy = std::set<std::string>{"http_proxy", "https_proxy", "all_proxy"}.contains(lower(name));
+    if (names_proxy && RE2::PartialMatch(value, local_proxy, &port)) ports.insert(port);
+  }
+  return ports;
+}
+
+Decision decide_socket_call(const SystemCall& call, const Caller& caller, FileView* view, const SocketRules& rules,
                             EffectLog& log) {
   if (!caller.is_readable())
     throw Refusal{.reason = fmt::format(
                       "the job calls {}, and the kernel doesn't let us see with which address", call.name)};
+  if (caller.integer(0) == host_report_descriptor) {
+    learn_name(caller, log);
+    return Answer{};
+  }
   sockaddr_storage storage{};
   const size_t size =
       std::min<size_t>(static_cast<unsigned>(caller.integer(call.file.path + 1)), sizeof(storage) - 1);
@@ -171,8 +204,8 @@ Decision decide_socket_call(const SystemCall& call, const Caller& caller, const 
   }
   // An abstract socket's name begins with a null byte.
   const std::string path = reinterpret_cast<const char*>(&storage) + offsetof(sockaddr_un, sun_path);
-  if (address->sa_family != AF_UNIX || path.empty() || rules.view == nullptr) return Proceed{};
-  return reach_file(call, caller, path, rules, log);
+  if (address->sa_family != AF_UNIX || path.empty() || view == nullptr) return Proceed{};
+  return reach_file(call, caller, path, *view, rules, log);
 }
 
 }  // namespace crashbisect::trial

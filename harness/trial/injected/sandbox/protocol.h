@@ -1,6 +1,9 @@
-// What the worker and reads.c agree on: a table of the file names that a trial has changed, and the mark with
-// which a system call that only reads gets past the trial's filter. It is read as C and as C++.
+// What the worker and the library in this folder agree on: a table of the file names that a trial has changed,
+// the mark with which a call that only reads gets past the trial's filter, and how a host's name is reported.
+// It is read as C and as C++.
 #pragma once
+
+#include <netinet/in.h>
 
 #define CHANGED_NAMES_VARIABLE "CRASHBISECT_CHANGED_NAMES"
 
@@ -15,6 +18,13 @@ enum {
   changed_everything_slot = 0,
   // The kernel ignores the upper half of a descriptor's argument, so the mark goes there.
   unfiltered_call_mark = 0x63726173,
+  // A call of connect with this descriptor passes a HostReport.
+  host_report_descriptor = -0x6372,
+};
+
+struct HostReport {
+  struct sockaddr_in6 address;  // or a sockaddr_in; all zero before the name is looked up
+  char name[256];
 };
 
 // By FNV-1a.

@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "changed_names.h"
+#include "protocol.h"
 
 // The C library's headers declare these names in ways that differ between its versions, so our functions have
 // names of their own and are exported under the library's.
