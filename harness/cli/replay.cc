@@ -1,17 +1,13 @@
 #include "report/bundle/replay.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <memory>
 
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/prompt.h"
 #include "cli/result.h"
 #include "cli/session.h"
 #include "env/cache/layout.h"
@@ -63,15 +59,8 @@ void apply_replay_flags(Recipe& recipe, const recipe::RecipeFlags& flags) {
 }
 
 void ask_before_replay() {
-  if (isatty(STDIN_FILENO) == 0)
-    throw UserError("there is no terminal to ask on; give --yes to run the above");
-  std::fputs("Install and run this? [y/N] ", stderr);
-  // Poll in short waits, so that Ctrl-C interrupts the prompt.
-  for (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 100) <= 0;) check_interrupt();
-  std::array<char, 256> typed{};
-  const ssize_t length = std::max<ssize_t>(0, read(STDIN_FILENO, typed.data(), typed.size()));
-  const std::string reply = lower(trim({typed.data(), static_cast<size_t>(length)}));
-  if (reply != "y" && reply != "yes") throw UserError("nothing was installed or run");
+  if (!can_ask()) throw UserError("there is no terminal to ask on; give --yes to run the above");
+  if (!ask_yes_or_no("Install and run this?")) throw UserError("nothing was installed or run");
 }
 
 int replay_bundle(const ReplayFlags& flags) {

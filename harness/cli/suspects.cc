@@ -1,17 +1,11 @@
 #include "cli/suspects.h"
 
 #include <fmt/format.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/text.h"
+#include "cli/prompt.h"
 #include "engine/environment_builder.h"
 #include "env/history.h"
 #include "plan/masking.h"
@@ -44,19 +38,8 @@ std::optional<std::string> package_to_rank(const RunRecord& record) {
 }
 
 bool agrees_to_clone(const std::string& url) {
-  if (isatty(STDERR_FILENO) == 0 || tcgetpgrp(STDIN_FILENO) != getpgrp()) return false;
-  fmt::print(stderr, "Clone {} into the cache, to rank the suspect commits? [y/N] ", url);
-  const double deadline = monotonic_seconds() + seconds_to_agree_to_clone;
-  for (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 100) <= 0;) {
-    check_interrupt();
-    if (monotonic_seconds() < deadline) continue;
-    std::fputs("\n", stderr);
-    return false;
-  }
-  std::array<char, 256> typed{};
-  const ssize_t length = std::max<ssize_t>(0, read(STDIN_FILENO, typed.data(), typed.size()));
-  const std::string reply = lower(trim({typed.data(), static_cast<size_t>(length)}));
-  return reply == "y" || reply == "yes";
+  return ask_yes_or_no(fmt::format("Clone {} into the cache, to rank the suspect commits?", url),
+                       seconds_to_agree_to_clone);
 }
 
 // One package's release at each point of a run.
