@@ -11,6 +11,7 @@
 #include "cli/result.h"
 #include "cli/session.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "report/bundle/bundle.h"
 #include "report/bundle/reproduction.h"
 #include "report/view/sides.h"
@@ -68,8 +69,8 @@ int replay_bundle(const ReplayFlags& flags) {
   const RunRecord bundle = report::open_bundle(flags.bundle);
   const Settings settings = replay_settings(flags, bundle);
   // Not a temporary folder: `resume` needs the workload too.
-  const std::string folder =
-      fs::path(settings.cache) / env::cache_folder::bundles / env::cache_key(read_file(flags.bundle));
+  const std::string key = env::cache_key(read_file(flags.bundle));
+  const std::string folder = fs::path(settings.cache) / env::cache_folder::bundles / key;
   Recipe recipe = report::replay_recipe(bundle, folder);
   report::fit_to_this_machine(recipe, bundle, folder);
   apply_replay_flags(recipe, flags.shared.recipe);
@@ -77,7 +78,7 @@ int replay_bundle(const ReplayFlags& flags) {
   if (!flags.yes) ask_before_replay();
 
   const env::CacheWork spared_by_clean(settings.cache);
-  report::unpack_workload(bundle, folder);
+  report::unpack_workload(bundle, env::mark_item(settings.cache, env::cache_folder::bundles, key));
   const fs::path results = results_folder(flags.shared.results);
   const RunRecord replay = execute(recipe, settings, results);
   const int code =

@@ -6,6 +6,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "env/wheels/locals.h"
 #include "model/launch.h"
 #include "packaging/requirement.h"
@@ -65,7 +66,7 @@ LockEntry candidate_wheel(const std::string& path, const EnvironmentSpec& spec,
   }
   const std::string bytes = read_file(wheel);
   const fs::path kept =
-      fs::path(options.cache) / cache_folder::local_wheels / cache_key(bytes) / wheel.filename();
+      mark_item(options.cache, cache_folder::local_wheels, cache_key(bytes)) / wheel.filename();
   if (!fs::exists(kept)) write_file(kept, bytes);
   constexpr size_t id_digits = 8;
   return {.kind = EntryKind::local,

@@ -11,6 +11,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "env/cache/tree.h"
 #include "env/conda/conda.h"
 #include "env/probe.h"
@@ -213,6 +214,7 @@ Interpreter share_interpreter(const Interpreter& python, const std::string& cach
   const fs::path program = prefix / "bin" / fs::path(python.path).filename();
   const auto alone = FileLock::acquire(cache_lock_file(shared, python.identity), FileLock::Mode::exclusive);
   if (!fs::exists(prefix / ready_mark)) {
+    mark_item(shared, cache_folder::shared_pythons, python.identity);
     remove_tree(prefix);
     try {
       copy_installation(python.prefix + "/lib", prefix / "lib");

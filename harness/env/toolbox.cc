@@ -72,7 +72,7 @@ void name_indexes_in_file(const IndexSettings& settings, const fs::path& folder,
 
 // uv can't do without locks. Where the cache has none, its downloads are kept only for as long as we run.
 fs::path downloads_folder(const fs::path& cache) {
-  if (!lacks_locks(cache_work_lock(cache))) return cache / cache_folder::uv_downloads;
+  if (!lacks_locks(cache_work_lock(cache))) return downloads_of("uv", cache);
   static const TempDir downloads(fs::temp_directory_path(), "crashbisect-uv-");
   return downloads.path();
 }

@@ -103,3 +103,26 @@ def test_clean_leaves_a_folder_that_is_no_cache_of_ours(project):
     precious = project.write("home/envs/0123456789abcdef0123-mine/data", "")
     project.run("clean", "--all", "--cache", project.folder / "home")
     assert precious.exists() and os.listdir(project.folder / "home") == ["envs"]
+
+
+@pytest.mark.parametrize("comes_first", [True, False])
+def test_clean_leaves_the_users_files_and_results_in_a_cache_of_ours(project, comes_first):
+    folders = ["envs", "scratch", "locks", "bundles", "downloads", "uv-downloads", "conda-downloads"]
+    names = ["0123456789abcdef0123", "0123456789abcdef0123-0123abcd", "notes"]
+
+    def put_files():
+        return [project.write(f"cache/{folder}/{name}/data", "mine") for folder in folders for name in names]
+
+    precious = put_files() if comes_first else []
+    project.wheel("sample", "1.0")
+    project.env["CRASHBISECT_RESULTS"] = str(project.cache / "scratch" / "abcdefabcdefabcdefab")
+    project.run("run", project.recipe("import sample", environment={"pip": ["sample"]}), "--trials", 1)
+    project.run("report", "--bundle", "run.zip")
+    project.run("replay", "run.zip", "--yes", "--trials", 1)
+    precious = precious or put_files()
+    removed = project.run("clean", "--all", "--json").json["items"]
+    assert {"environments", "locks", "replayed bundles"} <= {item["kind"] for item in removed}
+    assert all(path.read_text() == "mine" for path in precious)
+    for folder in ("envs", "bundles", "downloads", "uv-downloads"):
+        assert sorted(os.listdir(project.cache / folder)) == names
+    assert project.run("report", "--json").json["trials"] == 1

@@ -93,11 +93,22 @@ TEST_F(Installing, CleaningSparesWhatIsHeldAndWhatIsntOurs) {
   prune_cache(cache, {.all = true, .dry_run = true});
   prune_cache(cache, {.older_than = 3600});
   EXPECT_TRUE(fs::exists(idle));
+  EXPECT_FALSE(fs::is_empty(cache / cache_folder::downloads));
   prune_cache(cache, {.all = true});
   EXPECT_FALSE(fs::exists(idle));
-  EXPECT_FALSE(fs::exists(cache / cache_folder::uv_downloads));
+  EXPECT_TRUE(fs::is_empty(cache / cache_folder::downloads));
   EXPECT_TRUE(fs::exists(cache / cache_folder::environments / "mine/notes.txt"));
   EXPECT_EQ(python_says(held, "import core; core.main()"), "1.0");
+}
+
+TEST_F(Installing, ACopyOfAnEnvironmentIsNeitherUsedNorRemoved) {
+  const std::string root = installed({spec}).root;
+  const std::string copy = root.substr(0, root.rfind('-')) + "-00000000";
+  fs::copy(root, copy, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  EXPECT_EQ(installed({spec}).root, root);
+  prune_cache(cache, {.all = true});
+  EXPECT_FALSE(fs::exists(root));
+  EXPECT_TRUE(fs::exists(copy + "/pyvenv.cfg"));
 }
 
 TEST_F(Installing, CleaningBySizeTakesWhatWasUsedLongestAgo) {

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "env/cache/layout.h"
 #include "env/cache/libraries.h"
+#include "env/cache/marks.h"
 #include "env/cache/tree.h"
 
 namespace crashbisect::env {
@@ -20,7 +21,8 @@ std::vector<fs::path> roots_of_key(const fs::path& cache, const std::string& key
   std::vector<fs::path> roots;
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(cache / cache_folder::environments, missing)) {
-    if (entry.path().filename().string().starts_with(key + "-")) roots.push_back(entry.path());
+    if (entry.path().filename().string().starts_with(key + "-") && is_our_item(entry.path()))
+      roots.push_back(entry.path());
   }
   return roots;
 }
@@ -41,6 +43,7 @@ void discard_environment(const fs::path& root) {
   unlink((root / ready_mark).c_str());
   remove_tree(root);
   unlink(hold_file(root).c_str());
+  unmark_removed_item(root);
 }
 
 }  // namespace
@@ -63,9 +66,8 @@ std::variant<Environment, Unbuildable> EnvironmentCache::obtain(const std::strin
     return *ready;
   }
 
-  const fs::path folder = cache_ / cache_folder::environments;
-  make_folders(folder);
-  const fs::path root = folder / fmt::format("{}-{:08x}", key, std::random_device()());
+  const fs::path root =
+      mark_item(cache_, cache_folder::environments, fmt::format("{}-{:08x}", key, std::random_device()()));
   Environment environment = held_environment(key, root);
   try {
     if (auto refusal = build(root)) {
@@ -73,7 +75,7 @@ std::variant<Environment, Unbuildable> EnvironmentCache::obtain(const std::strin
       return *refusal;
     }
     if (audience_ == Audience::everyone) {
-      fs::permissions(folder, fs::perms{0555}, fs::perm_options::add);
+      fs::permissions(root.parent_path(), fs::perms{0555}, fs::perm_options::add);
       open_to_everyone(root);
     }
     share_libraries(root);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "env/cache/marks.h"
 #include "env/cache/tree.h"
 #include "env/installer.h"
 
@@ -36,20 +37,27 @@ std::string cache_key(std::string_view description) {
   return sha256(description).substr(0, cache_key_length);
 }
 
-bool begins_with_cache_key(std::string_view name) {
-  return name.size() >= cache_key_length && name.find_first_not_of("0123456789abcdef") >= cache_key_length;
+bool is_cache_key(std::string_view name) {
+  return name.size() == cache_key_length &&
+         name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+fs::path downloads_of(const std::string& tool, const fs::path& cache) {
+  return mark_item(cache, cache_folder::downloads, cache_key("downloads of " + tool) + "-" + tool);
 }
 
 fs::path cache_lock_file(const fs::path& cache, const std::string& name) {
-  make_folders(cache / "locks");
-  return cache / "locks" / name;
+  make_folders(cache / cache_folder::locks);
+  return cache / cache_folder::locks / name;
 }
 
 fs::path cache_work_lock(const fs::path& cache) { return cache_lock_file(cache, "work"); }
 
+std::string scratch_prefix() { return cache_key("scratch") + "-"; }
+
 CacheWork::CacheWork(const fs::path& cache)
     : busy_(FileLock::acquire(cache_work_lock(cache), FileLock::Mode::shared)),
-      folder_(scratch_parent(cache), cache_key("scratch") + "-") {}
+      folder_(scratch_parent(cache), scratch_prefix()) {}
 
 fs::path public_cache_of(const fs::path& cache) {
   return fmt::format("/var/tmp/crashbisect-{}-{}", geteuid(),

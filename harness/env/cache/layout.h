@@ -14,21 +14,28 @@ inline constexpr const char* resolutions = "resolved";
 inline constexpr const char* local_wheels = "local-wheels";
 inline constexpr const char* shared_pythons = "shared-pythons";
 inline constexpr const char* scratch = "scratch";
-inline constexpr const char* uv_downloads = "uv-downloads";
-inline constexpr const char* conda_downloads = "conda-downloads";
+inline constexpr const char* downloads = "downloads";
 inline constexpr const char* repositories = "repositories";
 inline constexpr const char* commit_wheels = "commits";
 inline constexpr const char* bundles = "bundles";
+inline constexpr const char* locks = "locks";
 }  // namespace cache_folder
 
-// Every item in those folders begins with such a key, which is how `clean` knows that it is ours.
+// Items are named by such keys. marks.h says how `clean` knows that an item is ours.
 std::string cache_key(std::string_view description);
-bool begins_with_cache_key(std::string_view name);
+bool is_cache_key(std::string_view name);
+
+// Where a tool such as "uv" keeps its downloads. This marks the folder, and the tool makes it.
+fs::path downloads_of(const std::string& tool, const fs::path& cache);
 
 // Lock files are never removed, since another run may be waiting on one.
 fs::path cache_lock_file(const fs::path& cache, const std::string& name);
 // Held shared by whoever reads or adds to the cache's downloads, wheels or scratch space.
 fs::path cache_work_lock(const fs::path& cache);
+
+// The name of a scratch folder is this one fixed key and six random letters or digits. So it is known to be
+// ours from the moment that it exists, and needs no other mark.
+std::string scratch_prefix();
 
 // A scratch folder inside the cache, which `clean` leaves alone while it lives.
 class CacheWork {

@@ -6,16 +6,21 @@
 #include <algorithm>
 #include <ctime>
 #include <limits>
+#include <stdexcept>
 
 #include "base/interrupt.h"
 #include "env/cache/environment_cache.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "env/cache/tree.h"
+#include "env/cache/unmarked_items.h"
 
 namespace crashbisect::env {
 namespace {
 
 constexpr std::string_view environments_kind = "environments";
+constexpr std::string_view scratch_kind = "scratch";
+constexpr std::string_view downloads_kind = "downloads";
 constexpr double forever = std::numeric_limits<double>::infinity();
 
 double seconds_since_change(const fs::path& path) {
@@ -23,19 +28,33 @@ double seconds_since_change(const fs::path& path) {
   return lstat(path.c_str(), &status) == 0 ? std::difftime(std::time(nullptr), status.st_mtime) : forever;
 }
 
-std::vector<fs::path> keyed_items(const fs::path& folder) {
-  std::vector<fs::path> items;
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(folder, missing)) {
-    if (!entry.is_symlink() && begins_with_cache_key(entry.path().filename().string()))
-      items.push_back(entry.path());
+struct ItemFolder {
+  const char* name;
+  std::string_view kind;
+};
+
+constexpr ItemFolder item_folders[] = {
+    {cache_folder::environments, environments_kind}, {cache_folder::resolutions, "locks"},
+    {cache_folder::local_wheels, "built wheels"},    {cache_folder::commit_wheels, "built wheels"},
+    {cache_folder::bundles, "replayed bundles"},     {cache_folder::repositories, "repositories"},
+    {cache_folder::shared_pythons, "interpreters"},  {cache_folder::scratch, scratch_kind},
+    {cache_folder::downloads, downloads_kind}};
+
+// Fills in only the kind, the path and the cache. It changes nothing.
+std::vector<CacheItem> find_our_items(const std::vector<fs::path>& caches) {
+  std::vector<CacheItem> items;
+  for (const fs::path& cache : caches) {
+    for (const auto& [name, kind] : item_folders) {
+      std::error_code missing;
+      for (const auto& entry : fs::directory_iterator(cache / name, missing)) {
+        if (is_our_item(entry.path()))
+          items.push_back({.kind = std::string(kind), .path = entry.path(), .cache = cache});
+      }
+    }
+    for (const fs::path& folder : unmarked_downloads(cache))
+      items.push_back({.kind = std::string(downloads_kind), .path = folder, .cache = cache});
   }
   return items;
-}
-
-bool is_our_cache(const fs::path& folder) {
-  struct stat status {};
-  return stat((folder / "locks").c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool is_own_folder(const fs::path& folder) {
@@ -45,34 +64,25 @@ bool is_own_folder(const fs::path& folder) {
 
 // `is_working`: some run is resolving, downloading or building right now.
 std::vector<CacheItem> survey_cache(const std::vector<fs::path>& caches, bool is_working) {
-  std::vector<CacheItem> items;
-  const auto add = [&](std::string_view kind, const fs::path& path, double idle, bool in_use) {
-    items.push_back({std::string(kind), path, 0, idle, in_use});
-  };
-  for (const auto& cache : caches) {
-    for (const auto& root : keyed_items(cache / cache_folder::environments)) {
-      add(environments_kind, root, seconds_since_change(root / ready_mark),
-          !EnvironmentCache::remove_unless_used(root, EnvironmentCache::Removal::pretend));
-    }
+  std::vector<CacheItem> items = find_our_items(caches);
+  for (CacheItem& item : items) {
+    if (item.kind != environments_kind) continue;
+    item.idle_seconds = seconds_since_change(fs::path(item.path) / ready_mark);
+    item.in_use = !EnvironmentCache::remove_unless_used(item.path, EnvironmentCache::Removal::pretend);
   }
   // A run reuses its wheels, repositories and interpreters without locking them in between.
   const bool is_running = is_working || std::ranges::any_of(items, &CacheItem::in_use);
-  static const std::pair<const char*, const char*> kinds[] = {
-      {cache_folder::resolutions, "locks"},          {cache_folder::local_wheels, "built wheels"},
-      {cache_folder::commit_wheels, "built wheels"}, {cache_folder::bundles, "replayed bundles"},
-      {cache_folder::repositories, "repositories"},  {cache_folder::shared_pythons, "interpreters"}};
-  for (const auto& cache : caches) {
-    for (const auto& [folder, kind] : kinds) {
-      for (const auto& path : keyed_items(cache / folder))
-        add(kind, path, seconds_since_change(path), is_running);
-    }
-    for (const auto& path : keyed_items(cache / cache_folder::scratch))
-      add("scratch", path, forever, is_working);
-    // Each use of the downloads makes a scratch folder.
-    const double idle = seconds_since_change(cache / cache_folder::scratch);
-    for (const char* folder : {cache_folder::uv_downloads, cache_folder::conda_downloads}) {
-      if (fs::is_directory(fs::symlink_status(cache / folder)))
-        add("downloads", cache / folder, idle, is_working);
+  for (CacheItem& item : items) {
+    if (item.kind == scratch_kind) {
+      item.idle_seconds = forever;
+      item.in_use = is_working;
+    } else if (item.kind == downloads_kind) {
+      // Each use of the downloads makes a scratch folder.
+      item.idle_seconds = seconds_since_change(fs::path(item.cache) / cache_folder::scratch);
+      item.in_use = is_working;
+    } else if (item.kind != environments_kind) {
+      item.idle_seconds = seconds_since_change(item.path);
+      item.in_use = is_running;
     }
   }
   return items;
@@ -89,6 +99,16 @@ void measure_items(std::vector<CacheItem>& oldest_first) {
   }
 }
 
+// A half-deleted download folder or repository would look complete, so it is first moved to a scratch folder.
+void remove_through_scratch(const fs::path& path, const fs::path& cache) {
+  try {
+    const TempDir scratch(cache / cache_folder::scratch, scratch_prefix());
+    fs::rename(path, scratch.path() / "removed");
+  } catch (const std::runtime_error&) {
+    remove_tree(path);  // the disk may be full, or the scratch folder on another one
+  }
+}
+
 void remove_item(CacheItem& item, const Pruning& pruning) {
   if (pruning.dry_run) {
     item.removed = true;
@@ -96,26 +116,20 @@ void remove_item(CacheItem& item, const Pruning& pruning) {
     item.in_use = !EnvironmentCache::remove_unless_used(item.path, EnvironmentCache::Removal::real);
     item.removed = !item.in_use && !fs::exists(item.path);
   } else {
-    // A half-deleted download folder or repository would look complete, so it is renamed before it is
-    // deleted.
-    const fs::path path = item.path;
-    const fs::path cache = item.kind == "downloads" ? path.parent_path() : path.parent_path().parent_path();
-    const fs::path renamed = cache / cache_folder::scratch / cache_key(item.path);
-    std::error_code failure;
-    fs::create_directory(renamed.parent_path(), failure);  // a full disk may refuse
-    fs::rename(path, renamed, failure);
-    remove_tree(failure ? path : renamed);
-    item.removed = !fs::exists(path);
+    remove_through_scratch(item.path, item.cache);
+    unmark_removed_item(item.path);
+    item.removed = !fs::exists(item.path);
   }
 }
 
 }  // namespace
 
 std::vector<CacheItem> prune_cache(const std::string& cache, const Pruning& pruning) {
-  if (!is_our_cache(cache)) return {};
   std::vector<fs::path> caches{cache};
   const fs::path public_cache = public_cache_of(cache);
   if (is_own_folder(public_cache)) caches.push_back(public_cache);
+  // Taking the lock makes its file, which a folder that holds nothing of ours must not get.
+  if (find_our_items(caches).empty()) return {};
   const auto alone = FileLock::try_acquire(cache_work_lock(cache), FileLock::Mode::exclusive);
   std::vector<CacheItem> items = survey_cache(caches, !alone);
   std::ranges::stable_sort(items, std::greater(), &CacheItem::idle_seconds);

@@ -11,6 +11,7 @@ namespace crashbisect::env {
 struct CacheItem {
   std::string kind{};  // "environments", "downloads", ...
   std::string path{};
+  std::string cache{};  // the folder that was asked about, or its stand-in that every user can reach
   std::uint64_t bytes = 0;
   double idle_seconds = 0;  // since it was last used; infinite for what was left half-made
   bool in_use = false;
@@ -25,8 +26,7 @@ struct Pruning {
   bool dry_run = false;  // items are marked as removed, but stay
 };
 
-// Every item that was in the cache. It passes over files that crashbisect didn't put there, and spares what a
-// run is using.
+// Every item in the cache that is proved to be ours, as marks.h says. It spares what a run is using.
 std::vector<CacheItem> prune_cache(const std::string& cache, const Pruning& pruning);
 
 }  // namespace crashbisect::env

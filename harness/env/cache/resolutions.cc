@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "model/codec.h"
 
 namespace crashbisect::env {
@@ -13,7 +14,7 @@ namespace crashbisect::env {
 void remember_resolution(const fs::path& cache, const std::string& key, const Resolution& resolution) {
   std::vector<std::string> lines{encode(resolution.lock), resolution.settled ? "settled" : "open"};
   for (const auto& note : resolution.notes) lines.push_back(replace_all(note, "\n", " "));
-  write_file(cache / cache_folder::resolutions / key, join(lines, "\n"));
+  write_file(mark_item(cache, cache_folder::resolutions, key), join(lines, "\n"));
 }
 
 std::optional<Resolution> recall_resolution(const fs::path& cache, const std::string& key,

@@ -182,9 +182,9 @@ std::optional<std::string> find_conda() {
 std::variant<JsonView, Unbuildable> Conda::run(const std::vector<std::string>& arguments,
                                                const std::vector<std::string>& channels,
                                                const std::string& doing) {
-  const fs::path downloads = cache_ / cache_folder::conda_downloads;
-  const ToolCall call = conda_call(arguments, channels, downloads);
   const CacheWork work(cache_);
+  const fs::path downloads = downloads_of("conda", cache_);
+  const ToolCall call = conda_call(arguments, channels, downloads);
   // These tools' own locks give up after a while, and don't cover unpacking.
   const auto alone = FileLock::acquire(cache_lock_file(cache_, "conda"), FileLock::Mode::exclusive);
   make_folders(downloads / "pkgs");

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "env/git/source.h"
 #include "env/git/tags.h"
 #include "env/history.h"
@@ -350,7 +351,7 @@ std::variant<LockEntry, Unbuildable> build_commit_wheel(const Repository& reposi
                                    count_of(static_cast<long long>(wheels.size()), "wheel"), package)};
   }
   const fs::path kept = folder / wheels[0].filename();
-  make_folders(folder);
+  make_folders(mark_item(options.cache, cache_folder::commit_wheels, key));
   if (std::rename(wheels[0].c_str(), kept.c_str()) != 0) throw_errno("cannot write " + kept.string());
   return entry_of_commit_wheel(kept, package, id);
 }

@@ -12,6 +12,7 @@
 #include "base/process.h"
 #include "base/secrets.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "env/git/handles.h"
 #include "env/git/source.h"
 
@@ -120,7 +121,7 @@ fs::path mirror_folder(const std::string& url, const fs::path& cache) {
   if (!try_git(git_repository_init, draft.c_str(), 1U)) {
     throw Error(fmt::format("cannot make a repository in {}: {}", cache.string(), last_git_failure()));
   }
-  make_folders(folder.parent_path());
+  mark_item(cache, cache_folder::repositories, mirror_key(url));
   // Another run may have been quicker.
   if (std::rename(draft.c_str(), folder.c_str()) != 0 && !fs::exists(folder)) {
     throw_errno("cannot write " + folder.string());

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "env/cache/layout.h"
+#include "env/cache/marks.h"
 #include "env/cache/tree.h"
 #include "env/installed.h"
 #include "env/probe.h"
@@ -126,7 +127,7 @@ fs::path LocalWheels::wheel(const LockEntry& local, const Interpreter& python, c
   make_folders(output);
   if (!origin.installed_in.empty()) ask_environment(origin.installed_in, {"repack", local.name, output});
   if (!wheel_inside(output)) build_local(local, python, sources, toolbox_, work.folder());
-  make_folders(folder.parent_path());
+  mark_item(cache, cache_folder::local_wheels, origin.stamp);
   remove_tree(folder);
   fs::rename(output, folder);
   return wheel_inside(folder).value();
