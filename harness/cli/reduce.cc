@@ -1,6 +1,7 @@
 #include "cli/reduce.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
@@ -24,6 +25,7 @@ struct ReduceFlags {
   std::string output;
   std::string budget;
   bool no_isolation = false;
+  bool overwrite = false;
 };
 
 std::vector<std::string> whole_command(const Workload& workload) {
@@ -66,15 +68,23 @@ bool locate_script(const std::string& word, const Workload& workload, ReduceSett
 
 // The script goes to the file itself, and the modules that it still needs to a folder beside it.
 void save_reduction(const Reduction& reduction) {
-  if (reduction.script.empty()) return write_file(reduction.file, shell_join(reduction.launcher) + "\n");
-  write_file(reduction.file, reduction.script);
+  write_output(reduction.file,
+               reduction.script.empty() ? shell_join(reduction.launcher) + "\n" : reduction.script);
   const fs::path folder = report::modules_folder(reduction);
-  for (const auto& [name, text] : reduction.modules) write_file(folder / name, text);
+  for (const auto& [name, text] : reduction.modules) write_output(folder / name, text);
   for (const std::string& name : reduction.dropped_modules) {
-    std::error_code not_empty;
-    for (fs::path path = folder / name; path != folder.parent_path(); path = path.parent_path())
-      fs::remove(path, not_empty);
+    remove_output(folder / name);
+    // rmdir removes only an empty folder.
+    for (fs::path path = (folder / name).parent_path(); path != folder.parent_path();
+         path = path.parent_path())
+      rmdir(path.c_str());
   }
+}
+
+void reserve_reduction(const ReduceSettings& settings, Overwrite overwrite) {
+  reserve_output(settings.output, overwrite);
+  if (!settings.script.empty())
+    reserve_outputs_in(report::modules_folder({.file = settings.output}), overwrite);
 }
 
 int reduce_job(const ReduceFlags& flags) {
@@ -85,7 +95,8 @@ int reduce_job(const ReduceFlags& flags) {
   if (!flags.budget.empty()) read_budget(flags.budget, plan.settings);
   plan.settings.reduce.isolate = !flags.no_isolation;
   const fs::path results = results_folder(flags.shared.results);
-  const RunRecord record = run_reduce(std::move(plan), flags.output, results, secrets);
+  const RunRecord record = run_reduce(std::move(plan), flags.output, results, secrets,
+                                      flags.overwrite ? Overwrite::agreed : Overwrite::ask);
   return print_result(record, flags.shared.json ? ResultForm::json : ResultForm::text,
                       results / record.plan.id);
 }
@@ -133,8 +144,8 @@ ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std:
       shell_join(command)));
 }
 
-RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& results,
-                     const SecretMask& secrets) {
+RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& results, const SecretMask& secrets,
+                     Overwrite overwrite) {
   const Workload& workload = plan.recipe.workload;
   const plan::WorkloadFiles files = plan::read_workload_files(workload);
   ReduceSettings& settings = plan.settings.reduce;
@@ -150,12 +161,17 @@ RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& resul
   if (std::ranges::any_of(files.hashes, is_output) ||
       (settings.script.empty() && settings.output.ends_with(".py") && fs::exists(settings.output)))
     throw UserError(fmt::format("-o names {}, which is part of the job; name a new file", output));
+  reserve_reduction(settings, overwrite);
   return execute(std::move(plan), results, secrets);
 }
 
 FindingsHandler findings_handler(const Plan& plan) {
   if (plan.settings.mode != Mode::reduce) return {};
-  return [saved = Reduction{}, output = plan.settings.reduce.output](const Findings& findings) mutable {
+  // A resumed run hasn't asked yet. The run's own folder needs no question, since an edit there is kept too.
+  const ReduceSettings& settings = plan.settings.reduce;
+  if (fs::path(settings.output).parent_path().filename() != plan.id)
+    reserve_reduction(settings, Overwrite::ask);
+  return [saved = Reduction{}, output = settings.output](const Findings& findings) mutable {
     const std::optional<Reduction>& best = findings.reduction;
     if (!best) return;
     if (!best->failure.empty()) throw UserError(best->failure);
@@ -177,6 +193,7 @@ Command reduce_command() {
   std::vector<Option> options = with_shared_options(
       flags->shared,
       {{"-o,--output", "FILE", "Where the best result so far is kept (in the run's folder)", &flags->output},
+       overwrite_option(flags->overwrite),
        {"--budget", "N|TIME", "Stop after this many trials (3000) or this long", &flags->budget},
        {"--no-isolation", "", "Let candidates use the network and write anywhere", &flags->no_isolation}});
   options.front().value_name = "RUN";

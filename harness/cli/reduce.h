@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
+#include "cli/output_file.h"
 #include "model/summary.h"
 
 namespace crashbisect::cli {
@@ -17,7 +18,7 @@ ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std:
 
 // Runs a plan from plan_follow_up. An empty `output` is a file in the new run's folder. Throws UserError
 // where the job can't be reduced.
-RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& results,
-                     const SecretMask& secrets);
+RunRecord run_reduce(Plan plan, const std::string& output, const fs::path& results, const SecretMask& secrets,
+                     Overwrite overwrite = Overwrite::ask);
 
 }  // namespace crashbisect::cli

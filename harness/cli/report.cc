@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/output_file.h"
 #include "cli/session.h"
 #include "report/bundle/bundle.h"
 #include "report/privacy/secret_review.h"
@@ -24,6 +25,7 @@ struct ReportFlags {
   std::string bundle;
   std::string results;
   bool json = false;
+  bool overwrite = false;
   bool with_credential_files = false;
 };
 
@@ -57,20 +59,30 @@ int write_report(const ReportFlags& flags) {
   check_destination(flags.bundle);
   if (to_file) check_destination(flags.output);
   const RunRecord record = load_record(results_folder(flags.results), flags.run);
+  if (to_file && !flags.bundle.empty() &&
+      fs::weakly_canonical(fs::absolute(flags.output)) == fs::weakly_canonical(fs::absolute(flags.bundle)))
+    throw UserError(fmt::format("-o and --bundle both name {}; give each its own file", flags.bundle));
+  const Overwrite overwrite = flags.overwrite ? Overwrite::agreed : Overwrite::ask;
+  if (!flags.bundle.empty()) reserve_output(flags.bundle, overwrite);
+  if (to_file) reserve_output(flags.output, overwrite);
   const bool wants_report =
       flags.bundle.empty() || !flags.format.empty() || !flags.output.empty() || flags.json;
   if (!flags.bundle.empty()) {
     const report::Bundle bundle =
         report::make_bundle(record, flags.with_credential_files ? report::CredentialFiles::masked
                                                                 : report::CredentialFiles::left_out);
-    write_file(flags.bundle, bundle.zip);
-    const auto text =
-        fmt::format("Packed {} ({}):\n{}", flags.bundle, format_size(bundle.zip.size()), bundle.description);
+    const fs::path written = write_output(flags.bundle, bundle.zip);
+    const auto text = fmt::format("Packed {} ({}):\n{}", written.string(), format_size(bundle.zip.size()),
+                                  bundle.description);
     std::fputs(text.c_str(), wants_report && !to_file ? stderr : stdout);
   }
   if (!wants_report) return exit_code::ok;
   const std::string text = report::render_report(record, format);
-  to_file ? write_file(flags.output, text) : void(std::fputs(text.c_str(), stdout));
+  if (to_file) {
+    write_output(flags.output, text);
+  } else {
+    std::fputs(text.c_str(), stdout);
+  }
   std::fflush(stdout);
   if (flags.bundle.empty()) std::fputs(report::review_secrets({{"the report", text}}).c_str(), stderr);
   return exit_code::ok;
@@ -94,6 +106,7 @@ Command report_command() {
                   {"-o,--output", "FILE", "Write the report here, not to standard output", &flags->output},
                   {"--bundle", "FILE", "Write a zip that replays with or without crashbisect",
                    &flags->bundle},
+                  overwrite_option(flags->overwrite),
                   {"--with-credential-files", "",
                    "Pack files such as .env too, with the secrets that are recognised masked",
                    &flags->with_credential_files},

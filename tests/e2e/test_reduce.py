@@ -126,7 +126,9 @@ def test_a_suite_comes_down_to_the_test_that_spoils_and_the_one_that_crashes(pro
     [
         (["--", "sh", "-c", "true"], "reduce needs a Python script"),
         (["-o", "a.py", "--", *QUICK, "a.py"], "part of the job"),
-        (["-o", "helper.py", "--", *QUICK, "a.py"], "part of the job"),
+        (["-o", "a.py", "--overwrite", "--", *QUICK, "a.py"], "part of the job"),
+        (["-o", "helper.py", "--", *QUICK, "a.py"], "helper.py exists already"),
+        (["-o", "helper.py", "--overwrite", "--", *QUICK, "a.py"], "part of the job"),
         (["--", *QUICK, "broken.py"], "broken.py:1: the job's Python can't parse it"),
         (["--", *QUICK, "-c", SEGFAULT, "a.py"], "crashes even if a.py is empty"),
     ],
