@@ -4,16 +4,14 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <map>
 #include <nlohmann/json.hpp>
-#include <span>
-#include <utility>
 #include <vector>
 
 #include "base/process.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/stack_text.h"
 #include "crash/judge.h"
 #include "inspect/core_file.h"
 #include "report/formats/formats.h"
@@ -21,41 +19,6 @@
 
 namespace crashbisect::cli {
 namespace {
-
-constexpr size_t native_frames_printed = 16;
-
-std::string frames_text(const Thread& thread) {
-  std::string text;
-  for (const PythonFrame& frame : thread.python_frames)
-    text += fmt::format("    {} ({}:{})\n", frame.function, frame.file, frame.line);
-  if (!thread.python_frames.empty() && !thread.native_frames.empty()) text += "   Native:\n";
-  const size_t printed = std::min(thread.native_frames.size(), native_frames_printed);
-  for (const NativeFrame& frame : std::span(thread.native_frames).first(printed)) {
-    const std::string library = frame.module.substr(frame.module.rfind('/') + 1);
-    text += frame.function.empty() ? fmt::format("    {}+{:#x}\n", library, frame.offset)
-                                   : fmt::format("    {} ({})\n", frame.function, library);
-  }
-  if (printed < thread.native_frames.size())
-    text += fmt::format("    and {} more; --json has them\n", thread.native_frames.size() - printed);
-  return text;
-}
-
-// A pool's threads have one stack, which is printed once.
-std::string threads_text(const std::vector<Thread>& threads) {
-  std::map<std::string, int> counts;
-  for (const Thread& thread : threads) ++counts[frames_text(thread)];
-  std::string text;
-  for (const Thread& thread : threads) {
-    const std::string frames = frames_text(thread);
-    const int count = std::exchange(counts[frames], 0);
-    if (count == 0) continue;
-    text +=
-        fmt::format("  Thread {}{}{}{}\n{}", thread.id, thread.name.empty() ? "" : " (" + thread.name + ")",
-                    thread.faulting ? ", which faulted" : "",
-                    count > 1 ? fmt::format(", and {} more like it", count - 1) : "", frames);
-  }
-  return text;
-}
 
 int print_stacks(const Observation& seen, const std::string& stacks, const std::vector<std::string>& problems,
                  bool json) {

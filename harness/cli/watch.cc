@@ -5,9 +5,7 @@
 #include <cstdio>
 #include <limits>
 #include <memory>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -16,9 +14,9 @@
 #include "cli/command.h"
 #include "cli/session.h"
 #include "cli/shared_flags.h"
+#include "cli/watch_announcer.h"
 #include "cli/watched_run.h"
 #include "inspect/procfs.h"
-#include "report/view/ranks.h"
 #include "store/results.h"
 #include "trial/machine.h"
 #include "trial/watch/launchers.h"
@@ -35,10 +33,6 @@ struct WatchFlags {
   std::string stacks;
   std::string results;
 };
-
-void say_beside_job(const std::string& sentence) {
-  std::fputs(fmt::format("crashbisect: {}\n", printable(sentence)).c_str(), stderr);
-}
 
 // The signal would kill any other program, and the output relay shares a watcher's command line.
 int ask_for_stacks(const std::string& typed) {
@@ -71,50 +65,6 @@ std::string job_key(const WatchFlags& flags) {
   return key.empty() ? name_of_process(getpid()) + store::new_run_id() : key;
 }
 
-// Says each thing once, although a stall is stored again and again.
-class WatchAnnouncer {
- public:
-  WatchAnnouncer(WatchedRun& run, std::string results_flag)
-      : run_(run), results_flag_(std::move(results_flag)) {}
-
-  void operator()(const std::vector<RankEvidence>& ranks) {
-    try {
-      const std::optional<std::string> id = run_.store(ranks);
-      std::optional<crash::KnownCause> known;
-      for (const RankEvidence& rank : ranks) {
-        if (!known) known = run_.known_cause_of(rank);
-      }
-      const auto say_cause = [&] {
-        if (known && !std::exchange(said_cause_, true)) say_beside_job(known->cause + " " + known->mend);
-      };
-      if (!id) return say_cause();
-      std::vector<RankState> states;
-      for (const RankEvidence& rank : ranks) states.push_back(run_.state_of(rank));
-      const auto has_stacks = [](const RankState& state) {
-        return state.outcome == Outcome::crash || state.outcome == Outcome::hang;
-      };
-      if (states.size() == 1 && !has_stacks(states[0]) && states[0].outcome != Outcome::oom)
-        return say_cause();
-      const std::string finding = report::ranks_finding(states);
-      if (finding == std::exchange(said_, finding)) return;
-      say_beside_job(finding);
-      say_cause();
-      const std::string results = results_flag_.empty() ? "" : " --results " + shell_quote(results_flag_);
-      say_beside_job(fmt::format("To see the stacks: crashbisect report {}{}", *id, results));
-      if (!known || !known->certain)
-        say_beside_job(fmt::format("To find the cause: crashbisect diagnose {}{}", *id, results));
-    } catch (const std::exception& error) {
-      say_beside_job(fmt::format("what happened to the job couldn't be stored: {}", error.what()));
-    }
-  }
-
- private:
-  WatchedRun& run_;
-  std::string results_flag_;
-  std::string said_;
-  bool said_cause_ = false;
-};
-
 int run_watch(const WatchFlags& flags) {
   if (!flags.stacks.empty()) return ask_for_stacks(flags.stacks);
   if (flags.command.empty()) throw UserError("give the job after --: crashbisect watch -- python train.py");
@@ -123,10 +73,11 @@ int run_watch(const WatchFlags& flags) {
     throw UserError(fmt::format("--stall takes a time such as 90s or 10m, not '{}'", flags.stall));
   WatchedRun run(fs::absolute(results_folder(flags.results)), job_key(flags),
                  {.command = flags.command, .cwd = fs::current_path(), .stall = stall, .wrapped = true});
+  WatchAnnouncer announcer(run, flags.results);
   trial::end_like(trial::watch_job({.command = flags.command,
                                     .stall = stall,
-                                    .store = WatchAnnouncer(run, flags.results),
-                                    .warn = say_beside_job}));
+                                    .store = [&](const auto& ranks) { announcer.store(ranks); },
+                                    .warn = [&](const auto& sentence) { announcer.say(sentence); }}));
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ class WatchedRun {
   // With this watcher's secrets masked.
   [[nodiscard]] RankState state_of(RankEvidence rank) const;
   [[nodiscard]] std::optional<crash::KnownCause> known_cause_of(RankEvidence rank) const;
+  [[nodiscard]] const SecretMask& secrets() const { return secrets_; }
 
  private:
   [[nodiscard]] std::string shared_id() const;

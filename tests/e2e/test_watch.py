@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -96,6 +97,56 @@ def test_a_folder_that_cannot_be_written_leaves_the_jobs_ending_alone(project):
         "watch", "--results", "file/x", "--", "sh", "-c", "kill -ABRT $$", code=-signal.SIGABRT
     )
     assert "couldn't be stored" in done.stderr
+    assert "The job: SIGABRT" in done.stderr and "which faulted" in done.stderr
+
+
+ABORTING_JOB = """
+    import os
+    def step():
+        os.write(2, f"job.cc:1: check: Assertion `{os.environ['API_TOKEN']}' failed.\\n".encode())
+        os.abort()
+    step()
+"""
+# Mounts a file system of this many blocks at disk/, in a namespace of its own, and fills one block.
+SMALL_DISK = 'mkdir disk; mount -t tmpfs -o nr_blocks="$0" none disk || exit 99; echo >disk/filler; exec "$@"'
+
+
+def on_a_small_disk(blocks):
+    if subprocess.run(["unshare", "-rm", "true"]).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    return ["unshare", "-rm", "sh", "-c", SMALL_DISK, str(blocks)]
+
+
+# With 16 blocks, the rank's file fits and the database doesn't.
+@pytest.mark.parametrize("blocks", [1, 16, None])
+def test_what_a_full_disk_cannot_take_is_printed_with_its_secrets_masked(project, blocks):
+    project.write("job.py", ABORTING_JOB)
+    limited = on_a_small_disk(blocks) if blocks else ["prlimit", "--fsize=0"]
+    done = subprocess.run(
+        [*limited, BINARY, "watch", "--results", "disk/results", "--", PYTHON, "job.py"],
+        cwd=project.folder,
+        env={**project.env, "API_TOKEN": "s3cret-value-123"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == -signal.SIGABRT
+    ours = "\n".join(line for line in done.stderr.splitlines() if line.startswith("crashbisect: "))
+    assert ours.count("couldn't be stored") == 1
+    assert re.search(r"The job: SIGABRT: .*Assertion .*\[secret:", ours) and "s3cret" not in ours
+    assert re.search(r"step \(.*job.py:4\)", ours) and "abort (libc" in ours
+
+
+def test_unstored_stacks_reach_the_terminal_if_the_log_is_full_too(project):
+    project.write("file", "")
+    script = f"exec {BINARY} watch --results file/x -- sh -c 'kill -SEGV $$' 2>/dev/full"
+    assert "The job: SIGSEGV" in shown_on_a_terminal(project, "sh", "-c", script)
+
+
+def test_a_stall_that_cannot_be_stored_is_printed_once(project):
+    project.write("file", "")
+    done = project.run("watch", "--results", "file/x", "--stall", "0.2s", "--", "sleep", "1.5")
+    assert done.stderr.count("couldn't be stored") <= 2  # as it stalls, and when it has gone on
+    assert done.stderr.count("(sleep)\n") == 1 and "nanosleep" in done.stderr
 
 
 def test_a_probe_of_the_cpu_is_no_crash(project):
@@ -182,6 +233,94 @@ def test_prompts_pdb_ctrl_z_and_ctrl_c_work_on_a_terminal(project):
     finally:
         os.close(terminal.device)
         os.waitpid(terminal.shell, 0)
+
+
+def read_to_end(device):
+    shown = b""
+    with open(device, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output"):
+        while select.select([terminal], [], [], 60)[0]:
+            shown += terminal.read(65536)
+    return shown.decode()
+
+
+def start_on_a_terminal(project, *command):
+    ours, theirs = pty.openpty()
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    process = subprocess.Popen(["setsid", "--ctty", *command], cwd=project.folder, env=project.env, **streams)
+    os.close(theirs)
+    return process, ours
+
+
+def shown_on_a_terminal(project, *command):
+    process, device = start_on_a_terminal(project, *command)
+    with process:
+        return read_to_end(device)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("c.free(ctypes.byref(ctypes.create_string_buffer(64), 17))", "free(): invalid pointer"),
+        ("c.__assert_fail(b'rows > 0', b'a.c', 1, b'f')", "rows > 0"),
+        ("ctypes.pythonapi.Py_FatalError(b'lost state')", "lost state"),
+        ("getattr(ctypes.CDLL('libstdc++.so.6'), '_ZSt19__throw_logic_errorPKc')(b'no rows')", "no rows"),
+    ],
+)
+def test_an_abort_on_a_terminal_has_the_message_and_signature_that_it_has_in_a_pipe(project, code, message):
+    project.write("job.py", f"import ctypes\nc = ctypes.CDLL(None)\nprint('filler\\n' * 50_000)\n{code}")
+    project.run("watch", "--results", "piped", "--", PYTHON, "job.py", code=-signal.SIGABRT)
+    (piped,) = project.run("report", "--results", "piped", "--json").json["signatures"]
+    assert shown_on_a_terminal(project, BINARY, "watch", "--", PYTHON, "job.py").count("filler") == 50_000
+    (stored,) = report(project)["signatures"]
+    assert message in stored["message"]
+    assert stored["id"] == piped["id"]
+
+
+def test_only_what_reaches_the_terminal_is_stored_and_it_is_masked(project):
+    project.env["API_TOKEN"] = "s3cret-value-123"
+    project.write(
+        "job.sh", 'echo private >file; echo piped | cat >/dev/null; echo "last $API_TOKEN" >&2; kill -6 $$'
+    )
+    # Without this capability, root installs the filter as a plain user does.
+    plain = ["setpriv", "--bounding-set=-sys_admin"] if os.geteuid() == 0 else []
+    assert "last s3cret" in shown_on_a_terminal(project, *plain, BINARY, "watch", "--", "sh", "job.sh")
+    assert "last [secret:API_TOKEN]" in project.run("report").stdout
+    (evidence,) = project.results.glob(".watch/*/*.json")
+    assert not re.search(r"private\\n|piped\\n|s3cret", evidence.read_text())
+
+
+def test_the_job_has_the_real_terminal_and_its_output_keeps_its_order(project):
+    code = """
+        import os
+        print(len({os.ttyname(stream) for stream in range(3)}), os.tcgetpgrp(2) == os.getpgrp(), flush=True)
+        print(sorted(os.listdir("/proc/self/fd")), flush=True)
+        for number in range(2000):
+            os.write(1 + number % 2, b"%d " % number)
+    """
+    project.write("job.py", code)
+    plain = shown_on_a_terminal(project, PYTHON, "job.py")
+    assert plain.startswith("1 True")
+    assert shown_on_a_terminal(project, BINARY, "watch", "--", PYTHON, "job.py") == plain
+
+
+def test_a_job_on_a_terminal_prints_on_after_the_watcher_is_killed_and_nothing_stays(project):
+    script = "trap '' HUP; until test -e go; do printf . || exit; done; echo finished"
+    watcher, device = start_on_a_terminal(project, BINARY, "watch", "--", "sh", "-c", script)
+    with watcher:
+        os.read(device, 1)
+        children = Path(f"/proc/{watcher.pid}/task/{watcher.pid}/children").read_text().split()
+        watcher.kill()
+    project.write("go", "")
+    assert read_to_end(device).endswith("finished\r\n")
+    assert len(children) == 2
+    eventually(lambda: all(map(has_ended, children)))
+
+
+def has_ended(process):
+    try:
+        return "\nState:\tZ" in Path(f"/proc/{process}/status").read_text()
+    except OSError:
+        return True
 
 
 def test_a_stall_is_stored_and_the_job_goes_on(project):

@@ -54,11 +54,13 @@ OutputTail::OutputTail(int stream) : stream_(stream) {
     file_ = Descriptor(open(fmt::format("/proc/self/fd/{}", stream).c_str(), O_RDONLY | O_CLOEXEC));
     file_start_ = status.st_size;
   }
-  if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)) return;
-  Pipe pipe = make_pipe();
+  const bool is_terminal = isatty(stream) != 0;
+  if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !is_terminal) return;
   void* shared = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) throw_errno("cannot keep the job's output");
   ring_ = static_cast<Ring*>(shared);
+  if (is_terminal) return;
+  Pipe pipe = make_pipe();
   relay_ = fork();
   if (relay_ < 0) throw_errno("cannot start a process");
   if (relay_ == 0) pass_on(pipe.read.get());
@@ -89,17 +91,28 @@ void OutputTail::pass_on(int source) const {
   }
 }
 
+void OutputTail::keep_terminal_output(std::string_view bytes) {
+  if (ring_ == nullptr) return;
+  while (!bytes.empty()) {
+    const size_t at = ring_->total % size;
+    const size_t count = bytes.copy(&ring_->bytes[at], std::min(size - at, size / 4));
+    ring_->total += count;
+    bytes.remove_prefix(count);
+  }
+}
+
 std::uint64_t OutputTail::progress() const {
-  if (ring_ != nullptr) return ring_->total;
+  const std::uint64_t copied = ring_ != nullptr ? ring_->total.load() : 0;
+  if (relay_ != 0) return copied;
   const struct stat status = status_of_stream(stream_);
-  return status.st_size + status.st_mtime;
+  return copied + status.st_size + status.st_mtime;
 }
 
 // A process that the job leaves behind may keep the pipe open, or go on writing.
 void OutputTail::drain() const {
   constexpr std::uint64_t largest_pipe = 1 << 20;
   constexpr int most_idle_waits = 250;
-  if (ring_ == nullptr) return;
+  if (relay_ == 0) return;
   const std::uint64_t enough = ring_->total + largest_pipe + size;
   for (int idle_waits = 0; idle_waits < most_idle_waits && ring_->total < enough; usleep(2000)) {
     const auto status = inspect::task_status(relay_);

@@ -5,13 +5,15 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "base/descriptor.h"
 
 namespace crashbisect::trial {
 
-// The job gets a terminal or a file as it is, and a file's end is read back. A pipe or a socket gets the
-// job's output through a process that outlives us, so that our death can't break it.
+// The job gets a terminal or a file as it is. A file's end is read back, and TerminalWrites copies what goes
+// to a terminal. A pipe or a socket gets the job's output through a process that outlives us, so that our
+// death can't break it.
 class OutputTail {
  public:
   static constexpr size_t size = size_t{256} << 10;
@@ -27,11 +29,14 @@ class OutputTail {
   void close_job_end() { pipe_.close(); }
   // The process that passes the output on, or 0.
   [[nodiscard]] pid_t relay() const { return relay_; }
-  // Changes when the job writes; on a terminal, up to eight seconds later.
+  // Changes when the job writes; on a terminal whose output isn't copied, up to eight seconds later.
   [[nodiscard]] std::uint64_t progress() const;
   // Waits until what the job wrote has been passed on.
   void drain() const;
-  // Whole lines of valid UTF-8. Empty for a terminal.
+  // Takes a copy of what the job wrote, if the stream is a terminal. One thread may call it beside the
+  // others.
+  void keep_terminal_output(std::string_view bytes);
+  // Whole lines of valid UTF-8.
   [[nodiscard]] std::string text() const;
 
  private:
@@ -42,7 +47,7 @@ class OutputTail {
   Descriptor file_;
   std::uint64_t file_start_ = 0;
   Descriptor pipe_;
-  Ring* ring_ = nullptr;  // shared with the relay
+  Ring* ring_ = nullptr;  // for a pipe, a socket or a terminal; shared with the relay
   pid_t relay_ = 0;
 };
 

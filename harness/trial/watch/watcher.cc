@@ -26,6 +26,7 @@
 #include "trial/watch/output_tail.h"
 #include "trial/watch/rank_log.h"
 #include "trial/watch/signal_relay.h"
+#include "trial/watch/terminal_writes.h"
 #include "trial/worker/deadlines.h"
 
 namespace crashbisect::trial {
@@ -48,6 +49,7 @@ class Watcher {
     if (!is_same_file(STDOUT_FILENO, STDERR_FILENO)) output_.emplace(STDOUT_FILENO);
     children_.spare(errors_.relay());
     if (output_) children_.spare(output_->relay());
+    copy_terminal_output();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
   }
 
@@ -73,6 +75,17 @@ class Watcher {
   }
 
  private:
+  // Reading the job's memory takes the same right as tracing it.
+  void copy_terminal_output() {
+    const bool has_terminal = isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0;
+    if (!has_terminal || !TerminalWrites::is_supported() || tracing_obstacle()) return;
+    const auto keep = [this](int stream, std::string_view bytes) {
+      (stream == STDOUT_FILENO && output_ ? *output_ : errors_).keep_terminal_output(bytes);
+    };
+    terminal_.emplace(keep, OutputTail::size);
+    children_.spare(terminal_->relay());
+  }
+
   void start_job() {
     std::vector<std::string> words = options_.command;
     std::vector<char*> argv;
@@ -86,12 +99,14 @@ class Watcher {
       for (char ignored = 0; read(start.read.get(), &ignored, 1) < 0 && errno == EINTR;) continue;
       dup2((output_ ? *output_ : errors_).job_end(), STDOUT_FILENO);
       dup2(errors_.job_end(), STDERR_FILENO);
+      if (terminal_) terminal_->filter_this_process();
       signals_.restore();
       execvp(argv[0], argv.data());
       const int error = errno;
       std::fprintf(stderr, "crashbisect: cannot start %s: %s\n", argv[0], std::strerror(error));
       _exit(error == ENOENT ? 127 : 126);
     }
+    if (terminal_) terminal_->start();
     errors_.close_job_end();
     if (output_) output_->close_job_end();
     ranks_.started(main_, rank_in(current_variables()), 0, wall_seconds());
@@ -190,6 +205,7 @@ class Watcher {
   }
 
   void store() {
+    if (terminal_) terminal_->drain();
     std::vector<RankEvidence> evidence = ranks_.evidence();
     // Ranks in one tree share their streams, so the log is known to be only the first failure's.
     const auto failure_order = [](const RankEvidence& rank) {
@@ -219,6 +235,7 @@ class Watcher {
   SignalRelay signals_;  // first, since the relays must start with their signals blocked
   OutputTail errors_{STDERR_FILENO};
   std::optional<OutputTail> output_;  // empty if both streams go to one place
+  std::optional<TerminalWrites> terminal_;
   OomCounter oom_{OomCounter::own_file()};
   Children children_;
   std::optional<Tracer> tracer_;
