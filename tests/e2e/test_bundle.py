@@ -55,7 +55,11 @@ def unpacked(bundle):
 
 def reproduce(folder, env, *arguments):
     return subprocess.run(
-        ["sh", folder / "reproduce.sh", *arguments], env=env, capture_output=True, text=True
+        ["sh", folder / "reproduce.sh", *arguments],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
     )
 
 
@@ -169,6 +173,55 @@ def test_a_wrapped_job_says_that_its_code_stays_behind_and_replays_in_place(proj
     )
     project.write("mended", "")
     assert "did not come back" in project.run("replay", "job.zip", "--yes", "--trials", 2).stdout
+
+
+def wrapped_bundle(project, code, *command):
+    """An unpacked bundle of a job in job/, whose file `checkpoint` is the user's."""
+    project.write("job/train.py", code)
+    job = project.folder / "job"
+    project.run("run", "--trials", 1, "--", *(command or (PYTHON, "train.py")), cwd=job, code=1)
+    project.run("report", "--bundle", "job.zip")
+    return unpacked(project.folder / "job.zip"), project.write("job/checkpoint", "precious")
+
+
+@pytest.mark.parametrize(
+    "command", [(PYTHON, "train.py"), (PYTHON, "./train.py"), ("bin/python", "train.py")]
+)
+def test_reproduce_sh_runs_a_packed_job_in_a_fresh_copy(project, command):
+    (project.folder / "job/bin").mkdir(parents=True)
+    (project.folder / "job/bin/python").symlink_to(PYTHON)
+    folder, checkpoint = wrapped_bundle(project, "import os; open('checkpoint', 'w'); os.abort()", *command)
+    result = reproduce(folder, project.env, "2")
+    assert "2 of 2 hit" in result.stdout, result.stderr
+    assert "in place" not in result.stderr
+    assert checkpoint.read_text() == "precious"
+
+
+@pytest.mark.parametrize("command", [(PYTHON, "train.py"), (PYTHON, "-c", "import train")])
+def test_reproduce_sh_says_first_that_a_job_with_unpacked_code_is_rerun_in_place(project, command):
+    project.write("job/near.py", "import os; open('checkpoint', 'w'); os.abort()")
+    folder, checkpoint = wrapped_bundle(project, "import near", *command)
+    notice = f"reruns the job in place, 2 times, in {checkpoint.parent}"
+    keyboard, terminal = pty.openpty()
+    try:
+        os.write(keyboard, b"n\n")
+        script = ["sh", folder / "reproduce.sh", "2"]
+        declined = subprocess.run(script, env=project.env, stdin=terminal, capture_output=True, text=True)
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    assert declined.returncode == 125 and notice in declined.stderr
+    assert checkpoint.read_text() == "precious"
+    result = reproduce(folder, project.env, "2")
+    assert "2 of 2 hit" in result.stdout and notice in result.stderr
+
+
+def test_reproduce_sh_names_the_way_to_reach_data_that_is_not_packed(project):
+    project.write("job/data", "")
+    folder, _ = wrapped_bundle(project, "import os; open('data'); os.abort()")
+    result = reproduce(folder, project.env, "1")
+    assert result.returncode == 125 and "IN_PLACE=1" in result.stderr
+    assert "1 of 1 hit" in reproduce(folder, {**project.env, "IN_PLACE": "1"}, "1").stdout
 
 
 def test_replay_refuses_to_run_unasked(project, bundle):

@@ -1,6 +1,8 @@
 #include "report/view/reduction.h"
 
+#include "base/files.h"
 #include "records.h"
+#include "report/bundle/replay.h"
 #include "report/bundle/reproduction.h"
 
 namespace crashbisect::report {
@@ -36,6 +38,71 @@ TEST(ReducedScript, ReplacesTheScriptOfAWrappedCommand) {
   record = with_reduced_script(record);
   EXPECT_THAT(record.plan.recipe.workload.command, testing::ElementsAre("python", "reduced.py"));
   EXPECT_TRUE(record.files.contains("original/repro.py"));
+}
+
+struct Placement {
+  std::string command;
+  std::string module;  // one that the reduced script still imports
+  std::string script;
+  std::string reduced_command;
+  std::string packed_as;
+};
+
+RunRecord reduced_wrapped_record(const Placement& placement) {
+  RunRecord record = reduced_record();
+  record.plan.recipe.workload = {.command = split(placement.command, ' '), .cwd = "/job", .wrapped = true};
+  Reduction& reduction = *record.summary.findings.reduction;
+  reduction.script = placement.script;
+  if (!placement.module.empty()) reduction.modules[placement.module] = "";
+  return record;
+}
+
+TEST(ReducedScript, LiesWhereItCanImportItsModules) {
+  const Placement placements[] = {
+      {"python ./train.py", "near.py", "import near", "python reduced.py", "reduced.py"},
+      {"python src/train.py", "src/near.py", "import near", "python src/reduced.py", "src/reduced.py"},
+      {"python /job/src/train.py", "", "crash()", "python src/reduced.py", "src/reduced.py"},
+      {"src/train.py", "src/near.py", "import near", "python src/reduced.py", "src/reduced.py"},
+      {"python src/train.py", "near.py", "import near", "python reduced.py", "reduced.py"},
+      {"python ../other/train.py", "near.py", "import near", "python reduced.py", "reduced.py"},
+      {"python -m a.b", "a/near.py", "import a.near", "python reduced.py", "reduced.py"},
+      {"python -m a.b", "a/near.py", "from . import near", "python -m a.reduced", "a/reduced.py"},
+      {"python -m a.b", "a/b/near.py", "from . import near", "python -m a.b.reduced", "a/b/reduced.py"},
+      {"python -m a", "a/near.py", "from . import near", "python -m a.reduced", "a/reduced.py"}};
+  for (const Placement& placement : placements) {
+    const RunRecord record = with_reduced_script(with_reduced_script(reduced_wrapped_record(placement)));
+    EXPECT_EQ(join(record.plan.recipe.workload.command, " "), placement.reduced_command) << placement.command;
+    EXPECT_EQ(saved_script_name(record), placement.packed_as) << placement.command;
+  }
+}
+
+TEST(ReducedScript, IsReplayedFromThePackedFilesAndStaysWrapped) {
+  const TempDir job;
+  RunRecord bundle =
+      with_reduced_script(reduced_wrapped_record({"python src/train.py", "", "crash()", "", ""}));
+  for (const std::string& cwd : {job.path().string(), (job.path() / "gone").string()}) {
+    bundle.plan.recipe.workload.cwd = cwd;
+    Recipe recipe = replay_recipe(bundle, "/packed");
+    fit_to_this_machine(recipe, bundle, "/packed");
+    EXPECT_THAT(recipe.workload.command, testing::ElementsAre("python", "/packed/src/reduced.py"));
+    EXPECT_EQ(recipe.workload.cwd, fs::exists(cwd) ? cwd : "/packed");
+    EXPECT_TRUE(recipe.workload.wrapped);
+  }
+}
+
+TEST(ReducedScript, IsUnpackedBesideLinksToWhatTheBundleLacks) {
+  const TempDir job, packed;
+  for (const char* name : {"src/near.py", "src/settings.txt", "src/__pycache__/near.pyc"})
+    write_file(job.path() / name, "the user's");
+  RunRecord bundle = with_reduced_script(
+      reduced_wrapped_record({"python src/train.py", "src/near.py", "import near", "", ""}));
+  bundle.plan.recipe.workload.cwd = job.path();
+  for (int replay = 0; replay < 2; ++replay) unpack_workload(bundle, packed.path());
+  EXPECT_EQ(read_file(packed.path() / "src/near.py"), "");
+  EXPECT_EQ(read_file(packed.path() / "src/settings.txt"), "the user's");
+  EXPECT_FALSE(fs::exists(packed.path() / "src/__pycache__"));
+  EXPECT_EQ(read_file(job.path() / "src/near.py"), "the user's");
+  EXPECT_FALSE(fs::exists(job.path() / "src/reduced.py"));
 }
 
 TEST(ReducedScript, OneThatCrashesAtTheGoodPointIsCalledAnotherBugAndReplacesNothing) {

@@ -103,29 +103,31 @@ std::string trial_text(const RunRecord& record, const Reproduction& side) {
     if (counts_as_target(signature) && std::find(hits.begin(), hits.end(), hit) == hits.end())
       hits.push_back(hit);
   }
-  return json_text({{"label", PointLabels(record).label(side.cell->point)},
-                    {"reported", hits_label(*side.cell)},
-                    {"command", launch.argv},
-                    {"packed_script", work.wrapped ? saved_script_name(record) : ""},
-                    {"setup", work.setup},
-                    {"reset", launch.reset},
-                    {"variables", launch.variables},
-                    {"inherited", launch.inherited},
-                    {"unset", launch.unset},
-                    {"limits", limits},
-                    {"private_home", launch.private_home},
-                    {"cwd", launch.cwd},
-                    {"inputs", launch.inputs},
-                    {"timeout", launch.timeout},
-                    {"stall", launch.stall},
-                    {"survive", launch.survive},
-                    {"child_crash",
-                     std::ranges::any_of(record.summary.signatures, is_child_crash) ? crash_log_pattern : ""},
-                    {"delays", launch.delays.empty() ? "" : delay_settings(launch.delays)},
-                    {"jobs", side.cell->conditions.jobs},
-                    {"exit_codes", record.plan.recipe.expect.exit_codes},
-                    {"output", expected_output_pattern(record.plan.recipe.expect)},
-                    {"hits", hits}});
+  return json_text(
+      {{"label", PointLabels(record).label(side.cell->point)},
+       {"reported", hits_label(*side.cell)},
+       {"command", launch.argv},
+       {"packed_script", work.wrapped || has_reduced_script(record) ? saved_script_name(record) : ""},
+       {"reduced", has_reduced_script(record)},
+       {"setup", work.setup},
+       {"reset", launch.reset},
+       {"variables", launch.variables},
+       {"inherited", launch.inherited},
+       {"unset", launch.unset},
+       {"limits", limits},
+       {"private_home", launch.private_home},
+       {"cwd", launch.cwd},
+       {"inputs", launch.inputs},
+       {"timeout", launch.timeout},
+       {"stall", launch.stall},
+       {"survive", launch.survive},
+       {"child_crash",
+        std::ranges::any_of(record.summary.signatures, is_child_crash) ? crash_log_pattern : ""},
+       {"delays", launch.delays.empty() ? "" : delay_settings(launch.delays)},
+       {"jobs", side.cell->conditions.jobs},
+       {"exit_codes", record.plan.recipe.expect.exit_codes},
+       {"output", expected_output_pattern(record.plan.recipe.expect)},
+       {"hits", hits}});
 }
 
 void add_sides(ZipFiles& files, const RunRecord& record) {
@@ -154,6 +156,13 @@ void add_sides(ZipFiles& files, const RunRecord& record) {
       .list("obstacles", obstacles_of(record));
   files["reproduce.sh"] = render_template("reproduce.sh.in", view, escape_plain);
   files["loop.py"] = embedded_file("report/embedded/loop.py");
+}
+
+std::string bundled_recipe_text(const RunRecord& record) {
+  Recipe recipe = replay_recipe(record, "workload");
+  // The reporter's folder lacks the reduced script.
+  if (has_reduced_script(record) && !recipe.workload.cwd.empty()) recipe.workload.cwd = "workload";
+  return recipe_text(recipe);
 }
 
 void add_evidence(ZipFiles& files, const Summary& summary) {
@@ -274,7 +283,7 @@ Bundle make_bundle(const RunRecord& run, CredentialFiles credentials) {
                     " was a hit or clean, so there is nothing to reproduce");
   }
   ZipFiles files{{"bundle.json", manifest_text(shared)},
-                 {"recipe.yaml", recipe_text(replay_recipe(shared, "workload"))},
+                 {"recipe.yaml", bundled_recipe_text(shared)},
                  {"report.md", markdown_report(shared)},
                  {"report.html", html_report(shared)},
                  {"result.json", json_report(shared)}};

@@ -18,6 +18,7 @@
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
+#include "report/view/reduction.h"
 #include "report/view/sides.h"
 #include "report/view/view.h"
 
@@ -113,6 +114,56 @@ std::string localized(const std::string& text) {
 bool is_here(const std::string& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
+}
+
+// The folder that stands for the job's own: that one if this machine has it, else the current one. Empty if
+// the packed files are the better stand-in, because the current folder lacks the job's script.
+std::string job_folder_here(const RunRecord& bundle) {
+  const Workload& work = bundle.plan.recipe.workload;
+  if (is_here(localized(work.cwd))) return localized(work.cwd);
+  const std::string script = saved_script_name(bundle);
+  const std::string originals = std::string(originals_folder) + "/";
+  const bool has_original = std::ranges::any_of(bundle.files, [&](const auto& file) {
+    return file.first.starts_with(originals) && is_here(file.first.substr(originals.size()));
+  });
+  const bool has_script = has_reduced_script(bundle) ? has_original : is_here(script);
+  return work.wrapped && !script.empty() && !has_script ? "" : fs::current_path().string();
+}
+
+// The job's folder lacks a reduced script, so the command is pointed at the packed one.
+void run_packed_script(Workload& work, const std::string& script, const std::string& folder) {
+  if (work.command.empty()) return;
+  if (work.command.back() == script) {
+    work.command.back() = folder + "/" + script;
+  } else {
+    work.cwd = folder;  // `python -m` finds its module there
+  }
+}
+
+// A script finds files beside itself: by `__file__`, or by an import that `reduce` couldn't see. So each
+// packed folder gets links to what its counterpart in `job_folder` has besides.
+void link_unpacked_neighbours(const RunRecord& bundle, const fs::path& folder, const fs::path& job_folder) {
+  std::set<fs::path> subfolders{""};
+  for (const auto& [name, content] : bundle.files) {
+    for (fs::path above = fs::path(name).parent_path(); !above.empty(); above = above.parent_path())
+      subfolders.insert(above);
+  }
+  for (const fs::path& subfolder : subfolders) {
+    std::error_code ignored;
+    // An earlier replay may have linked to another folder.
+    for (const auto& entry : fs::directory_iterator(folder / subfolder, ignored)) {
+      if (entry.is_symlink(ignored) &&
+          fs::read_symlink(entry, ignored) != job_folder / subfolder / entry.path().filename())
+        fs::remove(entry, ignored);
+    }
+    if (job_folder.empty()) continue;
+    for (const auto& entry : fs::directory_iterator(job_folder / subfolder, ignored)) {
+      // Python would write the bytecode of the packed modules through that link. A packed name stays as it
+      // is.
+      if (entry.path().filename() != "__pycache__")
+        fs::create_symlink(entry, folder / subfolder / entry.path().filename(), ignored);
+    }
+  }
 }
 
 constexpr size_t preview_columns = 90;
@@ -253,14 +304,14 @@ void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::str
   }
   for (auto& entry : environment.locals) entry.source = localized(entry.source);
   for (auto& [package, repository] : recipe.repos) repository.location = localized(repository.location);
-  work.cwd = localized(work.cwd);
 
   std::erase_if(environment.sources.find_links,
                 [](const auto& place) { return !contains(place, "://") && !is_here(place); });
   std::erase_if(environment.locals, [](const LockEntry& entry) { return !is_here(entry.source); });
-  if (!work.cwd.empty() && !is_here(work.cwd)) {
-    const auto script = saved_script_name(bundle);
-    work.cwd = work.wrapped && !script.empty() && !is_here(script) ? folder : fs::current_path().string();
+  if (!work.cwd.empty()) {
+    work.cwd = job_folder_here(bundle);
+    if (work.cwd.empty()) work.cwd = folder;
+    if (has_reduced_script(bundle)) run_packed_script(work, saved_script_name(bundle), folder);
   }
   for (auto& input : work.inputs) {
     const auto beside = fs::current_path() / fs::path(input).filename();
@@ -279,6 +330,8 @@ void unpack_workload(const RunRecord& bundle, const std::string& folder) {
     write_file(path, content);
     if (looks_executable(content)) fs::permissions(path, fs::perms::owner_exec, fs::perm_options::add);
   }
+  if (has_reduced_script(bundle) && bundle.plan.recipe.workload.wrapped)
+    link_unpacked_neighbours(bundle, folder, job_folder_here(bundle));
 }
 
 std::string replay_preview(const RunRecord& bundle, const Recipe& recipe, int trials) {

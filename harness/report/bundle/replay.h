@@ -13,10 +13,11 @@ namespace crashbisect::report {
 Recipe replay_recipe(const RunRecord& bundle, const std::string& folder);
 
 // Puts this user's home and name where the reporter's were, and forgets the reporter's folders that aren't
-// here and can be done without. Throws UserError for those that can't.
+// here and can be done without. Throws UserError for those that can't. A reduced script runs from `folder`.
 void fit_to_this_machine(Recipe& recipe, const RunRecord& bundle, const std::string& folder);
 
-// Writes the workload's files into `folder`.
+// Writes the workload's files into `folder`, and nowhere else. Beside a wrapped job's reduced script it puts
+// links to the other files of the job's folder.
 void unpack_workload(const RunRecord& bundle, const std::string& folder);
 
 // All that the recipe would install and run.

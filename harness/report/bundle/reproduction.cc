@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/delays.h"
@@ -128,11 +129,14 @@ std::vector<Reproduction> reproductions_of(const RunRecord& record) {
 std::string saved_script_name(const RunRecord& record) {
   const auto& work = record.plan.recipe.workload;
   if (work.command.empty()) return script_name(work);
-  const auto packed = [&](const std::string& word) {
-    return word.ends_with(".py") && record.files.contains(word);
-  };
-  const auto word = std::find_if(work.command.begin(), work.command.end(), packed);
-  return word == work.command.end() ? "" : *word;
+  for (size_t at = 0; at < work.command.size(); ++at) {
+    const std::string& word = work.command[at];
+    const bool is_module = at > 0 && work.command[at - 1] == "-m";
+    std::string name =
+        is_module ? replace_all(word, ".", "/") + ".py" : fs::path(word).lexically_normal().string();
+    if (name.ends_with(".py") && record.files.contains(name)) return name;
+  }
+  return "";
 }
 
 int trials_to_reproduce(const Cell* bad) {

@@ -2,8 +2,12 @@
 
 Usage: loop.py SIDE TRIALS [ENVIRONMENT]. reproduce.sh calls it. The logs of trials that didn't pass are kept
 under logs/. It runs on Python 3.6 and later.
+
+Each trial runs in a fresh copy of workload/ if that has the job's code. Otherwise, or with IN_PLACE=1, the
+job is rerun in its own folder, and this says so first.
 """
 
+import ast
 import collections
 import contextlib
 import fnmatch
@@ -21,7 +25,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 HERE = Path(__file__).resolve().parent
 WORKLOAD = HERE / "workload"
@@ -37,12 +41,48 @@ def local(word: str) -> str:
     return os.path.expanduser(word)
 
 
+def imported_names(script: Path) -> Set[str]:
+    """The top-level modules that a script imports by an absolute name."""
+    try:
+        nodes = list(ast.walk(ast.parse(script.read_bytes())))
+    except (OSError, SyntaxError, ValueError):
+        return set()
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return {name.partition(".")[0] for name in names}
+
+
+def lacks_modules(script: str, job_folder: Path) -> bool:
+    """Whether the packed script imports a module that the job's folder has, and the bundle hasn't."""
+
+    def has(folder: Path, name: str) -> bool:
+        return any(any(folder.glob(name + ending)) for ending in (".py", ".so", ".*.so", "/*.py"))
+
+    return any(
+        has(job_folder / place, name) and not has(WORKLOAD / place, name)
+        for name in imported_names(WORKLOAD / script)
+        for place in (os.path.dirname(script), "")
+    )
+
+
+def link_neighbours(copy: Path, job_folder: Path) -> None:
+    """Gives a copy of the packed files a link to each file that only the job's folder has."""
+    for entry in job_folder.iterdir():
+        own = copy / entry.name
+        if own.is_dir() and not own.is_symlink() and entry.is_dir():
+            link_neighbours(own, entry)
+        elif not os.path.lexists(str(own)) and entry.name != "__pycache__":
+            own.symlink_to(entry)
+
+
 class Side:
     def __init__(self, name: str, prefix: Optional[str]) -> None:
         self.name = name
         self.prefix = prefix
         self.spec = json.loads((HERE / name / "trial.json").read_text(encoding="utf-8"))
         self.delay_library = ""
+        self.job_folder = self.find_job_folder()
+        self.in_place = self.needs_job_folder()
 
     def build_delays(self, scratch: Path) -> None:
         """Builds the library that makes the race frequent, or says why the trials go without it."""
@@ -83,21 +123,70 @@ class Side:
             result["PATH"] = os.pathsep.join([self.prefix + "/bin", result.get("PATH", os.defpath)])
         return {k: v for k, v in result.items() if k not in self.spec["unset"]}
 
+    def find_job_folder(self) -> Optional[Path]:
+        """The reporter's folder if it is here too, else the current one if that can stand for it."""
+        if not self.spec["cwd"]:
+            return None
+        if os.path.isdir(local(self.spec["cwd"])):
+            return Path(local(self.spec["cwd"]))
+        script = self.spec["packed_script"]
+        return (
+            Path.cwd() if not script or os.path.exists(script) or os.environ.get("IN_PLACE") == "1" else None
+        )
+
+    def needs_job_folder(self) -> bool:
+        script = self.spec["packed_script"]
+        if not self.job_folder:
+            return False
+        if not script or os.environ.get("IN_PLACE") == "1":
+            return True
+        return not self.spec["reduced"] and lacks_modules(script, self.job_folder)
+
+    def may_start(self, count: int) -> bool:
+        """Warns of trials in place, and asks about them on a terminal."""
+        if not self.in_place:
+            return True
+        is_wanted = os.environ.get("IN_PLACE") == "1"
+        reason = "IN_PLACE is set" if is_wanted else "The bundle lacks some of the job's code"
+        print(
+            f"{reason}, so the {self.name} side reruns the job in place, {count} times, in "
+            f"{self.job_folder}.\nWhat the job writes or deletes there is not undone.",
+            file=sys.stderr,
+        )
+        if is_wanted or not os.isatty(0):
+            return True
+        print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def suggest_in_place(self) -> None:
+        if self.job_folder and not self.in_place:
+            print(
+                f"The job ran in a copy of the packed files. If it needs others from {self.job_folder}, copy "
+                f"them into {WORKLOAD}, or set IN_PLACE=1 to rerun it in place.",
+                file=sys.stderr,
+            )
+
     def working_folder(self, own: Path) -> str:
-        """The reporter's checkout if it is here too, else the best stand-in for it."""
-        checkout = local(self.spec["cwd"])
-        if os.path.isdir(checkout):
-            return checkout
-        only_packed = self.spec["packed_script"] and not os.path.exists(self.spec["packed_script"])
-        return str(own) if not checkout or only_packed else os.getcwd()
+        """A reduced script is only in the copy, so that gets links to the job's files instead."""
+        return str(self.job_folder if self.in_place and not self.spec["reduced"] else own)
+
+    def program(self, name: str, cwd: str) -> str:
+        """A program such as .venv/bin/python is not packed, and is taken from the job's folder."""
+        if "/" not in name or not self.job_folder or os.path.exists(os.path.join(cwd, name)):
+            return name
+        return str(self.job_folder / name)
 
     def fill_folder(self, folder: Path) -> None:
         if WORKLOAD.is_dir():
             shutil.copytree(str(WORKLOAD), str(folder))
         folder.mkdir(exist_ok=True)
+        if self.spec["packed_script"]:
+            (folder / self.spec["packed_script"]).chmod(0o755)  # not every unzip keeps the mode
         for named in self.spec["inputs"]:
             path = Path(local(named))
             (folder / path.name).symlink_to(path if path.exists() else Path.cwd() / path.name)
+        if self.job_folder and self.in_place and self.spec["reduced"]:
+            link_neighbours(folder, self.job_folder)
 
     def set_limits(self) -> None:
         for name, value in self.spec["limits"].items():
@@ -131,11 +220,14 @@ class Trial:
         variables = side.variables(self.root)
         variables.update({name: expand(value) for name, value in self.spec["variables"].items()})
         cwd = side.working_folder(folder)
+        if "PWD" in variables:
+            variables["PWD"] = cwd
         for step in ("setup", "reset") if number == 1 else ("reset",):
             if self.spec[step]:
                 subprocess.run([expand(word) for word in self.spec[step]], cwd=cwd, env=variables, check=True)
         variables.update(side.delay_variables(variables, number))
         command = [expand(word) for word in self.spec["command"]]
+        command[0] = side.program(command[0], cwd)
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 command,
@@ -233,6 +325,8 @@ def main() -> int:
         print(f"TRIALS must be a positive number, not {sys.argv[2]!r}", file=sys.stderr)
         return 125
     side, count = Side(sys.argv[1], sys.argv[3] if len(sys.argv) > 3 else None), int(sys.argv[2])
+    if not side.may_start(count):
+        return 125
     (HERE / "logs").mkdir(exist_ok=True)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -241,6 +335,7 @@ def main() -> int:
             hits, others = run_trials(side, count, Path(scratch))
     except (OSError, subprocess.SubprocessError) as error:
         print(f"cannot run the {side.name} side: {error}", file=sys.stderr)
+        side.suggest_in_place()
         return 125
     line = f"{side.name} ({side.spec['label']}): {len(hits)} of {count} hit"
     line += f" ({tally(hits)})" if hits else ""
@@ -249,6 +344,8 @@ def main() -> int:
     print(f"{line}; the report had {side.spec['reported']}")
     if hits or others:
         print(f"  logs: {HERE / 'logs'}/{side.name}-*.log")
+    if len(others) == count:
+        side.suggest_in_place()
     return 1 if hits else 125 if len(others) == count else 0
 
 

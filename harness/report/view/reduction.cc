@@ -1,6 +1,7 @@
 #include "report/view/reduction.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <map>
@@ -63,14 +64,84 @@ void drop_from_environment(RunRecord& record, const Reduction& reduction) {
     std::erase_if(lock.entries, [&](const LockEntry& entry) { return packages.contains(entry.name); });
 }
 
+constexpr const char* reduced_name = "reduced.py";
+
+// How the original job named its code. Both are empty for inline code.
+struct OriginalProgram {
+  fs::path script{};  // relative to the job's folder, or just its name if it lies outside
+  std::string module{};
+};
+
+OriginalProgram original_program(const Workload& work, const Reduction& reduction) {
+  OriginalProgram program{.script = work.script, .module = work.module};
+  const auto& launcher = reduction.launcher;
+  auto word = std::mismatch(work.command.begin(), work.command.end(), launcher.begin(), launcher.end()).first;
+  // Whatever ran a notebook, plain Python runs its reduced script.
+  if (word == work.command.begin()) {
+    const auto notebook =
+        std::ranges::find(work.command, ".ipynb", [](const fs::path& path) { return path.extension(); });
+    if (notebook != work.command.end()) word = notebook;
+  }
+  if (word != work.command.end()) {
+    if (*word == "-m" && word + 1 != work.command.end()) return {.module = word[1]};
+    program.script = replace_all(*word, "{trial_dir}/", "");
+  }
+  fs::path& script = program.script;
+  const fs::path below =
+      script.is_absolute() ? script.lexically_relative(work.cwd) : script.lexically_normal();
+  script = below.empty() || *below.begin() == ".." ? script.filename() : below;
+  return program;
+}
+
+bool has_module_in(const Reduction& reduction, const fs::path& folder) {
+  return std::ranges::any_of(
+      reduction.modules, [&](const auto& module) { return module.first.starts_with(folder.string() + "/"); });
+}
+
+// The folder of the packed files in which the reduced script goes. Python looks for modules beside a script,
+// so that is the original's folder, unless all the modules are named from the top.
+fs::path reduced_script_folder(const OriginalProgram& original, const Reduction& reduction) {
+  if (original.module.empty()) {
+    const fs::path folder = original.script.parent_path();
+    return reduction.modules.empty() || has_module_in(reduction, folder) ? folder : fs::path();
+  }
+  // `python -m` looks for modules at the top. Only a relative import needs the script to be in its package.
+  static const RE2 relative_import(R"((?m)^\s*from\s+\.)");
+  if (!RE2::PartialMatch(reduction.script, relative_import)) return {};
+  const fs::path path = replace_all(original.module, ".", "/");
+  return has_module_in(reduction, path) || !path.has_parent_path() ? path : path.parent_path();
+}
+
+// Puts the reduction's files among the record's, and moves those that they replace to original/.
+void replace_files(RunRecord& record, const Reduction& reduction, const fs::path& original,
+                   const fs::path& script) {
+  Workload& work = record.plan.recipe.workload;
+  std::set<std::string> replaced(reduction.dropped_modules.begin(), reduction.dropped_modules.end());
+  replaced.insert(reduction.dropped_files.begin(), reduction.dropped_files.end());
+  replaced.insert({script_name(work), original.string(), script.string()});
+  for (const auto& [module, text] : reduction.modules) replaced.insert(module);
+  for (const std::string& old : replaced) {
+    if (auto file = record.files.extract(old))
+      record.files[fs::path(originals_folder) / old] = std::move(file.mapped());
+    work.files.erase(old);
+  }
+  record.files.insert(reduction.modules.begin(), reduction.modules.end());
+  record.files[script] = reduction.script;
+}
+
 }  // namespace
+
+bool has_reduced_script(const RunRecord& record) {
+  const std::optional<Reduction>& reduction = record.summary.findings.reduction;
+  return reduction && reduction->holds() && !reduction->script.empty();
+}
 
 RunRecord with_reduced_script(RunRecord record) {
   const std::optional<Reduction> reduction = record.summary.findings.reduction;
-  const std::string name = "reduced.py";
-  if (!reduction || !reduction->holds() ||
-      (record.files.contains(name) && record.files[name] == reduction->script))
-    return record;
+  const auto is_reduced = [&](const auto& file) {
+    return fs::path(file.first).filename() == reduced_name && file.second == reduction->script;
+  };
+  if (!reduction || !reduction->holds() || std::ranges::any_of(record.files, is_reduced)) return record;
   Workload& work = record.plan.recipe.workload;
   if (reduction->script.empty()) {
     work.command = reduction->launcher;
@@ -79,25 +150,23 @@ RunRecord with_reduced_script(RunRecord record) {
     return record;
   }
 
-  std::set<std::string> replaced(reduction->dropped_modules.begin(), reduction->dropped_modules.end());
-  replaced.insert(reduction->dropped_files.begin(), reduction->dropped_files.end());
-  replaced.insert({script_name(work), name});
-  replaced.insert(work.command.begin(), work.command.end());
-  for (const auto& [module, text] : reduction->modules) replaced.insert(module);
-  for (const std::string& old : replaced) {
-    if (auto file = record.files.extract(old)) record.files["original/" + old] = std::move(file.mapped());
-    work.files.erase(old);
-  }
-  record.files.insert(reduction->modules.begin(), reduction->modules.end());
-  record.files[name] = reduction->script;
-
+  const OriginalProgram original = original_program(work, *reduction);
+  const fs::path folder = reduced_script_folder(original, *reduction);
+  const fs::path script = folder / reduced_name;
+  replace_files(record, *reduction, original.script, script);
   work.code.clear();
   work.module.clear();
   work.args = reduction->arguments;
-  work.script = work.command.empty() ? name : "";
-  if (!work.command.empty()) {
+  // A recipe's `script` always lies at the top of the packed files.
+  work.script = work.command.empty() && folder.empty() ? reduced_name : "";
+  if (work.script.empty()) {
     work.command = reduction->launcher;
-    work.command.push_back(name);
+    if (original.module.empty() || folder.empty()) {
+      work.command.push_back(script);
+    } else {
+      work.command.insert(work.command.end(),
+                          {"-m", replace_all((folder / script.stem()).string(), "/", ".")});
+    }
   }
   drop_from_environment(record, *reduction);
   return record;
