@@ -137,9 +137,9 @@ std::vector<fs::path> unmarked_downloads(const fs::path& cache) {
       R"(CACHEDIR\.TAG|\.gitignore|\.lock|\.tmp\w{6}|)"
       R"((archive|builds|built-wheels|environments|flat-index|git|interpreter|python|sdists|simple|wheels)-v\d+)";
   std::vector<fs::path> folders;
-  if (!has_any_key_lock(cache)) return folders;
   const fs::path uv = cache / "uv-downloads";
-  if (holds_only(uv, written_by_uv) && dates_from_unmarked_use(uv / "CACHEDIR.TAG", cache, "work"))
+  if (has_any_key_lock(cache) && holds_only(uv, written_by_uv) &&
+      dates_from_unmarked_use(uv / "CACHEDIR.TAG", cache, "work"))
     folders.push_back(uv);
   const fs::path conda = cache / "conda-downloads";
   if (holds_only(conda, "pkgs") && dates_from_unmarked_use(conda, cache, "conda")) folders.push_back(conda);
