@@ -216,11 +216,12 @@ def test_reproduce_sh_says_first_that_a_job_with_unpacked_code_is_rerun_in_place
     assert "2 of 2 hit" in result.stdout and notice in result.stderr
 
 
-def test_reproduce_sh_names_the_way_to_reach_data_that_is_not_packed(project):
+@pytest.mark.parametrize(("use", "code"), [("open('data')", 125), ("os.path.exists('data')", 0)])
+def test_reproduce_sh_names_the_way_to_reach_data_that_is_not_packed(project, use, code):
     project.write("job/data", "")
-    folder, _ = wrapped_bundle(project, "import os; open('data'); os.abort()")
+    folder, _ = wrapped_bundle(project, f"import os; {use} and os.abort()")
     result = reproduce(folder, project.env, "1")
-    assert result.returncode == 125 and "IN_PLACE=1" in result.stderr
+    assert result.returncode == code and "IN_PLACE=1" in result.stderr
     assert "1 of 1 hit" in reproduce(folder, {**project.env, "IN_PLACE": "1"}, "1").stdout
 
 

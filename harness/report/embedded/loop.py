@@ -146,14 +146,14 @@ class Side:
         """Warns of trials in place, and asks about them on a terminal."""
         if not self.in_place:
             return True
-        is_wanted = os.environ.get("IN_PLACE") == "1"
-        reason = "IN_PLACE is set" if is_wanted else "The bundle lacks some of the job's code"
+        is_chosen = os.environ.get("IN_PLACE") == "1"
+        reason = "IN_PLACE is set" if is_chosen else "The bundle lacks some of the job's code"
         print(
             f"{reason}, so the {self.name} side reruns the job in place, {count} times, in "
             f"{self.job_folder}.\nWhat the job writes or deletes there is not undone.",
             file=sys.stderr,
         )
-        if is_wanted or not os.isatty(0):
+        if is_chosen or not os.isatty(0):
             return True
         print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")
@@ -344,7 +344,7 @@ def main() -> int:
     print(f"{line}; the report had {side.spec['reported']}")
     if hits or others:
         print(f"  logs: {HERE / 'logs'}/{side.name}-*.log")
-    if len(others) == count:
+    if not hits and (side.name == "bad" or len(others) == count):
         side.suggest_in_place()
     return 1 if hits else 125 if len(others) == count else 0
 
