@@ -1,16 +1,12 @@
 #include "trial/sandbox/filter.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/fs.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
@@ -18,23 +14,14 @@
 #include "base/error.h"
 #include "trial/injected/sandbox/protocol.h"
 #include "trial/sandbox/calls.h"
+#include "trial/sandbox/notifications.h"
 
 namespace crashbisect::trial {
 namespace {
 
-#ifdef __x86_64__
-constexpr unsigned own_processor = AUDIT_ARCH_X86_64;
-#else
-constexpr unsigned own_processor = AUDIT_ARCH_AARCH64;
-#endif
-
 // These would name files in ways that the view doesn't follow. A program must expect a kernel to lack them.
 constexpr unsigned openat2_call = 437;
 constexpr unsigned first_unknown_call = 463;
-
-// SECCOMP_RET_USER_NOTIF and SECCOMP_FILTER_FLAG_NEW_LISTENER, which headers before Linux 5.0 lack.
-constexpr unsigned notify_action = 0x7fc00000;
-constexpr unsigned new_listener_flag = 1 << 3;
 
 using Program = std::vector<sock_filter>;
 
@@ -85,7 +72,7 @@ Program instructions_for(const SystemCall& call, unsigned intercept) {
 }
 
 Program filter_program(Interception interception, WatchedCalls watched) {
-  const unsigned intercept = interception == Interception::traced ? SECCOMP_RET_TRACE : notify_action;
+  const unsigned intercept = interception == Interception::traced ? SECCOMP_RET_TRACE : notify::filter_action;
   const bool all = watched == WatchedCalls::all;
   Program program{load_word(offsetof(seccomp_data, arch))};
   when(program, BPF_JEQ, own_processor, {give(all ? intercept | foreign_call_message : SECCOMP_RET_ALLOW)},
@@ -141,30 +128,6 @@ Descriptor write_rules_for(const std::vector<std::string>& writable) {
   return rules;
 }
 
-struct DescriptorMessage {
-  DescriptorMessage() {
-    header.msg_iov = &data;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{};
-};
-
-bool send_descriptor(int socket, int descriptor) {
-  DescriptorMessage message;
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(sizeof(descriptor));
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
-  return sendmsg(socket, &message.header, MSG_NOSIGNAL) == 1;
-}
-
 }  // namespace
 
 CallFilter::CallFilter(Interception interception, WatchedCalls watched,
@@ -180,7 +143,7 @@ int CallFilter::install() const {
                            const_cast<sock_filter*>(program_.data())};
   // Without the first, older kernels slow a filtered process down to defend it against Spectre.
   const unsigned flags =
-      SECCOMP_FILTER_FLAG_SPEC_ALLOW | (interception_ == Interception::notified ? new_listener_flag : 0);
+      SECCOMP_FILTER_FLAG_SPEC_ALLOW | (interception_ == Interception::notified ? notify::new_listener : 0);
   return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
 }
 
@@ -204,17 +167,5 @@ std::string CallFilter::obstacle(Interception interception) {
   return std::string("seccomp is denied: ") +
          (WIFEXITED(status) ? std::strerror(WEXITSTATUS(status)) : "trying it is fatal");
 }
-
-Descriptor receive_descriptor(int socket) {
-  DescriptorMessage message;
-  if (recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != 1 ||
-      CMSG_FIRSTHDR(&message.header) == nullptr)
-    throw Error("a trial's process didn't hand over its filter");
-  int descriptor = -1;
-  std::memcpy(&descriptor, CMSG_DATA(CMSG_FIRSTHDR(&message.header)), sizeof(descriptor));
-  return Descriptor(descriptor);
-}
-
-bool is_own_processor(unsigned architecture) { return architecture == own_processor; }
 
 }  // namespace crashbisect::trial

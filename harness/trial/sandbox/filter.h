@@ -35,12 +35,8 @@ class CallFilter {
   Descriptor write_rules_;
 };
 
-// The descriptor that CallFilter::exec sent.
-Descriptor receive_descriptor(int socket);
-
 // A program for another processor, such as a 32-bit one, has other system calls. A tracer gets this as the
 // event's message for each of them, and a notification names the processor.
 inline constexpr unsigned foreign_call_message = 1;
-bool is_own_processor(unsigned architecture);
 
 }  // namespace crashbisect::trial

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/seccomp.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -14,40 +13,10 @@
 #include <cstdlib>
 
 #include "inspect/procfs.h"
-#include "trial/sandbox/filter.h"
+#include "trial/sandbox/notifications.h"
 
 namespace crashbisect::trial {
 namespace {
-
-// As in seccomp_unotify(2). Headers before Linux 5.9 lack them.
-namespace notify {
-struct Request {
-  std::uint64_t id;
-  std::uint32_t task;
-  std::uint32_t flags;
-  seccomp_data call;
-};
-struct Response {
-  std::uint64_t id;
-  std::int64_t value;
-  std::int32_t error;
-  std::uint32_t flags;
-};
-struct NewDescriptor {
-  std::uint64_t id;
-  std::uint32_t flags;
-  std::uint32_t ours;
-  std::uint32_t theirs;
-  std::uint32_t open_flags;
-};
-constexpr unsigned long receive = _IOWR('!', 0, Request);
-constexpr unsigned long respond = _IOWR('!', 1, Response);
-constexpr unsigned long add_descriptor = _IOW('!', 3, NewDescriptor);
-constexpr unsigned long set_flags = _IOW('!', 4, std::uint64_t);
-constexpr std::uint32_t proceed = 1;
-constexpr std::uint32_t replace_descriptor = 1;
-constexpr unsigned long switch_directly = 1;
-}  // namespace notify
 
 constexpr long pidfd_open_call = 434;
 constexpr long pidfd_getfd_call = 438;
@@ -197,7 +166,7 @@ std::optional<Refusal> answer_notification(int listener, const Decider& decide,
   CallArguments arguments{};
   std::ranges::copy(request.call.args, arguments.begin());
   const Caller caller(static_cast<pid_t>(request.task), request.call.nr, arguments);
-  const Decision decision = decide(is_own_processor(request.call.arch) ? &caller : nullptr);
+  const Decision decision = decide(request.call.arch == own_processor ? &caller : nullptr);
   const NotifiedCall call(listener, request.id, caller);
   try {
     if (std::holds_alternative<Proceed>(decision)) call.proceed();

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "trial/injected/sandbox/protocol.h"
 #include "trial/sandbox/file_calls.h"
+#include "trial/sandbox/notifications.h"
 #include "trial/sandbox/notified_calls.h"
 
 namespace crashbisect::trial {

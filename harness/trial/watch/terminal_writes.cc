@@ -1,9 +1,7 @@
 #include "trial/watch/terminal_writes.h"
 
 #include <fmt/format.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -33,32 +31,25 @@
 namespace crashbisect::trial {
 namespace {
 
-#if defined(__x86_64__)
-constexpr unsigned filtered_architecture = AUDIT_ARCH_X86_64;
-#else
-constexpr unsigned filtered_architecture = AUDIT_ARCH_AARCH64;
-#endif
-
 // Returns the descriptor on which the held writes arrive, or none.
 Descriptor install_write_filter() {
   // A jump's two numbers say how many lines to skip if the test holds, and if it doesn't.
-  std::array<sock_filter, 10> program{{
+  std::array<sock_filter, 9> program{{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, filtered_architecture, 0, 7),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, own_processor, 0, 6),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 1, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_writev, 0, 4),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_writev, 0, 3),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, STDOUT_FILENO, 1, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, STDERR_FILENO, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+      BPF_STMT(BPF_RET | BPF_K, notify::filter_action),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};
   const sock_fprog filter{program.size(), program.data()};
   // Without SPEC_ALLOW, some kernels slow a filtered process down to guard against speculative execution.
   const auto install = [&] {
     return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                                    SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                                    notify::new_listener | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
                                     &filter));
   };
   int listener = install();
@@ -67,64 +58,31 @@ Descriptor install_write_filter() {
   return Descriptor(listener);
 }
 
-// A message of one byte, with room for one descriptor.
-struct ListenerMessage {
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{nullptr, 0, &data, 1, control.data(), control.size(), 0};
-};
-
-void send_listener(int socket, int listener) {
-  ListenerMessage message;
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  rights->cmsg_len = CMSG_LEN(sizeof listener);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &listener, sizeof listener);
-  sendmsg(socket, &message.header, MSG_NOSIGNAL);
-}
-
-// None if the job started without a filter.
-Descriptor receive_listener(int socket) {
-  ListenerMessage message;
-  ssize_t count = 0;
-  while ((count = recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR) continue;
-  int listener = -1;
-  if (const cmsghdr* rights = count > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr)
-    std::memcpy(&listener, CMSG_DATA(rights), sizeof listener);
-  return Descriptor(listener);
-}
-
 // False once `stop` has closed, or no process has the filter any more.
-bool await_held_write(int listener, int stop, seccomp_notif& held) {
+bool await_held_write(int listener, int stop, notify::Request& held) {
   while (true) {
     std::array<pollfd, 2> waits{{{listener, POLLIN, 0}, {stop, POLLIN, 0}}};
     if (poll(waits.data(), waits.size(), -1) <= 0) continue;
     if (waits[1].revents != 0 || (waits[0].revents & POLLHUP) != 0) return false;
     held = {};
     // This fails if a signal has interrupted the write in the meantime.
-    if ((waits[0].revents & POLLIN) != 0 && ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &held) == 0)
+    if ((waits[0].revents & POLLIN) != 0 && ioctl(listener, notify::receive, &held) == 0)
       return true;
   }
 }
 
 // False if a signal has interrupted the write. It then comes again, or not at all.
-bool let_write_go_on(int listener, const seccomp_notif& held) {
-  seccomp_notif_resp answer{.id = held.id, .val = 0, .error = 0, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-  return ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) == 0;
+bool let_write_go_on(int listener, const notify::Request& held) {
+  notify::Response answer{.id = held.id, .value = 0, .error = 0, .flags = notify::proceed};
+  return ioctl(listener, notify::respond, &answer) == 0;
 }
 
-// Our own stream that is the terminal to which this write goes, or -1.
-int terminal_written_to(const seccomp_notif& held) {
+// A process of the job may have sent its errors elsewhere.
+bool goes_to_our_terminal(const notify::Request& held) {
   struct stat target {};
-  const std::string link = fmt::format("/proc/{}/fd/{}", held.pid, static_cast<int>(held.data.args[0]));
-  if (stat(link.c_str(), &target) != 0 || !S_ISCHR(target.st_mode)) return -1;
-  for (const int stream : {STDERR_FILENO, STDOUT_FILENO}) {
-    struct stat own {};
-    if (fstat(stream, &own) == 0 && own.st_dev == target.st_dev && own.st_ino == target.st_ino) return stream;
-  }
-  return -1;
+  struct stat own {};
+  return stat(fmt::format("/proc/{}/fd/{}", held.task, STDERR_FILENO).c_str(), &target) == 0 && fstat(STDERR_FILENO, &own) == 0 &&
+         own.st_dev == target.st_dev && own.st_ino == target.st_ino;
 }
 
 // Returns how many bytes it read.
@@ -133,12 +91,12 @@ size_t read_from_job(pid_t thread, const iovec& source, void* target) {
   return std::max<ssize_t>(0, process_vm_readv(thread, &own, 1, &source, 1, 0));
 }
 
-std::string last_bytes_written(const seccomp_notif& held, size_t most) {
-  const auto thread = static_cast<pid_t>(held.pid);
-  void* const address = reinterpret_cast<void*>(held.data.args[1]);
-  std::vector<iovec> pieces{{address, held.data.args[2]}};
-  if (held.data.nr == SYS_writev) {
-    pieces.assign(std::min<size_t>(held.data.args[2], IOV_MAX), {});
+std::string last_bytes_written(const notify::Request& held, size_t most) {
+  const auto thread = static_cast<pid_t>(held.task);
+  void* const address = reinterpret_cast<void*>(held.call.args[1]);
+  std::vector<iovec> pieces{{address, held.call.args[2]}};
+  if (held.call.nr == SYS_writev) {
+    pieces.assign(std::min<size_t>(held.call.args[2], IOV_MAX), {});
     pieces.resize(read_from_job(thread, {address, pieces.size() * sizeof(iovec)}, pieces.data()) /
                   sizeof(iovec));
   }
@@ -171,7 +129,7 @@ TerminalWrites::TerminalWrites(Keep keep, size_t most_bytes)
   receiver_ = Descriptor(ends[1]);
   void* shared = mmap(nullptr, sizeof *held_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) throw_errno("cannot keep the job's output");
-  held_ = static_cast<seccomp_notif*>(shared);
+  held_ = static_cast<notify::Request*>(shared);
   Pipe lifeline = make_pipe();
   relay_ = fork();
   if (relay_ < 0) throw_errno("cannot start a process");
@@ -188,8 +146,8 @@ TerminalWrites::~TerminalWrites() {
 void TerminalWrites::filter_this_process() const {
   const Descriptor listener = install_write_filter();
   if (!listener) return;
-  send_listener(sender_.get(), listener.get());
-  send_listener(sender_.get(), listener.get());
+  send_descriptor(sender_.get(), listener.get());
+  send_descriptor(sender_.get(), listener.get());
 }
 
 void TerminalWrites::start() {
@@ -201,12 +159,11 @@ void TerminalWrites::drain() { const std::lock_guard guard(copying_); }
 
 // It has a thread of its own, so that the job doesn't wait while we read stacks or store them.
 void TerminalWrites::copy_writes() {
-  const Descriptor listener = receive_listener(receiver_.get());
+  const Descriptor listener = receive_descriptor(receiver_.get());
   while (listener && await_held_write(listener.get(), stop_.read.get(), *held_)) {
     const std::lock_guard guard(copying_);
-    const int stream = terminal_written_to(*held_);
-    const std::string bytes = stream >= 0 ? last_bytes_written(*held_, most_bytes_) : "";
-    if (let_write_go_on(listener.get(), *held_) && !bytes.empty()) keep_(stream, bytes);
+    const std::string bytes = goes_to_our_terminal(*held_) ? last_bytes_written(*held_, most_bytes_) : "";
+    if (let_write_go_on(listener.get(), *held_) && !bytes.empty()) keep_(bytes);
   }
 }
 
@@ -218,7 +175,7 @@ void TerminalWrites::answer_after_us(int lifeline) const {
     if (descriptor != lifeline && descriptor != receiver_.get()) close(descriptor);
   }
   for (char ignored = 0; read(lifeline, &ignored, 1) < 0 && errno == EINTR;) continue;
-  const Descriptor listener = receive_listener(receiver_.get());
+  const Descriptor listener = receive_descriptor(receiver_.get());
   if (!listener) _exit(0);
   // The first answer is for a write that the watcher may have been holding when it was killed.
   do {

@@ -1,8 +1,9 @@
-// Copies what a job writes to our terminal, without standing between the two.
+// Copies the errors that a job writes to our terminal, without standing between the two.
 //
 // A pseudo-terminal of ours would change what the job sees: its modes, its foreground group, and the order of
 // its output and the user's typing. So the job keeps the real terminal, and a seccomp filter holds each write
-// to its standard output or error while we read the bytes from its memory. Then the write goes on unchanged.
+// to its standard error while we read the bytes from its memory. Then the write goes on unchanged. Standard
+// output is left alone: it holds no message of an abort, and may carry a job's data at full speed.
 //
 // A filter can't be removed, and a write fails once nobody answers for it. So a process named "output-relay"
 // answers from the moment that we end or are killed, until the last process of the job has ended.
@@ -16,16 +17,13 @@
 #include <thread>
 
 #include "base/descriptor.h"
-
-struct seccomp_notif;
+#include "trial/sandbox/notifications.h"
 
 namespace crashbisect::trial {
 
 class TerminalWrites {
  public:
-  // `stream` is the one of our own standard output and error that is the same file; standard error if both
-  // are.
-  using Keep = std::function<void(int stream, std::string_view bytes)>;
+  using Keep = std::function<void(std::string_view bytes)>;
 
   // Whether the kernel has all that this takes. A sandbox may still refuse, and then nothing is copied.
   static bool is_supported();
@@ -51,12 +49,12 @@ class TerminalWrites {
 
   Keep keep_;
   size_t most_bytes_;
-  Descriptor
-      sender_;  // the job sends the filter's descriptor through these, once for us and once for the relay
+  // The job sends the filter's descriptor through these two, once for us and once for the relay.
+  Descriptor sender_;
   Descriptor receiver_;
   Descriptor lifeline_;            // the relay takes over when this closes
   Pipe stop_ = make_pipe();        // our thread ends when this closes
-  seccomp_notif* held_ = nullptr;  // the write that is being answered; shared with the relay
+  notify::Request* held_ = nullptr;  // the write that is being answered; shared with the relay
   pid_t relay_ = 0;
   std::mutex copying_;
   std::thread thread_;

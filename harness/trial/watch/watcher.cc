@@ -77,12 +77,8 @@ class Watcher {
  private:
   // Reading the job's memory takes the same right as tracing it.
   void copy_terminal_output() {
-    const bool has_terminal = isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0;
-    if (!has_terminal || !TerminalWrites::is_supported() || tracing_obstacle()) return;
-    const auto keep = [this](int stream, std::string_view bytes) {
-      (stream == STDOUT_FILENO && output_ ? *output_ : errors_).keep_terminal_output(bytes);
-    };
-    terminal_.emplace(keep, OutputTail::size);
+    if (isatty(STDERR_FILENO) == 0 || !TerminalWrites::is_supported() || tracing_obstacle()) return;
+    terminal_.emplace([this](std::string_view bytes) { errors_.keep_terminal_output(bytes); }, OutputTail::size);
     children_.spare(terminal_->relay());
   }
 
