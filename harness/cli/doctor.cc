@@ -28,6 +28,14 @@ env::HealthCheck check_tracing() {
           "a container SYS_PTRACE."};
 }
 
+env::HealthCheck check_private_view() {
+  const auto obstacle = trial::private_view_obstacle();
+  if (!obstacle) return {"view", true, "each trial gets a private view of the files, so yours don't change"};
+  return {
+      "view", false, *obstacle,
+      "Without it a command is rerun only with --in-place and --network, so work on a copy of your files."};
+}
+
 env::HealthCheck check_gpus() {
   const Machine machine = trial::describe_machine();
   if (!machine.gpus.empty())
@@ -52,7 +60,7 @@ int run_doctor(const DoctorFlags& flags) {
   const std::string cache = flags.cache.empty() ? env::default_cache_folder() : flags.cache;
   std::vector<env::HealthCheck> checks =
       env::check_installer({cache, env::default_tools_folder()}, flags.sources);
-  checks.insert(checks.end(), {check_tracing(), check_gpus(), check_slurm()});
+  checks.insert(checks.end(), {check_tracing(), check_private_view(), check_gpus(), check_slurm()});
   nlohmann::ordered_json result{{"format", 1}};
   std::string text;
   for (const env::HealthCheck& check : checks) {

@@ -162,12 +162,11 @@ std::optional<Note> EnvironmentPool::audit(const Point& point, const std::vector
 
 void EnvironmentPool::refuse_installs(const Point& point, const std::vector<std::string>& installed) {
   if (installed.empty() || state(point) != EnvironmentState::ready) return;
-  std::map<std::string, std::string> versions;
   for (const std::string& release : installed) {
     const size_t dash = release.rfind('-');
-    versions[normalize_name(release.substr(0, dash))] = release.substr(dash + 1);
+    refuse_replacement(point, *entries_[environment_axes(point)].built.lock,
+                       {{normalize_name(release.substr(0, dash)), release.substr(dash + 1)}});
   }
-  refuse_replacement(point, *entries_[environment_axes(point)].built.lock, versions);
 }
 
 bool EnvironmentPool::discard_if_changed(const Point& point, double trial_seconds) {

@@ -20,7 +20,7 @@ bool has_private_view(const Plan& plan) {
   if (settings.protection.view == ViewChoice::in_place) return reduces && settings.reduce.isolate;
   const Workload& workload = plan.recipe.workload;
   return settings.protection.view == ViewChoice::always || reduces || workload.wrapped ||
-         !workload.cwd.empty();
+         !workload.cwd.empty() || !workload.inputs.empty();
 }
 
 std::string script_name(const Workload& workload) {

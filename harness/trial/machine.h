@@ -14,6 +14,8 @@ Machine describe_machine();
 bool has_tpu();
 // Why trials can't be traced here, or nothing if they can.
 std::optional<std::string> tracing_obstacle();
+// Why trials can't have a private view of the files here, or nothing if they can.
+std::optional<std::string> private_view_obstacle();
 
 // In a Slurm job the name that Slurm has for this machine, else its host name.
 std::string node_name();

@@ -51,16 +51,27 @@ def calls(project):
         stdout=subprocess.PIPE,
     ) as machine:
         assert machine.stdout.readline() == b"started\n"
-        inside = [f"--net=/proc/{machine.pid}/ns/net", f"--mount=/proc/{machine.pid}/ns/mnt", f"--pid=/proc/{machine.pid}/ns/pid_for_children"]
+        inside = [
+            f"--net=/proc/{machine.pid}/ns/net",
+            f"--mount=/proc/{machine.pid}/ns/mnt",
+            f"--pid=/proc/{machine.pid}/ns/pid_for_children",
+        ]
         project.program = [program("nsenter"), *inside, f"--wdns={project.folder}", BINARY]
         yield lambda: len((project.folder / "calls").read_text().splitlines())
 
 
 @pytest.mark.parametrize(
     ("flags", "name"),
-    [([], "tracker.test:8000"), (["--no-trace"], "tracker.test:8000"), (["--jobs", "3"], "tracker.test:8000"), (["--in-place"], "10.77.0.2:8000")],
+    [
+        ([], "tracker.test:8000"),
+        (["--no-trace"], "tracker.test:8000"),
+        (["--jobs", "3"], "tracker.test:8000"),
+        (["--in-place"], "10.77.0.2:8000"),
+    ],
 )
-def test_without_a_terminal_the_job_runs_once_and_the_machine_and_the_flag_are_named(project, calls, flags, name):
+def test_without_a_terminal_the_job_runs_once_and_the_machine_and_the_flag_are_named(
+    project, calls, flags, name
+):
     refusal = project.run("run", "--trials", 4, *flags, "--", PYTHON, "-c", UPLOAD, code=2).stderr
     assert f"the job contacts {name}" in refusal
     assert "--network" in refusal
@@ -85,7 +96,9 @@ def test_a_diagnosis_stops_before_an_upload_that_only_a_passing_trial_makes(proj
     project.releases("front", ["", "", SEGFAULT])
     install(project, "front==1.2")
     project.write("job.py", f"import front\n{UPLOAD}\n")
-    refusal = project.run("diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--", "python", "job.py", code=2).stderr
+    refusal = project.run(
+        "diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--", "python", "job.py", code=2
+    ).stderr
     assert refusal.count("the job contacts tracker.test:8000") == 1
     assert calls() == 0
     assert project.run("resume", "--network", "--json").answer["first_bad"] == {"front": "1.2"}
@@ -96,7 +109,10 @@ def test_a_proxy_on_this_machine_stands_for_other_machines(project, calls):
     job = "import socket; socket.socket().connect_ex(('127.0.0.1', 3128))"
     project.run("run", "--trials", 2, "--", PYTHON, "-c", job)
     proxy = {"HTTPS_PROXY": "http://127.0.0.1:3128"}
-    assert "through the proxy at 127.0.0.1:3128" in project.run("run", "--trials", 2, "--", PYTHON, "-c", job, env=proxy, code=2).stderr
+    assert (
+        "through the proxy at 127.0.0.1:3128"
+        in project.run("run", "--trials", 2, "--", PYTHON, "-c", job, env=proxy, code=2).stderr
+    )
 
 
 def test_this_machines_own_address_is_no_other_machine(project, calls):
@@ -118,8 +134,19 @@ def test_a_reduced_script_keeps_the_line_that_points_it_at_another_host(project,
             {SEGFAULT}
         """,
     )
-    project.write("a.py", "import os, client\nos.environ['HOST'] = 'staging.test'\nprint(1)\nclient.upload()\n")
-    result = project.run("reduce", "--json", *flags, "--", PYTHON, "-S", "a.py", env={"PYTHONPATH": str(project.folder / "library")})
+    project.write(
+        "a.py", "import os, client\nos.environ['HOST'] = 'staging.test'\nprint(1)\nclient.upload()\n"
+    )
+    result = project.run(
+        "reduce",
+        "--json",
+        *flags,
+        "--",
+        PYTHON,
+        "-S",
+        "a.py",
+        env={"PYTHONPATH": str(project.folder / "library")},
+    )
     assert "staging.test" in result.json["reduction"]["script"]
     assert "print" not in result.json["reduction"]["script"]
     assert calls() == 0

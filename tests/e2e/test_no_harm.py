@@ -86,7 +86,12 @@ class User(Project):
         programs = folder / "bin"
         for name in ("bin", "shared", "tmp"):
             (folder / name).mkdir()
-        for program in (BINARY, Path(__file__).with_name("like_docker.py"), *Path(sys.executable).parent.glob("uv"), *Path(sys.executable).parent.glob("py-spy")):
+        for program in (
+            BINARY,
+            Path(__file__).with_name("like_docker.py"),
+            *Path(sys.executable).parent.glob("uv"),
+            *Path(sys.executable).parent.glob("py-spy"),
+        ):
             shutil.copy(program, programs / ("crashbisect" if program == BINARY else program.name))
         self.program = [*launcher, programs / "crashbisect"]
         self.env = {name: value for name, value in self.env.items() if name.startswith("CRASHBISECT_")}
@@ -110,16 +115,28 @@ class User(Project):
         self.releases("trainer", ["def train(key): pass", crash, crash, "def train(key): pass"])
         self.write("job/job.py", JOB)
         self.write("job/settings.py", f'DB_PASSWORD = "{SECRETS["module"]}"\n')
-        for name in ("checkpoints/step-1/weights", "checkpoints/step-2/weights", "train.log", "predictions.csv", "../home/notes.txt", "../elsewhere/results.txt"):
+        for name in (
+            "checkpoints/step-1/weights",
+            "checkpoints/step-2/weights",
+            "train.log",
+            "predictions.csv",
+            "../home/notes.txt",
+            "../elsewhere/results.txt",
+        ):
             self.write(f"job/{name}", f"precious {name}\n")
         with sqlite3.connect(self.job / "runs.db") as database:
             database.executescript("create table runs(name); insert into runs values('precious')")
-        for command in (["venv", "--python", "/usr/bin/python3"], ["pip", "install", *SOURCES, "trainer==1.2"]):
+        for command in (
+            ["venv", "--python", "/usr/bin/python3"],
+            ["pip", "install", *SOURCES, "trainer==1.2"],
+        ):
             subprocess.run(["uv", "--quiet", *command], cwd=self.job, env=self.env, check=True)
 
     def files(self):
         found = {}
-        for path in (path for name in ("job", "home", "elsewhere") for path in (self.folder / name).rglob("*")):
+        for path in (
+            path for name in ("job", "home", "elsewhere") for path in (self.folder / name).rglob("*")
+        ):
             status = path.lstat()
             content = path.read_bytes() if stat.S_ISREG(status.st_mode) else None
             found[path] = (status.st_mode, status.st_mtime_ns, content)
@@ -128,13 +145,20 @@ class User(Project):
     def leaks(self, printed=""):
         """Where a secret is, in what was printed, stored or shared."""
         texts = {"the terminal": printed.encode()}
-        for path in (path for name in ("results", "cache", "shared", "tmp") for path in (self.folder / name).rglob("*")):
+        for path in (
+            path for name in ("results", "cache", "shared", "tmp") for path in (self.folder / name).rglob("*")
+        ):
             if path.is_file() and not path.is_symlink():
                 texts[path] = path.read_bytes()
             if path.suffix == ".zip":
                 with zipfile.ZipFile(path) as bundle:
                     texts.update({f"{path}:{name}": bundle.read(name) for name in bundle.namelist()})
-        return [(kind, place) for place, text in texts.items() for kind, secret in SECRETS.items() if secret.encode() in text]
+        return [
+            (kind, place)
+            for place, text in texts.items()
+            for kind, secret in SECRETS.items()
+            if secret.encode() in text
+        ]
 
 
 WITHOUT_NAMESPACES = ["/usr/bin/python3", "../bin/like_docker.py"]
@@ -170,16 +194,30 @@ def test_the_job_does_change_those_files_in_place(user):
     before = user.files()
     user.run("run", "--in-place", "--trials", "1", *COMMAND, code=1, **user.options)
     changed = {path.name for path, state in before.items() if user.files().get(path) != state}
-    assert changed >= {"step-1", "weights", "train.log", "predictions.csv", "runs.db", "notes.txt", "results.txt"}
+    assert changed >= {
+        "step-1",
+        "weights",
+        "train.log",
+        "predictions.csv",
+        "runs.db",
+        "notes.txt",
+        "results.txt",
+    }
 
 
 def own_processes(process):
     """The process and all below it, parents first."""
-    children = [pid for task in Path(f"/proc/{process}/task").iterdir() for pid in (task / "children").read_text().split()]
+    children = [
+        pid
+        for task in Path(f"/proc/{process}/task").iterdir()
+        for pid in (task / "children").read_text().split()
+    ]
     return [process, *(below for child in children for below in own_processes(int(child)))]
 
 
-@pytest.mark.parametrize("command", [["diagnose", *SOURCES], ["reduce"], ["run", "--no-trace"]], ids=lambda words: words[0])
+@pytest.mark.parametrize(
+    "command", [["diagnose", *SOURCES], ["reduce"], ["run", "--no-trace"]], ids=lambda words: words[0]
+)
 @pytest.mark.parametrize("killed", ["the command", "its workers too"])
 def test_a_kill_in_the_middle_of_a_trial_loses_nothing(user, command, killed):
     before = user.files()
@@ -188,7 +226,10 @@ def test_a_kill_in_the_middle_of_a_trial_loses_nothing(user, command, killed):
         env = {"HOLD": f"{shared}/held"}
         with user.start(*command, *COMMAND, env=env, **user.options) as process:
             # A trial of `reduce` has a private /dev/shm too, so there the sign is among its copies.
-            wait_until(lambda: os.path.exists(env["HOLD"]) or any(user.folder.glob(f"tmp/*/*{env['HOLD']}")), "a trial")
+            wait_until(
+                lambda: os.path.exists(env["HOLD"]) or any(user.folder.glob(f"tmp/*/*{env['HOLD']}")),
+                "a trial",
+            )
             *ours, job = own_processes(process.pid)
             for victim in ours if killed == "its workers too" else ours[:1]:
                 os.kill(victim, signal.SIGSTOP)

@@ -184,3 +184,11 @@ def test_jobs_end_by_themselves_when_crashbisect_is_killed_and_resume_finishes(s
 def test_what_the_cluster_cannot_give_is_an_error_and_no_verdict(site, cluster, option, message):
     assert re.search(message, site.run(*RUN_GOOD, *option, code=125).stderr)
     wait_until(lambda: not cluster.jobs(), "our jobs to end")
+
+
+def test_a_command_has_a_private_view_on_the_nodes_too(site):
+    precious = site.write("checkpoint", "precious")
+    job = "rm checkpoint && mkdir lock && kill -SEGV $$"
+    assert site.run("run", "--trials", 4, *ON_SLURM, "--", "sh", "-c", job, code=1).cell()["hits"] == 4
+    assert precious.read_text() == "precious"
+    assert not (site.folder / "lock").exists()

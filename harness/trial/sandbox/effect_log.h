@@ -34,7 +34,9 @@ class EffectLog {
 
   // A machine is listed by the name under which the job has looked it up, if it has.
   void add_name(const std::string& address, const std::string& name) { names_[address] = name; }
-  [[nodiscard]] std::string name_of(const std::string& address) const { return names_.contains(address) ? names_.at(address) : address; }
+  [[nodiscard]] std::string name_of(const std::string& address) const {
+    return names_.contains(address) ? names_.at(address) : address;
+  }
 
   [[nodiscard]] bool wants_all() const { return protection_.lists_effects; }
   [[nodiscard]] std::vector<SideEffect> effects() const { return {effects_.begin(), effects_.end()}; }

@@ -48,7 +48,8 @@ inline constexpr std::uint32_t replace_descriptor = 1;
 inline constexpr unsigned long switch_directly = 1;
 }  // namespace notify
 
-// A filter's descriptor is made in the job's process, which sends it to us. Sending is safe between fork and exec.
+// A filter's descriptor is made in the job's process, which sends it to us. Sending is safe between fork and
+// exec.
 bool send_descriptor(int socket, int descriptor);
 // Waits for one. Gives none if the other end has closed.
 Descriptor receive_descriptor(int socket);

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "trial/injected/sandbox/protocol.h"
+#include "trial/machine.h"
 #include "trial/sandbox/file_calls.h"
 #include "trial/sandbox/notifications.h"
 #include "trial/sandbox/notified_calls.h"
@@ -61,22 +62,28 @@ void remove_roots(Observation& seen, const ViewLayout& layout) {
   }
 }
 
+// Wherever they went: once the view is gone, nobody can look into an environment that the job has made.
 std::vector<std::string> packages_installed_in(const ViewLayout& layout) {
   std::vector<std::string> names;
   if (layout.own_environment.empty()) return names;
   const std::string& root = layout.roots.at(Layer::trial);
   std::error_code none;
-  for (const auto& python : fs::directory_iterator(root + layout.own_environment + "/lib", none)) {
-    for (const auto& entry : fs::directory_iterator(python.path() / "site-packages", none)) {
-      if (entry.path().extension() == ".dist-info" &&
-          !fs::exists(entry.path().string().substr(root.size()), none))
-        names.push_back(entry.path().stem());
-    }
+  for (fs::recursive_directory_iterator entry(root, fs::directory_options::skip_permission_denied, none), end;
+       entry != end; entry.increment(none)) {
+    const fs::path& path = entry->path();
+    if (path.extension() == ".dist-info" && !fs::exists(path.string().substr(root.size()), none))
+      names.push_back(path.stem());
   }
   return names;
 }
 
 }  // namespace
+
+std::optional<std::string> private_view_obstacle() {
+  const std::string obstacle =
+      CallFilter::obstacle(tracing_obstacle() ? Interception::notified : Interception::traced);
+  return obstacle.empty() ? std::nullopt : std::optional(obstacle);
+}
 
 bool needs_sandbox(const Launch& request) {
   return request.protection.private_view || request.protection.contacts != ContactRule::allow;
@@ -108,7 +115,8 @@ Sandbox::Sandbox(const Launch& request, const std::optional<Account>& account)
                                        limit_.emplace(protection, limited).bytes());
   }
   filter_.emplace(interception_, view_ ? WatchedCalls::all : WatchedCalls::connections, writable);
-  socket_rules_ = {.link_folder = folder_ ? folder_->path() : "", .proxy_ports = proxy_ports_in(request.variables)};
+  socket_rules_ = {.link_folder = folder_ ? folder_->path() : "",
+                   .proxy_ports = proxy_ports_in(request.variables)};
   log_.emplace(protection, "");
   if (is_traced()) return;
   std::array<int, 2> ends{};

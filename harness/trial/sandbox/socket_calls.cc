@@ -100,7 +100,8 @@ Decision reach_endpoint(const Endpoint& server, const Caller& caller, const Sock
   if (!is_this_machine(server.host)) {
     // Looking up a name changes nothing, and nor does an attempt that isolation stops.
     const bool counts = server.port != name_server_port && !rules.isolated;
-    log.add({counts ? EffectKind::contact : EffectKind::connect, Endpoint{log.name_of(server.host), server.port}.text()});
+    log.add({counts ? EffectKind::contact : EffectKind::connect,
+             Endpoint{log.name_of(server.host), server.port}.text()});
     return rules.isolated ? Decision(Answer{-ENETUNREACH}) : Proceed{};
   }
   if (rules.proxy_ports.contains(server.port) && !rules.isolated)
@@ -150,7 +151,8 @@ Decision redirect_socket(const SystemCall& call, const Caller& caller, const Vie
   return other;
 }
 
-Decision reach_file(const SystemCall& call, const Caller& caller, const std::string& path, FileView& view, const SocketRules& rules, EffectLog& log) {
+Decision reach_file(const SystemCall& call, const Caller& caller, const std::string& path, FileView& view,
+                    const SocketRules& rules, EffectLog& log) {
   const bool binds = call.kind == CallKind::bind;
   FoundPath found = find_for(caller, AT_FDCWD, path, binds ? LastLink::keep : LastLink::follow, view);
   if (found.is_shared()) return Proceed{};
@@ -162,6 +164,10 @@ Decision reach_file(const SystemCall& call, const Caller& caller, const std::str
   } else if (found.error != 0 || !found.entry().exists()) {
     return Answer{found.error != 0 ? -found.error : -ENOENT};
   } else if (found.entry().copy.empty()) {
+    static const RE2 container_service(R"(/(docker|podman|containerd)\.sock$)");
+    if (!rules.isolated && RE2::PartialMatch(path, container_service))
+      throw Refusal{.reason = fmt::format(
+                        "the job connects to {}, and what a container writes can't be kept private", path)};
     log.add({EffectKind::connect, found.entry().path});
     if (rules.isolated) return Answer{-ECONNREFUSED};
     if (!found.diverted) return Proceed{};
@@ -176,14 +182,15 @@ std::set<int> proxy_ports_in(const Variables& variables) {
   std::set<int> ports;
   for (const auto& [name, value] : variables) {
     int port = 0;
-    const bool names_proxy = std::set<std::string>{"http_proxy", "https_proxy", "all_proxy"}.contains(lower(name));
+    const bool names_proxy =
+        std::set<std::string>{"http_proxy", "https_proxy", "all_proxy"}.contains(lower(name));
     if (names_proxy && RE2::PartialMatch(value, local_proxy, &port)) ports.insert(port);
   }
   return ports;
 }
 
-Decision decide_socket_call(const SystemCall& call, const Caller& caller, FileView* view, const SocketRules& rules,
-                            EffectLog& log) {
+Decision decide_socket_call(const SystemCall& call, const Caller& caller, FileView* view,
+                            const SocketRules& rules, EffectLog& log) {
   if (!caller.is_readable())
     throw Refusal{.reason = fmt::format(
                       "the job calls {}, and the kernel doesn't let us see with which address", call.name)};

@@ -12,8 +12,8 @@
 namespace crashbisect::trial {
 
 struct SocketRules {
-  std::string link_folder{};  // for links that keep the path of a socket's copy short enough
-  bool isolated = false;      // only the trial's own servers can be reached
+  std::string link_folder{};    // for links that keep the path of a socket's copy short enough
+  bool isolated = false;        // only the trial's own servers can be reached
   std::set<int> proxy_ports{};  // on this machine; a connection to one is a contact with another
 };
 
@@ -21,7 +21,7 @@ struct SocketRules {
 std::set<int> proxy_ports_in(const Variables& variables);
 
 // Without a view, sockets in the file system are left alone. Throws Refusal.
-Decision decide_socket_call(const SystemCall& call, const Caller& caller, FileView* view, const SocketRules& rules,
-                            EffectLog& log);
+Decision decide_socket_call(const SystemCall& call, const Caller& caller, FileView* view,
+                            const SocketRules& rules, EffectLog& log);
 
 }  // namespace crashbisect::trial

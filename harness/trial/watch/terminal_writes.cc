@@ -49,8 +49,7 @@ Descriptor install_write_filter() {
   // Without SPEC_ALLOW, some kernels slow a filtered process down to guard against speculative execution.
   const auto install = [&] {
     return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                                    notify::new_listener | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                                    &filter));
+                                    notify::new_listener | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter));
   };
   int listener = install();
   // A plain user must first give up setuid programs, which gain no rights under a tracer anyway.
@@ -66,8 +65,7 @@ bool await_held_write(int listener, int stop, notify::Request& held) {
     if (waits[1].revents != 0 || (waits[0].revents & POLLHUP) != 0) return false;
     held = {};
     // This fails if a signal has interrupted the write in the meantime.
-    if ((waits[0].revents & POLLIN) != 0 && ioctl(listener, notify::receive, &held) == 0)
-      return true;
+    if ((waits[0].revents & POLLIN) != 0 && ioctl(listener, notify::receive, &held) == 0) return true;
   }
 }
 
@@ -81,8 +79,8 @@ bool let_write_go_on(int listener, const notify::Request& held) {
 bool goes_to_our_terminal(const notify::Request& held) {
   struct stat target {};
   struct stat own {};
-  return stat(fmt::format("/proc/{}/fd/{}", held.task, STDERR_FILENO).c_str(), &target) == 0 && fstat(STDERR_FILENO, &own) == 0 &&
-         own.st_dev == target.st_dev && own.st_ino == target.st_ino;
+  return stat(fmt::format("/proc/{}/fd/{}", held.task, STDERR_FILENO).c_str(), &target) == 0 &&
+         fstat(STDERR_FILENO, &own) == 0 && own.st_dev == target.st_dev && own.st_ino == target.st_ino;
 }
 
 // Returns how many bytes it read.

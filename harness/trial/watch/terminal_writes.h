@@ -52,8 +52,8 @@ class TerminalWrites {
   // The job sends the filter's descriptor through these two, once for us and once for the relay.
   Descriptor sender_;
   Descriptor receiver_;
-  Descriptor lifeline_;            // the relay takes over when this closes
-  Pipe stop_ = make_pipe();        // our thread ends when this closes
+  Descriptor lifeline_;              // the relay takes over when this closes
+  Pipe stop_ = make_pipe();          // our thread ends when this closes
   notify::Request* held_ = nullptr;  // the write that is being answered; shared with the relay
   pid_t relay_ = 0;
   std::mutex copying_;

@@ -78,7 +78,8 @@ class Watcher {
   // Reading the job's memory takes the same right as tracing it.
   void copy_terminal_output() {
     if (isatty(STDERR_FILENO) == 0 || !TerminalWrites::is_supported() || tracing_obstacle()) return;
-    terminal_.emplace([this](std::string_view bytes) { errors_.keep_terminal_output(bytes); }, OutputTail::size);
+    terminal_.emplace([this](std::string_view bytes) { errors_.keep_terminal_output(bytes); },
+                      OutputTail::size);
     children_.spare(terminal_->relay());
   }
 

@@ -1,6 +1,6 @@
-// What the worker and the library in this folder agree on: a table of the file names that a trial has changed,
-// the mark with which a call that only reads gets past the trial's filter, and how a host's name is reported.
-// It is read as C and as C++.
+// What the worker and the library in this folder agree on: a table of the file names that a trial has
+// changed, the mark with which a call that only reads gets past the trial's filter, and how a host's name is
+// reported. It is read as C and as C++.
 #pragma once
 
 #include <netinet/in.h>
