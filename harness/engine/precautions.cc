@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "trial/sandbox/write_space.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -11,16 +12,13 @@ constexpr size_t most_machines_named = 3;
 
 }  // namespace
 
-// Where the cache can't be written, a job that needs no environment can still be run.
-const fs::path& Precautions::scratch(const fs::path& cache) {
-  if (scratch_) return *scratch_;
-  try {
-    const fs::path& folder = work_.emplace(cache).folder();
-    work_lock_ = FileLock::acquire(folder / scratch_lock, FileLock::Mode::shared);
-    return scratch_.emplace(folder);
-  } catch (const Error&) {
-    return scratch_.emplace();
-  }
+// The nodes of a cluster can all reach only the cache.
+const fs::path& Precautions::scratch(const Settings& settings) {
+  if (settings.executor == ExecutorKind::slurm)
+    return (shared_scratch_ ? *shared_scratch_ : shared_scratch_.emplace(settings.cache)).folder();
+  return (local_scratch_ ? *local_scratch_
+                         : local_scratch_.emplace(trial::place_for_writes({}, std::nullopt)))
+      .path();
 }
 
 void Precautions::protect(Launch& launch, const Plan& plan, const env::Environment* environment,
@@ -39,12 +37,8 @@ void Precautions::protect(Launch& launch, const Plan& plan, const env::Environme
 
   const bool is_ours = environment != nullptr && !environment->key.empty();
   if (is_ours) protection.own_environment = environment->root;
-  protection.scratch = scratch(plan.settings.cache);
-  if (protection.scratch.empty() && !protection.kept_paths.empty())
-    throw UserError(
-        fmt::format("--keep-writes needs a cache that can be written, and {} isn't one; give --cache",
-                    plan.settings.cache));
-  if (protection.scratch.empty()) return;
+  protection.scratch = scratch(plan.settings);
+  launch.shared_folder = protection.scratch + "/injected";
   protection.bytecode =
       protection.scratch + "/bytecode-" + env::cache_key(environment != nullptr ? environment->root : "");
   if (const auto prefix = launch.variables.find("PYTHONPYCACHEPREFIX");

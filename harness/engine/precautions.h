@@ -12,6 +12,7 @@
 #include "env/cache/layout.h"
 #include "env/installer.h"
 #include "model/launch.h"
+#include "trial/worker/resources.h"
 
 namespace crashbisect::engine {
 
@@ -31,14 +32,13 @@ class Precautions {
 
  private:
   void ask_about_contacts(ProgressListener& user);
-  const fs::path& scratch(const fs::path& cache);
+  const fs::path& scratch(const Settings& settings);
 
   bool has_launched_ = false;
   bool contacts_allowed_ = false;
   std::set<std::string> contacts_;
-  std::optional<env::CacheWork> work_;
-  std::optional<FileLock> work_lock_;
-  std::optional<fs::path> scratch_;
+  std::optional<trial::OwnedFolder> local_scratch_;
+  std::optional<env::CacheWork> shared_scratch_;
 };
 
 // For a trial that was stopped because of what it was about to write: throws the error that names the way

@@ -38,9 +38,6 @@ struct SideEffect {
 // What happens when a trial contacts another machine.
 NAMED_ENUM(ContactRule, allow, report, refuse)
 
-// The file in a run's scratch folder on which the command that made the folder holds a lock.
-inline constexpr const char* scratch_lock = "in-use";
-
 // The part of a Launch that says how the trial is protected. By default it isn't.
 struct Protection {
   bool private_view = false;

@@ -1,4 +1,4 @@
-"""Runs a command with the system calls denied that Docker's default profile denies, as far as they concern us.
+"""Runs a command without namespaces and the like, as Docker's default profile does.
 
 Usage: like_docker.py [--no-ptrace] [--no-seccomp] COMMAND...
 """

@@ -90,7 +90,8 @@ def start_stubborn_run(project):
         open("first", "w")
         """,
     )
-    process = project.start("run", "--trials", "3", "--", PYTHON, script)
+    # The job and the test talk through files.
+    process = project.start("run", "--in-place", "--trials", "3", "--", PYTHON, script)
     wait_until((project.folder / "waiting").exists)
     (project.folder / "go").touch()
     return process

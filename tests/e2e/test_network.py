@@ -40,7 +40,7 @@ UPLOAD = "import socket; socket.create_connection(('tracker.test', 8000)).recv(1
 
 @pytest.fixture
 def calls(project):
-    """Puts the project's commands on a machine that can reach only the tracker, and counts that one's calls."""
+    """Puts the project's commands on a machine that can reach only the tracker, and counts its calls."""
     project.write("hosts", "127.0.0.1 localhost\n10.77.0.2 tracker.test\n")
     namespaces = ["--net", "--mount", "--pid", "--mount-proc", "--fork", "--kill-child"]
     with subprocess.Popen(
@@ -116,7 +116,8 @@ def test_a_proxy_on_this_machine_stands_for_other_machines(project, calls):
 
 
 def test_this_machines_own_address_is_no_other_machine(project, calls):
-    job = "import socket; own = socket.create_server(('10.77.0.1', 0)); socket.create_connection(own.getsockname())"
+    job = "import socket; own = socket.create_server(('10.77.0.1', 0))\n"
+    job += "socket.create_connection(own.getsockname())"
     assert project.run("run", "--json", "--trials", 2, "--", PYTHON, "-c", job).cell()["trials"] == 2
 
 

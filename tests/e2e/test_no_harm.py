@@ -238,10 +238,8 @@ def test_a_kill_in_the_middle_of_a_trial_loses_nothing(user, command, killed):
     wait_until(lambda: not os.path.exists(f"/proc/{job}/cwd"), "the job to end")
     assert user.files() == before
     if killed == "its workers too":
-        # Nobody was left to clean up, so the next commands do.
+        # Nobody was left to clean up, so the next run does.
         wait_until(lambda: not any(os.path.exists(f"/proc/{victim}") for victim in ours), "the workers to go")
         user.run("run", "--trials", "1", "--", "true", **user.options)
-        user.run("clean", **user.options)
     wait_until(lambda: not any(user.folder.glob("tmp/crashbisect-*-*")), "the trial's copies to go")
-    wait_until(lambda: not any(user.cache.rglob("settings*.pyc")), "the job's bytecode to go")
     assert user.leaks() == []

@@ -142,11 +142,12 @@ DOWNLOADS = (
     ("flags", "downloads"), [([], 3), (["--keep-writes", "hub"], 1), (["--keep-writes=./hub/"], 1)]
 )
 def test_kept_writes_last_through_the_run_and_no_longer(project, flags, downloads):
+    project.env["TMPDIR"] = str(project.write("tmp/empty", "").parent)
     for _ in range(2):
         result = project.run("run", "--json", "--trials", 3, *flags, "--", PYTHON, "-c", DOWNLOADS, code=1)
         assert result.cell()["hits"] == downloads
     assert not (project.folder / "hub").exists()
-    assert list(project.cache.rglob("model")) == []
+    assert list(project.folder.rglob("model")) == []
 
 
 def test_a_job_that_writes_more_than_the_limit_is_stopped_and_can_be_resumed_with_a_higher_one(project):

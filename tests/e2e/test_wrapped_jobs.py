@@ -48,7 +48,7 @@ def test_a_real_job_is_bisected_in_copies_of_its_environment(project, job):
     before = files_of(job)
     result = project.run("bisect", *WRAPPED, "--", "train")
     assert result.answer["first_bad"] == {"lib": "1.3"}
-    assert "in place" in result.stderr
+    assert not (project.folder / "my job/__pycache__").exists()
     assert files_of(job) == before
 
 
@@ -137,7 +137,8 @@ def test_an_edit_during_the_run_stops_it_and_counts_no_trial_of_the_new_code(pro
         open("ran", "w")
     """
     project.write("train.py", code)
-    result = project.run("run", "--trials", 4, "--", PYTHON, "train.py", code=2)
+    # The job makes the edit, in the user's stead.
+    result = project.run("run", "--in-place", "--trials", 4, "--", PYTHON, "train.py", code=2)
     assert "train.py was changed during the run" in result.stderr
     project.write("train.py", code)
     assert project.run("resume", "--json").json["cells"][0]["outcomes"] == {"pass": 4}
@@ -146,6 +147,6 @@ def test_an_edit_during_the_run_stops_it_and_counts_no_trial_of_the_new_code(pro
 def test_an_install_into_the_original_during_the_run_stops_it(project, job):
     project.wheel("extra", "1.0")
     install = ["uv", "pip", "install", "--python", job, "--no-index", "--find-links", "wheels", "extra"]
-    matrix = ["--set", "lib=1.0,1.1", "--trials", 1, "--reset", shlex.join(map(str, install))]
+    matrix = ["--set", "lib=1.0,1.1", "--trials", 1, "--in-place", "--reset", shlex.join(map(str, install))]
     result = project.run("run", *WRAPPED[:3], *matrix, "--", "train", code=125)
     assert f"installed or removed in {job} during the run" in result.stderr

@@ -1,7 +1,7 @@
 """Finds the installed packages that some Python texts don't need, for `reduce`. It imports none.
 
-Standard input is the texts as a JSON list. It prints the packages that they neither import nor depend on, each
-ending in NUL.
+Standard input is the texts as a JSON list. It prints the packages that they neither import nor depend on,
+each ending in NUL.
 """
 
 import ast

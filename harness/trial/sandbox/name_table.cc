@@ -3,21 +3,30 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/error.h"
 #include "trial/injected/sandbox/protocol.h"
 
 namespace crashbisect::trial {
 
+static void* map_table(int flags, int file) {
+  return mmap(nullptr, changed_names_size, PROT_READ | PROT_WRITE, flags, file, 0);
+}
+
 NameTable::NameTable(const fs::path& file) {
   const Descriptor table(open(file.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
   // On a full disk, a write to a hole of the mapping would kill us.
-  if (table) errno = posix_fallocate(table.get(), 0, changed_names_size);
-  if (!table || errno != 0 || fchmod(table.get(), 0644) != 0) throw_errno("cannot write " + file.string());
-  void* mapped = mmap(nullptr, changed_names_size, PROT_READ | PROT_WRITE, MAP_SHARED, table.get(), 0);
+  const bool is_usable =
+      table && posix_fallocate(table.get(), 0, changed_names_size) == 0 && fchmod(table.get(), 0644) == 0;
+  void* mapped = is_usable ? map_table(MAP_SHARED, table.get()) : MAP_FAILED;
+  if (mapped == MAP_FAILED) {
+    // The job then finds no table, and asks us about every path.
+    unlink(file.c_str());
+    mapped = map_table(MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  }
   if (mapped == MAP_FAILED) throw_errno("cannot map " + file.string());
   madvise(mapped, changed_names_size, MADV_RANDOM);
   flags_ = static_cast<char*>(mapped);

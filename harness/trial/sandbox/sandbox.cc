@@ -153,7 +153,7 @@ ViewLayout Sandbox::layout_for(const Launch& request) const {
   layout.roots[Layer::kept] = usable_folder(kept, account_);
   if (layout.roots[Layer::kept].empty())
     throw Error("--keep-writes needs to write to " + kept.string() +
-                "; give --cache a folder that trials can use");
+                ", and this node or the trial's user can't");
   for (const std::string& path : protection.kept_paths) layout.layers[without_links(path)] = Layer::kept;
   return layout;
 }

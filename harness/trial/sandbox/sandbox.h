@@ -64,7 +64,7 @@ class Sandbox {
   Interception interception_;
   std::optional<Account> account_;
   SocketRules socket_rules_;
-  std::optional<WorkerFolder> folder_;  // this and the next three are only for a private view
+  std::optional<OwnedFolder> folder_;  // this and the next three are only for a private view
   std::optional<NameTable> names_;
   std::optional<WriteLimit> limit_;
   std::unique_ptr<FileView> view_;

@@ -115,6 +115,7 @@ WorkerSignals::WorkerSignals() {
   // If we inherited SIGCHLD as ignored, the kernel would discard our children's exit statuses.
   std::signal(SIGCHLD, SIG_DFL);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   descriptor_ = Descriptor(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!descriptor_) throw_errno("can't watch signals");
 }

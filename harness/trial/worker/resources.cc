@@ -142,7 +142,7 @@ bool is_port_free(int port) {
 
 }  // namespace
 
-WorkerFolder::WorkerFolder(const fs::path& parent)
+OwnedFolder::OwnedFolder(const fs::path& parent)
     : folder_(parent, folder_prefix() + std::to_string(getpid()) + "-") {
   in_use_ = open_folder(folder_.path());
   flock(in_use_.get(), LOCK_EX | LOCK_NB);
@@ -178,6 +178,12 @@ void TrialFolder::give_to(const Account& account) const {
     }
   }
   fs::permissions(root_.path(), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
+}
+
+void remove_if_unlocked(const fs::path& folder) {
+  const Descriptor opened = open_folder(folder);
+  const bool is_ours = folder.filename().string().starts_with(folder_prefix());
+  if (is_ours && opened && flock(opened.get(), LOCK_EX | LOCK_NB) == 0) remove_tree(folder);
 }
 
 void remove_abandoned_folders() {

@@ -12,10 +12,10 @@
 
 namespace crashbisect::trial {
 
-// A temporary folder that `remove_abandoned_folders` removes if this worker is killed.
-class WorkerFolder {
+// A temporary folder that `remove_abandoned_folders` removes if this process is killed.
+class OwnedFolder {
  public:
-  explicit WorkerFolder(const fs::path& parent);
+  explicit OwnedFolder(const fs::path& parent);
   [[nodiscard]] const fs::path& path() const { return folder_.path(); }
 
  private:
@@ -42,11 +42,13 @@ class TrialFolder {
   void give_to(const Account& account) const;
 
  private:
-  WorkerFolder root_;
+  OwnedFolder root_;
 };
 
 // Removes the folders of workers on this node that were killed before they could.
 void remove_abandoned_folders();
+// Removes an OwnedFolder of another process on this node, if that process has ended.
+void remove_if_unlocked(const fs::path& folder);
 
 // Reserves a free port. While the claim lives, no other trial on this machine gets it, even one of another
 // run.

@@ -24,13 +24,6 @@ std::unique_ptr<Channel> open_channel(const std::vector<std::string>& arguments,
   return make_spool_channel(signals, arguments[0], *patience);
 }
 
-// If the command that started us was killed, nobody else would remove what its trials kept.
-void remove_if_unowned(const fs::path& scratch) {
-  const fs::path lock = scratch / scratch_lock;
-  if (fs::exists(lock) && !lacks_locks(lock) && FileLock::try_acquire(lock, FileLock::Mode::exclusive))
-    remove_tree(scratch);
-}
-
 void serve_trials(const std::vector<std::string>& arguments, WorkerSignals& signals) {
   const std::unique_ptr<Channel> channel = open_channel(arguments, signals);
   WorkerState worker{.signals = signals, .channel = *channel, .oom_file = OomCounter::own_file()};
@@ -41,8 +34,9 @@ void serve_trials(const std::vector<std::string>& arguments, WorkerSignals& sign
     scratch = request->protection.scratch;
     channel->reply(run_requested_trial(std::move(*request), worker));
   }
-  // On another node, a free lock doesn't show that its owner is gone.
-  if (arguments.empty() && !scratch.empty()) remove_if_unowned(scratch);
+  // If the command that started us was killed, nobody else would remove what its trials kept. On another
+  // node, a free lock doesn't show that its owner is gone.
+  if (arguments.empty() && !scratch.empty()) remove_if_unlocked(scratch);
 }
 
 int guard_worker(pid_t worker, WorkerSignals& signals) {
