@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/removal_on_death.h"
 #include "base/text.h"
 #include "model/codec.h"
 #include "trial/executor/executor.h"
@@ -99,6 +100,7 @@ class SlurmExecutor : public Executor {
         session_(made_folder(options.spool), session_prefix),
         spool_(session_.path()),
         slurm_(options.slurm, job_name_for(session_.path())),
+        removal_({spool_.path("queue"), spool_.path("taken"), spool_.path("done")}),
         alive_(spool_.create()),
         heartbeat_(spool_) {
     clear_leftovers(session_.path());
@@ -264,6 +266,7 @@ class SlurmExecutor : public Executor {
   TempDir session_;
   Spool spool_;
   SlurmJobs slurm_;
+  RemovalOnDeath removal_;  // of requests and observations, which hold secrets
   Descriptor alive_;
   Heartbeat heartbeat_;
 
