@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstring>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -93,13 +94,29 @@ bool names_only_secrets(std::string_view name) {
 // or code.
 bool is_secret_value(const std::string& name, const std::string& value, bool quoted) {
   static const RE2 reference(R"([$<%*{\[].*|(?i:none|null|true|false)\W*)", RE2::Latin1);
+  static const RE2 variable_name(R"([A-Z]+(_[A-Z]+)+)");
   static const RE2 variable(R"([A-Za-z_][A-Za-z_.]*)");
   static const RE2 random(R"([\w+/=.~-]*(\d[\w+/=.~-]*[A-Za-z]|[A-Za-z][\w+/=.~-]*\d)[\w+/=.~-]*)");
   constexpr size_t shortest_random = 12;
   if (is_trivial_value(value) || RE2::FullMatch(value, reference)) return false;
+  // As in API_KEY_VARIABLE = "OPENAI_API_KEY".
+  if (RE2::FullMatch(value, variable_name) && looks_secret(value)) return false;
   if (!names_only_secrets(name)) return value.size() >= shortest_random && RE2::FullMatch(value, random);
   // As in login(password=args.password).
   return quoted || !RE2::FullMatch(value, variable) || !(looks_secret(value) || contains(value, "."));
+}
+
+// Whether `text` is Python code that gives `word` a value, so that in password=word it is only a variable.
+bool defines_variable(std::string_view text, std::string_view word) {
+  static const RE2 identifier(R"([A-Za-z_]\w*)");
+  if (!RE2::FullMatch({word.data(), word.size()}, identifier) || text.find(word) == text.rfind(word))
+    return false;
+  const RE2 definition(
+      replace_all(R"((?m)^[ \t]*(?:(?:\w+, *)*@(?:, *\w+)* *=[^=]|(?:from [\w.]+ )?import [\w., ]*\b@\b)"
+                  R"(|for [\w, ]*\b@\b[\w, ]* in |with .* as @:|def \w+\((?:[^)]*,)?\s*@\b))",
+                  "@", word),
+      RE2::Latin1);
+  return RE2::PartialMatch({text.data(), text.size()}, definition);
 }
 
 // A secret-like name, a separator and a value: in configuration files, source code, printed objects, headers,
@@ -127,6 +144,7 @@ void find_named_secrets(std::string_view text, std::vector<SecretSpan>& spans) {
         !(looks_secret(name) || lower(name) == "key"))
       continue;
     if (!is_secret_value(name, std::string(value.data(), value.size()), groups[5].empty())) continue;
+    if (!groups[5].empty() && defines_variable(text, {value.data(), value.size()})) continue;
     const auto begin = static_cast<size_t>(value.data() - text.data());
     spans.push_back({begin, at = begin + value.size(), as_variable_name(name)});
   }
@@ -139,21 +157,34 @@ void find_url_credentials(std::string_view text, std::vector<SecretSpan>& spans)
     const auto authority = text.substr(at, text.find_first_of("/\"<>\\ \t\r\n", at) - at);
     const size_t length = authority.rfind('@');
     if (length == std::string_view::npos || length == 0 || authority.substr(0, length) == "git") continue;
+    // As in f"https://{user}:{password}@host".
+    static const RE2 placeholder(R"((?:[^:]*:)?\$?\{[\w.]+\})", RE2::Latin1);
+    if (RE2::FullMatch({authority.data(), length}, placeholder)) continue;
     spans.push_back({at, at + length, "URL_PASSWORD"});
   }
 }
 
+const std::string* value_named(const KnownSecrets& known, const std::string& name) {
+  const auto found = std::ranges::find(known, name, &KnownSecrets::value_type::first);
+  return found == known.end() ? nullptr : &found->second;
+}
+
+void insert_secret(KnownSecrets& known, const std::string& name, const std::string& value) {
+  const auto is_shorter = [&](const auto& other) { return other.second.size() < value.size(); };
+  known.emplace(std::ranges::find_if(known, is_shorter), name, value);
+}
+
 // Each value gets a name of its own (TOKEN, TOKEN~2), so that masking can be undone.
 void remember_secret(KnownSecrets& known, const std::string& name, const std::string& value) {
-  if (contains(value, secret_mark)) return;
-  int namesakes = 0;
-  for (const auto& [other_name, other_value] : known) {
-    if (other_value == value) return;
-    if (other_name == name || other_name.starts_with(name + "~")) ++namesakes;
+  if (contains(value, secret_mark) || std::ranges::count(known, value, &KnownSecrets::value_type::second) > 0)
+    return;
+  std::set<std::string_view> taken;
+  for (const auto& [other, other_value] : known) {
+    if (other.starts_with(name)) taken.insert(other);
   }
-  const auto shorter = std::find_if(known.begin(), known.end(),
-                                    [&](const auto& other) { return other.second.size() < value.size(); });
-  known.emplace(shorter, namesakes == 0 ? name : name + "~" + std::to_string(namesakes + 1), value);
+  std::string unused = name;
+  for (int number = 2; taken.contains(unused); ++number) unused = name + "~" + std::to_string(number);
+  insert_secret(known, unused, value);
 }
 
 void learn_secret_value(KnownSecrets& known, const std::string& name, const std::string& value) {
@@ -175,6 +206,9 @@ void learn_secrets_within(KnownSecrets& known, const std::string& name, const st
   find_url_credentials(text, spans);
   find_secret_shapes(text, spans);
   find_named_secrets(text, spans);
+  // A text with more is a table of data. Every known value is searched for in every later text.
+  constexpr size_t most_in_one_text = 200;
+  spans.resize(std::min(spans.size(), most_in_one_text));
   for (const auto& span : spans) {
     const auto& label = name.empty() ? span.name : name;
     const auto value = text.substr(span.begin, span.end - span.begin);
@@ -185,6 +219,23 @@ void learn_secrets_within(KnownSecrets& known, const std::string& name, const st
       learn_secret_value(known, label, percent_decoded(value.substr(colon + 1)));
     }
   }
+}
+
+// A password such as "airflow" or "123456" is also part of paths, names and versions, where it gives nothing
+// away. Masking it there would change what a stack says.
+bool is_there_by_chance(std::string_view text, size_t begin, size_t end) {
+  static const RE2 common(R"([a-z]{1,12}|[\d.]{1,10})");
+  if (!RE2::FullMatch({text.data() + begin, end - begin}, common)) return false;
+  const auto is_alnum = [&](size_t at) {
+    return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+  };
+  const auto joins = [&](size_t at) {
+    return at < text.size() &&
+           (text[at] == '/' || text[at] == '_' || (text[at] == '.' && is_alnum(at - 1) && is_alnum(at + 1)));
+  };
+  while (is_alnum(begin - 1)) --begin;
+  while (is_alnum(end)) ++end;
+  return joins(begin - 1) || joins(end);
 }
 
 // The marks that are in `text` already.
@@ -242,6 +293,11 @@ void SecretMask::learn_arguments(const std::vector<std::string>& argv) {
   static const RE2 assignment(R"(([\w.-]+)=)");
   for (size_t i = 0; i < argv.size(); ++i) {
     const auto& word = argv[i];
+    // Slurm's --export=ALL,HF_TOKEN=X lists variables.
+    if (contains(word, ",") && (contains(word, "--export") || (i > 0 && argv[i - 1] == "--export"))) {
+      for (const std::string& item : split(word, ',')) learn_arguments({item});
+      continue;
+    }
     // In a chain such as --set=env.HF_TOKEN=X, any of the names may be the secret one.
     re2::StringPiece rest(word);
     for (std::string name; RE2::Consume(&rest, assignment, &name);) {
@@ -258,8 +314,41 @@ void SecretMask::learn_arguments(const std::vector<std::string>& argv) {
   }
 }
 
+void SecretMask::learn_source(const std::string& text) {
+  // These name a variable or an option, so their value needn't look random.
+  static const RE2 constant(R"re(\b([A-Z][A-Z0-9_]+)(?:["']\]|: *str)? *= *["']([^"'\s{}]{8,})["'])re",
+                            RE2::Latin1);
+  static const RE2 shell_variable(R"((?m)^(?:export +)?([A-Z][A-Z0-9_]+)=([^\s"'$(){}\[\]]+)\s*$)",
+                                  RE2::Latin1);
+  static const RE2 default_value(
+      R"re((?:env|environ\.\w+|add_argument)\(\s*["']([\w-]+)["'],(?:[^()]*default=)?\s*["']([^"'\s{}]+)["']\s*[,)])re",
+      RE2::Latin1);
+  if (text.size() < shortest_secret) return;
+  for (const RE2* pattern : {&constant, &shell_variable, &default_value}) {
+    re2::StringPiece rest(text);
+    for (std::string name, value; RE2::FindAndConsume(&rest, *pattern, &name, &value);) {
+      // As a password, a value gets only the checks that tell a secret from a reference to one.
+      if (looks_secret(name) && !value.starts_with('-') && is_secret_value("password", value, true))
+        learn_secret_value(secrets_, as_variable_name(name), value);
+    }
+  }
+  learn_secrets_within(secrets_, "", text);
+}
+
+bool SecretMask::reserve_marks(std::string_view text) {
+  bool all_known = true;
+  for (const std::string& name : masked_names(text)) {
+    if (value_named(secrets_, name) == nullptr) {
+      const bool may_be_set = looks_secret(name.substr(0, name.find('~')));
+      insert_secret(secrets_, name, may_be_set ? variable(replace_all(name, "~", "_")).value_or("") : "");
+    }
+    all_known = all_known && !value_named(secrets_, name)->empty();
+  }
+  return all_known;
+}
+
 std::string SecretMask::mask(std::string_view text) const {
-  if (text.empty()) return {};
+  if (text.size() < shortest_secret) return std::string(text);
   // Existing [secret:NAME] marks are kept as they are, so masking twice is the same as masking once.
   auto spans = find_secret_marks(text);
   for (const auto& [name, value] : secrets_) {
@@ -268,7 +357,7 @@ std::string SecretMask::mask(std::string_view text) const {
       const void* found = memmem(text.data() + at, text.size() - at, value.data(), value.size());
       if (found == nullptr) break;
       at = static_cast<size_t>(static_cast<const char*>(found) - text.data()) + value.size();
-      spans.push_back({at - value.size(), at, name});
+      if (!is_there_by_chance(text, at - value.size(), at)) spans.push_back({at - value.size(), at, name});
     }
   }
   const size_t first_unnamed = spans.size();
@@ -299,17 +388,25 @@ std::string SecretMask::unmask(std::string_view text) const {
   std::string result;
   size_t done = 0;
   for (const auto& mark : find_secret_marks(text)) {
-    const auto known = std::find_if(secrets_.begin(), secrets_.end(),
-                                    [&](const auto& secret) { return secret.first == mark.name; });
-    if (known == secrets_.end()) {
-      const auto name = mark.name.substr(0, mark.name.find('~'));
+    const std::string* value = value_named(secrets_, mark.name);
+    if (value == nullptr || value->empty()) {
+      std::string name = mark.name.substr(0, mark.name.find('~'));
+      if (looks_secret(name)) name = replace_all(mark.name, "~", "_");
       throw UserError("this needs the secret " + name + ", which is never stored: set the variable " + name +
                       " to it and try again");
     }
-    result.append(text.substr(done, mark.begin - done)).append(known->second);
+    result.append(text.substr(done, mark.begin - done)).append(*value);
     done = mark.end;
   }
   return result.append(text.substr(done));
+}
+
+std::vector<std::string> masked_names(std::string_view text) {
+  std::vector<std::string> names;
+  for (const SecretSpan& mark : find_secret_marks(text)) {
+    if (std::ranges::count(names, mark.name) == 0) names.push_back(mark.name);
+  }
+  return names;
 }
 
 std::string fit_to_show(std::string_view text) {

@@ -1,4 +1,4 @@
-// Keeps credentials out of everything that is stored or shown.
+// Finds and masks credentials in one text. model/redactor.h applies this to all that is stored or shared.
 #pragma once
 
 #include <string>
@@ -19,6 +19,11 @@ class SecretMask {
   void learn(const Variables& variables);
   // Learns credentials in URLs, and the values of secret-looking options (--api-key X, token=X).
   void learn_arguments(const std::vector<std::string>& argv);
+  // Learns the secrets of code or of a configuration file, such as API_KEY = "...".
+  void learn_source(const std::string& text);
+  // Keeps the name of each [secret:NAME] in `text` from going to another value. A variable supplies the value
+  // where it isn't known: NAME, or NAME_2 for NAME~2. Returns whether all the values are known.
+  bool reserve_marks(std::string_view text);
 
   // Known values become [secret:NAME]. Credentials in URLs and well-known token shapes go too.
   [[nodiscard]] std::string mask(std::string_view text) const;
@@ -26,8 +31,12 @@ class SecretMask {
   [[nodiscard]] std::string unmask(std::string_view text) const;
 
  private:
-  std::vector<std::pair<std::string, std::string>> secrets_;  // name and value, longest value first
+  // Name and value, longest value first. The value of a reserved name is empty.
+  std::vector<std::pair<std::string, std::string>> secrets_;
 };
+
+// The NAME of each [secret:NAME] in `text`, each once.
+std::vector<std::string> masked_names(std::string_view text);
 
 // Makes another program's output safe to store and to show: removes credentials and control characters.
 std::string fit_to_show(std::string_view text);

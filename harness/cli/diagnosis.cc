@@ -129,7 +129,7 @@ class DiagnosisSteps {
       Plan plan = make();
       plan.diagnosis.run = caught_.plan.id;
       if (left > 0) plan.settings.budget_seconds = left;
-      store_.set_value("step " + name, plan.id);
+      store_.save_identifier("step " + name, plan.id);
       record = run(std::move(plan));
     }
     if (record) seconds_ += record->summary.seconds;
@@ -256,7 +256,7 @@ class DiagnosisSteps {
     if (report::sides_of(record).bad == nullptr) return;
     const auto take = [&](Mode mode, const std::function<RunRecord(Plan)>& run) {
       if (std::ranges::count(caught_.plan.diagnosis.skipped, name_of_value(mode)) > 0) return;
-      SecretMask secrets;
+      SecretMask secrets = secrets_;
       try {
         const auto done = step(
             name_of_value(mode), [&] { return plan_follow_up(record, mode, secrets); }, run);

@@ -8,6 +8,7 @@
 #include "cli/result.h"
 #include "cli/session.h"
 #include "engine/environment_builder.h"
+#include "model/redactor.h"
 #include "report/view/notes.h"
 
 namespace crashbisect::cli {
@@ -89,12 +90,13 @@ void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::E
     if (added) entry->second = !needs_environment(plan) || builder.cached(point);
     cached.push_back(entry->second);
   }
-  if (form == ResultForm::text) return print_points(plan, points, cached);
+  const Plan shown = Redactor(secrets).redacted(plan);
+  if (form == ResultForm::text) return print_points(shown, points, cached);
 
   const Point fixed = fixed_axes_of(plan);
   nlohmann::json json{{"format", 1},
                       {"fixed", by_name(fixed)},
-                      {"notes", report::sentences_of(plan.notes)},
+                      {"notes", report::sentences_of(shown.notes)},
                       {"points", nlohmann::json::array()}};
   for (size_t i = 0; i < points.size(); ++i) {
     json["points"].push_back(

@@ -47,8 +47,8 @@ Plan plan_follow_up(const RunRecord& earlier, Mode mode, SecretMask& secrets) {
         earlier.plan.id, name_of_value(mode)));
   }
   const Cell* good = report::sides_of(earlier).good;
-  Plan plan = plan::unmasked_plan(earlier.plan, plan::secrets_of(earlier.plan));
-  secrets = plan::secrets_of(plan);
+  Plan plan = plan::unmasked_plan(earlier.plan, plan::secrets_of(earlier.plan, secrets));
+  secrets = plan::secrets_of(plan, secrets);
   plan.earlier = {
       .run = earlier.plan.id, .conditions = bad->conditions, .hits = bad->hits, .trials = bad->trials};
   for (const SignatureSummary& signature : earlier.summary.signatures) {

@@ -67,7 +67,7 @@ bool locate_script(const std::string& word, const Workload& workload, ReduceSett
 // The script goes to the file itself, and the modules that it still needs to a folder beside it.
 void save_reduction(const Reduction& reduction) {
   if (reduction.script.empty()) return write_file(reduction.file, shell_join(reduction.launcher) + "\n");
-  write_file(reduction.file, reduction.script);
+  write_file(reduction.file, report::script_to_save(reduction));
   const fs::path folder = report::modules_folder(reduction);
   for (const auto& [name, text] : reduction.modules) write_file(folder / name, text);
   for (const std::string& name : reduction.dropped_modules) {

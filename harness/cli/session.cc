@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/removal_on_death.h"
 #include "base/text.h"
 #include "cli/progress_display.h"
+#include "crash/signature.h"
 #include "engine/execute_run.h"
 #include "engine/launch.h"
 #include "engine/stages/amplifiers.h"
 #include "env/history.h"
-#include "model/codec.h"
 #include "plan/masking.h"
 #include "plan/workload_files.h"
 #include "report/report.h"
@@ -54,7 +55,7 @@ void merge_findings(Findings& all, const Findings& more) {
 }
 
 RunRecord with_later_findings(RunRecord record, const store::RunStore& store) {
-  merge_findings(record.summary.findings, decode<Findings>(store.value("findings").value_or("{}")));
+  merge_findings(record.summary.findings, store.saved_value<Findings>("findings").value_or(Findings{}));
   return record;
 }
 
@@ -63,16 +64,47 @@ void write_reports(const fs::path& folder, const RunRecord& record) {
   write_file(folder / "report.html", report::render_report(record, report::ReportFormat::html));
 }
 
-RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::WorkloadFiles& files,
-                         const SecretMask& secrets) {
+// Rethrows the exception that is being handled. A tool's words in its message may quote the job's sources.
+[[noreturn]] void rethrow_masked(const SecretMask& secrets) {
+  try {
+    throw;
+  } catch (const UserError& error) {
+    throw UserError(secrets.mask(error.what()));
+  } catch (const Error& error) {
+    throw Error(secrets.mask(error.what()));
+  }
+}
+
+// New trials are judged after masking, so the crash that they must match is signed after masking too.
+void mask_target(std::vector<Event>& target, const Redactor& redactor) {
+  target = redactor.redacted(std::move(target));
+  for (Event& event : target) {
+    if (event.kind != Outcome::hang && !masked_names(event.message).empty()) crash::sign_event(event);
+  }
+}
+
+RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::WorkloadFiles& files) {
+  const Redactor& redactor = store.redactor();
+  const SecretMask& secrets = redactor.secrets();
   // Trials copy the script from here, so that an edit during the run changes nothing.
   const fs::path snapshot = store.folder() / engine::snapshot_folder;
   const std::string script = script_name(plan.recipe.workload);
   ProgressDisplay display;
-  display.on_findings = findings_handler(plan);
+  if (const FindingsHandler handler = findings_handler(plan))
+    display.on_findings = [handler, &redactor](const Findings& findings) {
+      handler(redactor.redacted(findings));
+    };
   RunRecord record;
   try {
-    if (!script.empty()) write_file(snapshot / script, files.contents.at(script));
+    // Trials need the script with its secrets, so the copy is private and doesn't outlive us.
+    std::optional<RemovalOnDeath> removal;
+    if (!script.empty()) {
+      const std::string& text = files.contents.at(script);
+      if (secrets.mask(text) != text) removal.emplace(std::vector{snapshot});
+      make_folders(snapshot);
+      fs::permissions(snapshot, fs::perms::owner_all);
+      write_file(snapshot / script, text);
+    }
     const std::unique_ptr<env::Installer> installer = env::make_installer(engine::installer_options(plan));
     const std::unique_ptr<trial::Executor> executor = executor_for(plan, store);
     const Clock clock;
@@ -81,7 +113,7 @@ RunRecord run_and_report(const Plan& plan, store::RunStore& store, const plan::W
     remove_tree(snapshot);
     // A mistake in the job or the call would only be met again.
     if (dynamic_cast<const UserError*>(&error) == nullptr) display.say(resume_hint(store));
-    throw;
+    rethrow_masked(secrets);
   }
   remove_tree(snapshot);
   record.plan = store.plan();
@@ -116,7 +148,7 @@ Plan make_plan(Recipe recipe, Settings settings, const plan::EndSources& ends, S
             .settings = std::move(settings),
             .machine = trial::describe_machine()};
   secrets = plan::secrets_of(plan);
-  plan::mask_axis_values(plan.recipe, secrets);
+  plan.recipe = Redactor(secrets).with_masked_settings(std::move(plan.recipe));
   plan::complete_plan(plan, ends, *env::make_installer(engine::installer_options(plan)));
   if (const std::string& cwd = plan.recipe.workload.cwd; !cwd.empty()) {
     plan.checkout = env::describe_checkout(cwd).value_or(Checkout{});
@@ -134,10 +166,9 @@ RunRecord execute(const Recipe& recipe, const Settings& settings, const fs::path
 RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets) {
   const plan::WorkloadFiles files = plan::read_workload_files(plan.recipe.workload);
   plan.workload_hashes = files.hashes;
-  std::map<std::string, std::string> shareable = files.contents;
-  for (auto& [name, content] : shareable) content = secrets.mask(content);
+  mask_target(plan.earlier.target, Redactor(secrets));
 
-  store::RunStore store = store::RunStore::create(results, plan::masked_plan(plan, secrets), shareable);
+  store::RunStore store = store::RunStore::create(results, plan, files.contents, secrets);
   if (!store.claim()) throw Error(fmt::format("another process has taken run {}", plan.id));
   if (!plan.earlier.run.empty()) {
     for (const auto& [axes, lock] : store::RunStore::open(results / plan.earlier.run).locks())
@@ -155,15 +186,18 @@ RunRecord execute(Plan plan, const fs::path& results, const SecretMask& secrets)
         "The command will be rerun, and perhaps killed, in place. If it writes files, point it at "
         "{trial_dir} or give --reset.");
   }
-  return run_and_report(plan, store, files, secrets);
+  return run_and_report(plan, store, files);
 }
 
 RunRecord resume_run(store::RunStore& store) {
-  const Plan stored = store.plan();
-  const Plan plan = plan::unmasked_plan(stored, plan::secrets_of(stored));
+  Plan plan = store.redactor().restored(store.plan());
   const plan::WorkloadFiles files = plan::read_workload_files(plan.recipe.workload);
   plan::refuse_edited_workload(plan, files);
-  return run_and_report(plan, store, files, plan::secrets_of(plan));
+  for (auto& [name, content] : plan.settings.reduce.files) {
+    if (files.contents.contains(name)) content = files.contents.at(name);
+  }
+  mask_target(plan.earlier.target, store.redactor());
+  return run_and_report(plan, store, files);
 }
 
 RunRecord load_record(const fs::path& results, const std::string& run) {
@@ -187,9 +221,9 @@ RunRecord load_record(const fs::path& results, const std::string& run) {
 
 void add_findings(const fs::path& run_folder, const Findings& findings) {
   store::RunStore store = store::RunStore::open(run_folder);
-  auto all = decode<Findings>(store.value("findings").value_or("{}"));
+  Findings all = store.saved_value<Findings>("findings").value_or(Findings{});
   merge_findings(all, findings);
-  store.set_value("findings", encode(all));
+  store.save_value("findings", all);
   write_reports(run_folder, load_record(run_folder.parent_path(), run_folder.filename()));
 }
 

@@ -12,13 +12,11 @@
 #include "base/text.h"
 #include "cli/session.h"
 #include "crash/judge.h"
-#include "engine/output_markers.h"
 #include "engine/stages/stages.h"
 #include "engine/summary.h"
 #include "env/installed.h"
 #include "env/installer.h"
 #include "model/codec.h"
-#include "plan/masking.h"
 #include "report/report.h"
 #include "store/results.h"
 #include "trial/machine.h"
@@ -81,12 +79,11 @@ WatchedRun::WatchedRun(fs::path results, const std::string& key, Workload worklo
             .points = {Point{}}} {
   plan_.recipe.name = fs::path(workload.command.front()).filename();
   plan_.recipe.workload = std::move(workload);
-  secrets_ = plan::secrets_of(plan_);
+  redactor_ = Redactor::for_plan(plan_);
 }
 
 RankState WatchedRun::state_of(RankEvidence rank) const {
-  Observation& seen = rank.observation;
-  engine::mask_observation(seen, secrets_);
+  const Observation seen = redactor_.redacted(std::move(rank.observation));
   const Event event = crash::judge(seen);
   return {.rank = rank.rank,
           .node = seen.node,
@@ -98,8 +95,7 @@ RankState WatchedRun::state_of(RankEvidence rank) const {
 }
 
 std::optional<crash::KnownCause> WatchedRun::known_cause_of(RankEvidence rank) const {
-  Observation& seen = rank.observation;
-  engine::mask_observation(seen, secrets_);
+  const Observation seen = redactor_.redacted(std::move(rank.observation));
   return crash::known_cause(crash::judge(seen), seen.output + seen.errors + read_file("/proc/cpuinfo"));
 }
 
@@ -122,9 +118,9 @@ std::map<std::string, std::string> WatchedRun::rank_files() const {
 std::optional<std::string> WatchedRun::store(const std::vector<RankEvidence>& ranks) {
   if (std::ranges::none_of(ranks, is_worth_a_run) && !fs::exists(shared_)) return std::nullopt;
   for (RankEvidence rank : ranks) {
-    engine::mask_observation(rank.observation, secrets_);
     for (PythonStart& python : rank.observation.pythons) python = {.argv = {python.argv.at(0)}};
-    write_file(shared_ / fmt::format("{}-{}-{}.json", rank.rank, trial::node_name(), getpid()), encode(rank));
+    write_file(shared_ / fmt::format("{}-{}-{}.json", rank.rank, trial::node_name(), getpid()),
+               encode(redactor_.redacted(rank)));
   }
   write_file(shared_ / ".gitignore", "*\n");
   const std::string id = shared_id();
@@ -162,11 +158,12 @@ void WatchedRun::build(const std::string& id, std::vector<RankEvidence> ranks) {
   plan_.recipe.expect = expectation_from(ranks);
 
   const TempDir draft(shared_, "draft-");
-  RunRecord record{.plan = plan::masked_plan(plan_, secrets_)};
+  RunRecord record;
   {
-    store::RunStore store = store::RunStore::create(draft.path(), record.plan, {});
+    store::RunStore store = store::RunStore::create(draft.path(), plan_, {}, redactor_.secrets());
+    record.plan = store.plan();
     engine::ProgressListener silent;
-    engine::TrialRecorder recorder(plan_, store, secrets_, silent);
+    engine::TrialRecorder recorder(plan_, store, silent);
     if (packages_) recorder.record_lock({}, *packages_);
     for (const Note& note : notes_) recorder.record_note(note);
     const TrialSpec spec{.conditions = {.traced = plan_.settings.trace}};

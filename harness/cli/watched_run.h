@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/files.h"
-#include "base/secrets.h"
 #include "crash/triage/known_causes.h"
 #include "model/ranks.h"
+#include "model/redactor.h"
 #include "model/summary.h"
 
 namespace crashbisect::cli {
@@ -35,7 +35,7 @@ class WatchedRun {
   fs::path results_;
   fs::path shared_;
   Plan plan_;
-  SecretMask secrets_;
+  Redactor redactor_;
   std::optional<Lock> packages_;
   std::vector<Note> notes_;
 };

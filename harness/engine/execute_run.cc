@@ -32,7 +32,7 @@ void keep_summary(store::RunStore& store, const Summary& summary) {
 
 Summary execute_run(Plan plan, store::RunStore& store, const Services& services) {
   store.save_summary(std::nullopt);
-  TrialRecorder recorder(plan, store, services.secrets, services.listener);
+  TrialRecorder recorder(plan, store, services.listener);
   Scheduler scheduler(plan, recorder, services);
   for (;;) {
     try {
@@ -60,7 +60,7 @@ Summary execute_run(Plan plan, store::RunStore& store, const Services& services)
 
 Summary summarize_stored_run(store::RunStore& store, const Services& services) {
   const Plan plan = store.plan();
-  TrialRecorder recorder(plan, store, services.secrets, services.listener);
+  TrialRecorder recorder(plan, store, services.listener);
   Scheduler scheduler(plan, recorder, services);
   return summary_so_far(plan, recorder, scheduler);
 }

@@ -54,19 +54,6 @@ bool shows_terminated_worker(const Observation& observation) {
   return contains(observation.errors, "*** SIGTERM ");
 }
 
-void mask_observation(Observation& observation, const SecretMask& secrets) {
-  for (std::string* text : {&observation.output, &observation.errors, &observation.reason,
-                            &observation.expected_output, &observation.failed_test}) {
-    if (!text->empty()) *text = secrets.mask(*text);
-  }
-  const auto mask_files = [&](Thread& thread) {
-    for (PythonFrame& frame : thread.python_frames) frame.file = secrets.mask(frame.file);
-  };
-  std::ranges::for_each(observation.threads, mask_files);
-  if (observation.explanation)
-    std::ranges::for_each(observation.explanation->stacks, mask_files, &RoleStack::thread);
-}
-
 void shorten_pass(Observation& observation) {
   // All or nothing: half of a dump that was judged whole, and found harmless, could read as a crash.
   constexpr size_t little = 1000;

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "base/secrets.h"
 #include "model/trial.h"
 #include "packaging/lock.h"
 
@@ -21,8 +20,6 @@ bool still_importing(const Observation& observation);
 
 // Whether a process printed the alarming trace that absl's and glog's handlers give for a SIGTERM.
 bool shows_terminated_worker(const Observation& observation);
-
-void mask_observation(Observation& observation, const SecretMask& secrets);
 
 // Drops what a passing trial printed, unless that is little.
 void shorten_pass(Observation& observation);

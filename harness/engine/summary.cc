@@ -219,7 +219,7 @@ Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclus
   summary.signatures = signatures_of(plan, recorder, entries, matching);
   summary.notes.insert(summary.notes.end(), conclusion.notes.begin(), conclusion.notes.end());
   if (const auto note = lone_node_note(history, matching)) summary.notes.push_back(*note);
-  return summary;
+  return recorder.store().redactor().redacted(std::move(summary));
 }
 
 }  // namespace crashbisect::engine

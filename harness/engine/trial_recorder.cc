@@ -29,27 +29,27 @@ void refuse_full_disk() {
 
 std::string owner_key(const Event& event) { return "owner of " + event.module; }
 
-TrialRecorder::TrialRecorder(const Plan& plan, store::RunStore& store, const SecretMask& secrets,
-                             ProgressListener& listener)
-    : plan_(plan), store_(store), secrets_(secrets), listener_(listener), history_(plan.recipe.expect) {
+TrialRecorder::TrialRecorder(const Plan& plan, store::RunStore& store, ProgressListener& listener)
+    : plan_(plan), store_(store), listener_(listener), history_(plan.recipe.expect) {
   store.for_each_trial([&](const TrialRecord& trial) { history_.record(trial, event_of(trial)); });
   history_.locks = store.locks();
   history_.lookups = store.lookups();
-  if (const auto amplifier = store.value("amplifier")) history_.amplifier = decode<Conditions>(*amplifier);
+  history_.amplifier = store.saved_value<Conditions>("amplifier");
 }
 
 void TrialRecorder::record(TrialRecord trial,
                            const std::function<std::string(const std::string&)>& owner_of) {
   Observation& seen = trial.observation;
   const Expectation& expect = plan_.recipe.expect;
-  const bool reads_text = !expect.messages.empty() || !expect.exceptions.empty() || !expect.frames.empty();
-  const bool met_unmasked = reads_text && crash::meets(expect, event_of(trial), seen);
-  mask_observation(seen, secrets_);
+  // Masking may change both the evidence and the stored expectation, so the two are compared before it.
+  if (!expect.messages.empty() || !expect.exceptions.empty() || !expect.frames.empty() ||
+      !expect.tests.empty())
+    seen.met_expectation = crash::meets(expect, event_of(trial), seen);
+  seen = store_.redactor().redacted(std::move(seen));
   for (const std::string& text : stand_ins_in(seen)) {
     if (stand_ins_.insert(text).second) store_.add_stand_in(text);
   }
   Event event = event_of(trial);
-  if (reads_text && crash::meets(expect, event, seen) != met_unmasked) seen.met_expectation = met_unmasked;
   if (event.kind == Outcome::pass && shows_terminated_worker(seen))
     record_note(make_note(NoteKind::harmless_sigterm, describe(telling_axes(plan_, trial.spec.point))));
   if (event.kind == Outcome::error && seen.hides_failure()) record_note({NoteKind::hidden_python_failure});
@@ -65,13 +65,13 @@ void TrialRecorder::record(TrialRecord trial,
   event.kind == Outcome::pass ? shorten_pass(seen) : refuse_full_disk();
   trial.tentative = trial.tentative && event.kind == Outcome::hang;
   if (!event.module.empty() && libraries_with_owner_.insert(event.module).second)
-    store_.set_value(owner_key(event), owner_of(event.module));
+    store_.save_identifier(owner_key(event), owner_of(event.module));
   store_.add_trial(trial);
   history_.record(trial, std::move(event));
 }
 
 void TrialRecorder::record_note(Note note) {
-  for (std::string& value : note.values) value = secrets_.mask(value);
+  note = store_.redactor().redacted(std::move(note));
   if (!notes_.insert(note).second) return;
   store_.add_note(note);
   listener_.notice(note);
@@ -79,15 +79,12 @@ void TrialRecorder::record_note(Note note) {
 
 void TrialRecorder::announce(const Note& note, double seconds) {
   if (!when_announced(note))
-    store_.set_value("announced " + sha256(encode(note)), encode(Milestone{history_.finished(), seconds}));
-  Note shown = note;
-  for (std::string& value : shown.values) value = secrets_.mask(value);
-  listener_.notice(shown);
+    store_.save_value("announced " + sha256(encode(note)), Milestone{history_.finished(), seconds});
+  listener_.notice(store_.redactor().redacted(note));
 }
 
 std::optional<Milestone> TrialRecorder::when_announced(const Note& note) const {
-  const std::optional<std::string> stored = store_.value("announced " + sha256(encode(note)));
-  return stored ? std::optional(decode<Milestone>(*stored)) : std::nullopt;
+  return store_.saved_value<Milestone>("announced " + sha256(encode(note)));
 }
 
 void TrialRecorder::record_lock(const Point& axes, const Lock& lock) {
@@ -101,7 +98,7 @@ void TrialRecorder::record_lookup(const Lookup& lookup, const LookupResult& resu
 }
 
 void TrialRecorder::record_amplifier(const Conditions& conditions) {
-  store_.set_value("amplifier", encode(conditions));
+  store_.save_value("amplifier", conditions);
   history_.amplifier = conditions;
 }
 

@@ -6,7 +6,6 @@
 #include <set>
 #include <string>
 
-#include "base/secrets.h"
 #include "engine/history/trial_history.h"
 #include "engine/progress.h"
 #include "store/run_store.h"
@@ -16,8 +15,7 @@ namespace crashbisect::engine {
 class TrialRecorder {
  public:
   // Reads back what `store` already has.
-  TrialRecorder(const Plan& plan, store::RunStore& store, const SecretMask& secrets,
-                ProgressListener& listener);
+  TrialRecorder(const Plan& plan, store::RunStore& store, ProgressListener& listener);
 
   [[nodiscard]] const TrialHistory& history() const { return history_; }
   [[nodiscard]] const store::RunStore& store() const { return store_; }
@@ -43,7 +41,6 @@ class TrialRecorder {
  private:
   const Plan& plan_;
   store::RunStore& store_;
-  const SecretMask& secrets_;
   ProgressListener& listener_;
   TrialHistory history_;
   std::set<Note> notes_;

@@ -112,7 +112,7 @@ struct Observation {
   std::string failed_test{};                 // the first test of `expect.test` that failed
   bool test_passed = false;                  // one of them passed, and none failed
   std::string powerless_program{};  // a setuid or setgid program that tracing kept from gaining rights
-  // Whether it met `expect` before secrets were masked. It is set only where masking changed that.
+  // Whether it met `expect` before secrets were masked. It is set only where `expect` looks at text.
   std::optional<bool> met_expectation{};
 
   [[nodiscard]] bool hides_failure() const {

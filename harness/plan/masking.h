@@ -1,19 +1,20 @@
-// Keeps secrets out of the stored plan, and puts them back to resume it.
+// What a command needs from the Redactor in order to run a plan.
 #pragma once
 
-#include "base/secrets.h"
-#include "model/plan.h"
+#include <utility>
+
+#include "model/redactor.h"
 
 namespace crashbisect::plan {
 
-// Those of our own variables, and those that the recipe and the command line hold.
-SecretMask secrets_of(const Plan& plan);
+// Those of `known`, of our own variables, of the plan and of the job's sources.
+inline SecretMask secrets_of(const Plan& plan, SecretMask known = SecretMask()) {
+  return Redactor::for_plan(plan, std::move(known)).secrets();
+}
 
-// Axis values name points in the store, so they stay masked for good; a trial's request unmasks them.
-void mask_axis_values(Recipe& recipe, const SecretMask& secrets);
-
-Plan masked_plan(Plan plan, const SecretMask& secrets);
 // Throws UserError naming a secret that isn't known any more.
-Plan unmasked_plan(Plan plan, const SecretMask& secrets);
+inline Plan unmasked_plan(Plan plan, const SecretMask& secrets) {
+  return Redactor(secrets).restored(std::move(plan));
+}
 
 }  // namespace crashbisect::plan

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "model/launch.h"
 #include "plan/axis_values.h"

@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/codec.h"
+#include "store/results.h"
 
 namespace crashbisect::store {
 namespace {
@@ -34,6 +34,7 @@ constexpr const char* migration_to_format_2 = R"(
   PRAGMA user_version = 2;
 )";
 
+constexpr const char* fully_masked_key = "fully masked";
 constexpr std::string_view claim_file_name = "run.lock";
 constexpr int busy_milliseconds = 10'000;
 
@@ -87,17 +88,21 @@ RunStore::~RunStore() {
 }
 
 RunStore RunStore::create(const fs::path& results, const Plan& plan,
-                          const std::map<std::string, std::string>& files) {
+                          const std::map<std::string, std::string>& files, SecretMask secrets) {
+  Redactor redactor = Redactor::for_plan(plan, std::move(secrets));
+  redactor.learn(files);
   const TempDir draft(results, ".new-");
   const fs::path folder = draft.path() / plan.id;
   write_file(folder / ".gitignore", "*\n");
   {
     RunStore store(folder, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+    store.redactor_ = redactor;
     store.guarded([&] {
       SQLite::Transaction transaction(*store.database_);
       store.database_->exec(std::string(schema) + migration_to_format_2);
-      store.save_plan(plan);
-      for (const auto& [name, content] : files) {
+      store.save_value("plan", plan);
+      store.set_value(fully_masked_key, "yes");
+      for (const auto& [name, content] : redactor.redacted(files)) {
         SQLite::Statement insert(*store.database_, "INSERT INTO files VALUES (?, ?)");
         insert.bind(1, name);
         insert.bind(2, content.data(), static_cast<int>(content.size()));
@@ -107,7 +112,9 @@ RunStore RunStore::create(const fs::path& results, const Plan& plan,
     });
   }
   fs::rename(folder, results / plan.id);
-  return open(results / plan.id);
+  RunStore store = open(results / plan.id);
+  store.redactor_ = std::move(redactor);
+  return store;
 }
 
 RunStore RunStore::open(const fs::path& folder) {
@@ -120,7 +127,46 @@ RunStore RunStore::open(const fs::path& folder) {
                     folder.string(), format, store_format));
   }
   if (format < 1) throw UserError(fmt::format("{} is not a crashbisect run", folder.string()));
+  store.fully_masked_ = store.value(fully_masked_key).has_value();
   return store;
+}
+
+const Redactor& RunStore::redactor() const {
+  if (!redactor_) {
+    Redactor redactor = Redactor::for_plan(plan_as_stored());
+    if (!fully_masked_) learn_reduced_sources(redactor);
+    redactor_ = std::move(redactor);
+  }
+  return *redactor_;
+}
+
+// Earlier releases stored the sources that `reduce` read, in its own run, and added its result to the run
+// that it started from. Those sources show the result's secrets even if the job's files have changed since.
+void RunStore::learn_reduced_sources(Redactor& redactor) const {
+  const auto learn_from = [&](const RunStore& run) {
+    for (const auto& [lookup, result] : run.lookups()) {
+      if (lookup.package.ends_with("find_sources.py")) redactor.learn(result.output);
+    }
+  };
+  learn_from(*this);
+  if (!decode<Findings>(value("findings").value_or("{}")).reduction) return;
+  const std::string id = plan_as_stored().id;
+  for (const std::string& other : run_ids(folder_ / "..")) {
+    try {
+      const RunStore run = open(folder_ / ".." / other);
+      if (run.plan_as_stored().earlier.run == id) learn_from(run);
+    } catch (const Error&) {
+      // Another run that can't be read must not keep this one from opening.
+    }
+  }
+}
+
+// A run that goes on may know more secrets than before, and its old trials must compare equal to its new
+// ones.
+bool RunStore::masks_reads() const { return !fully_masked_ || claim_.has_value(); }
+
+WorkloadEdit RunStore::storable(const WorkloadEdit& edit) const {
+  return redactor().redacted(edit) == edit ? edit : digest_of(edit);
 }
 
 bool RunStore::claim() {
@@ -152,16 +198,23 @@ void RunStore::save_seconds(double seconds) { set_value("seconds", fmt::format("
 
 double RunStore::seconds() const { return parse_number(value("seconds").value_or("0")).value_or(0); }
 
-Plan RunStore::plan() const { return decode<Plan>(value("plan").value_or("")); }
+Plan RunStore::plan_as_stored() const { return decode<Plan>(value("plan").value_or("")); }
 
-void RunStore::save_plan(const Plan& plan) { set_value("plan", encode(plan)); }
+Plan RunStore::plan() const { return as_read(plan_as_stored()); }
+
+void RunStore::save_plan(const Plan& plan) {
+  // An earlier release may have masked a secret in one field only. Masking the others without knowing it
+  // would give it a second name, so this asks for it first.
+  if (!fully_masked_) (void)redactor().restored(plan);
+  save_value("plan", plan);
+}
 
 std::map<std::string, std::string> RunStore::files() const {
   return guarded([&] {
     std::map<std::string, std::string> files;
     SQLite::Statement query(*database_, "SELECT name, content FROM files");
     while (query.executeStep()) files[query.getColumn(0).getString()] = query.getColumn(1).getString();
-    return files;
+    return as_read(std::move(files));
   });
 }
 
@@ -172,10 +225,10 @@ void RunStore::add_trial(const TrialRecord& trial) {
           *database_, "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
     }
     insert_trial_->tryReset();
-    SQLite::bind(*insert_trial_, trial.observation.id, encode(trial.spec.point),
-                 encode(trial.spec.conditions), int{trial.crowded}, int{trial.tentative},
-                 int{trial.unbuildable}, int{trial.fell_back}, encode(trial.observation),
-                 encode(trial.spec.workload));
+    SQLite::bind(*insert_trial_, trial.observation.id, to_row(trial.spec.point),
+                 to_row(trial.spec.conditions), int{trial.crowded}, int{trial.tentative},
+                 int{trial.unbuildable}, int{trial.fell_back}, to_row(trial.observation),
+                 encode(storable(trial.spec.workload)));
     insert_trial_->exec();
   });
 }
@@ -188,12 +241,13 @@ void RunStore::for_each_trial(const std::function<void(const TrialRecord&)>& vis
     };
     const auto flag = [&](int column) { return query.getColumn(column).getInt() != 0; };
     while (query.executeStep()) {
-      visit({{decode<Point>(text(1)), decode<Conditions>(text(2)), decode<WorkloadEdit>(text(8))},
+      const auto edit = decode<WorkloadEdit>(text(8));
+      visit({{from_row<Point>(text(1)), from_row<Conditions>(text(2)), masks_reads() ? storable(edit) : edit},
              flag(3),
              flag(4),
              flag(5),
              flag(6),
-             decode<Observation>(text(7))});
+             from_row<Observation>(text(7))});
     }
   });
 }
@@ -203,7 +257,7 @@ Observation RunStore::observation(std::int64_t id) const {
     SQLite::Statement query(*database_, "SELECT observation FROM trials WHERE id = ?");
     query.bind(1, id);
     invariant(query.executeStep(), "a counted trial is stored");
-    return decode<Observation>(query.getColumn(0).getString());
+    return from_row<Observation>(query.getColumn(0).getString());
   });
 }
 
@@ -212,7 +266,7 @@ int RunStore::trial_count() const {
 }
 
 void RunStore::save_lock(const Point& point, const Lock& lock) {
-  guarded([&] { execute_sql(*database_, "REPLACE INTO locks VALUES (?, ?)", encode(point), encode(lock)); });
+  guarded([&] { execute_sql(*database_, "REPLACE INTO locks VALUES (?, ?)", to_row(point), to_row(lock)); });
 }
 
 std::map<Point, Lock> RunStore::locks() const {
@@ -227,7 +281,9 @@ std::map<Point, Lock> RunStore::locks() const {
 }
 
 void RunStore::save_lookup(const Lookup& lookup, const LookupResult& result) {
-  set_value("lookup " + encode(lookup), encode(result));
+  // A stage works on with a script's output, so it can't be given a masked one.
+  if (redactor().redacted(lookup) != lookup || redactor().redacted(result.output) != result.output) return;
+  save_value("lookup " + encode(lookup), result);
 }
 
 std::map<Lookup, LookupResult> RunStore::lookups() const {
@@ -242,18 +298,18 @@ std::map<Lookup, LookupResult> RunStore::lookups() const {
   });
 }
 
-void RunStore::add_note(const Note& note) { add_remark("typed note", encode(note)); }
+void RunStore::add_note(const Note& note) { add_remark("typed note", to_row(note)); }
 
 std::vector<Note> RunStore::notes() const {
   std::vector<Note> notes;
   for (const std::string& sentence : remarks("note")) notes.push_back(make_note(NoteKind::quoted, sentence));
   for (const std::string& text : remarks("typed note")) notes.push_back(decode<Note>(text));
-  return notes;
+  return as_read(std::move(notes));
 }
 
-void RunStore::add_stand_in(const std::string& text) { add_remark("stand-in", text); }
+void RunStore::add_stand_in(const std::string& text) { add_remark("stand-in", redactor().redacted(text)); }
 
-std::vector<std::string> RunStore::stand_ins() const { return remarks("stand-in"); }
+std::vector<std::string> RunStore::stand_ins() const { return as_read(remarks("stand-in")); }
 
 void RunStore::add_remark(const char* topic, const std::string& text) {
   guarded([&] { execute_sql(*database_, "INSERT OR IGNORE INTO remarks VALUES (?, ?)", topic, text); });
@@ -267,6 +323,10 @@ std::vector<std::string> RunStore::remarks(const char* topic) const {
     while (query.executeStep()) texts.push_back(query.getColumn(0).getString());
     return texts;
   });
+}
+
+void RunStore::save_identifier(const std::string& key, std::string identifier) {
+  set_value(key, redactor().redacted_identifier(std::move(identifier)));
 }
 
 void RunStore::set_value(const std::string& key, const std::string& value) {
@@ -283,13 +343,9 @@ std::optional<std::string> RunStore::value(const std::string& key) const {
 }
 
 void RunStore::save_summary(const std::optional<Summary>& summary) {
-  set_value("summary", summary ? encode(*summary) : "");
+  set_value("summary", summary ? to_row(*summary) : "");
 }
 
-std::optional<Summary> RunStore::summary() const {
-  const std::string text = value("summary").value_or("");
-  if (text.empty()) return std::nullopt;
-  return decode<Summary>(text);
-}
+std::optional<Summary> RunStore::summary() const { return saved_value<Summary>("summary"); }
 
 }  // namespace crashbisect::store

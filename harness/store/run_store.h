@@ -1,4 +1,5 @@
-// One run's database: its plan, locks and trials. Each write is durable once the call returns.
+// One run's database: its plan, locks and trials. Each write passes the Redactor, and is durable once the
+// call returns.
 #pragma once
 
 #include <functional>
@@ -8,7 +9,9 @@
 #include <string>
 
 #include "base/files.h"
+#include "model/codec.h"
 #include "model/lookup.h"
+#include "model/redactor.h"
 #include "model/summary.h"
 #include "model/trial.h"
 
@@ -24,9 +27,10 @@ inline constexpr std::string_view store_file_name = "run.db";
 
 class RunStore {
  public:
-  // Makes RESULTS/ID, which appears whole or not at all.
+  // Makes RESULTS/ID, which appears whole or not at all. `secrets` adds to those that the plan and the files
+  // show.
   static RunStore create(const fs::path& results, const Plan& plan,
-                         const std::map<std::string, std::string>& files);
+                         const std::map<std::string, std::string>& files, SecretMask secrets = SecretMask());
   // Throws UserError for a database of a newer format.
   static RunStore open(const fs::path& folder);
   RunStore(RunStore&&) noexcept;
@@ -38,10 +42,14 @@ class RunStore {
   [[nodiscard]] bool claim();
   [[nodiscard]] bool claimed_elsewhere() const;
 
+  // Knows the secrets of this run's job, as far as they can still be found.
+  [[nodiscard]] const Redactor& redactor() const;
+
   [[nodiscard]] Plan plan() const;
   void save_plan(const Plan& plan);
   [[nodiscard]] std::map<std::string, std::string> files() const;
 
+  // A workload edit that holds a secret is kept as its digest.
   void add_trial(const TrialRecord& trial);
   void for_each_trial(const std::function<void(const TrialRecord&)>& visit) const;
   [[nodiscard]] Observation observation(std::int64_t id) const;
@@ -51,6 +59,7 @@ class RunStore {
   void save_lock(const Point& point, const Lock& lock);
   [[nodiscard]] std::map<Point, Lock> locks() const;
 
+  // One that holds a secret isn't kept, so a resumed run asks it again.
   void save_lookup(const Lookup& lookup, const LookupResult& result);
   [[nodiscard]] std::map<Lookup, LookupResult> lookups() const;
 
@@ -65,7 +74,17 @@ class RunStore {
   [[nodiscard]] double seconds() const;
 
   // Small named values, such as decisions that a resumed run must not make again.
-  void set_value(const std::string& key, const std::string& value);
+  template <typename T>
+  void save_value(const std::string& key, const T& value) {
+    set_value(key, to_row(value));
+  }
+  template <typename T>
+  [[nodiscard]] std::optional<T> saved_value(const std::string& key) const {
+    const std::string row = value(key).value_or("");
+    return row.empty() ? std::nullopt : std::optional(from_row<T>(row));
+  }
+  // The same for a run's id or a package's name.
+  void save_identifier(const std::string& key, std::string identifier);
   [[nodiscard]] std::optional<std::string> value(const std::string& key) const;
 
   // There is none while the run is going on, or after it was killed.
@@ -77,10 +96,30 @@ class RunStore {
   template <typename Action>
   auto guarded(Action action) const;
 
+  template <typename T>
+  [[nodiscard]] std::string to_row(const T& value) const {
+    return encode(redactor().redacted(value));
+  }
+  template <typename T>
+  [[nodiscard]] T from_row(const std::string& row) const {
+    return as_read(decode<T>(row));
+  }
+  template <typename T>
+  [[nodiscard]] T as_read(T value) const {
+    return masks_reads() ? redactor().redacted(std::move(value)) : value;
+  }
+  [[nodiscard]] bool masks_reads() const;
+  [[nodiscard]] WorkloadEdit storable(const WorkloadEdit& edit) const;
+  [[nodiscard]] Plan plan_as_stored() const;
+  void learn_reduced_sources(Redactor& redactor) const;
+
+  void set_value(const std::string& key, const std::string& value);
   void add_remark(const char* topic, const std::string& text);
   [[nodiscard]] std::vector<std::string> remarks(const char* topic) const;
 
   fs::path folder_;
+  bool fully_masked_ = false;                 // false for a run of a release that masked only some fields
+  mutable std::optional<Redactor> redactor_;  // made at its first use, since that reads the job's sources
   std::optional<FileLock> claim_;
   std::unique_ptr<SQLite::Database> database_;
   std::unique_ptr<SQLite::Statement> insert_trial_;

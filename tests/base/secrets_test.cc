@@ -150,5 +150,44 @@ TEST(Secrets, OneInsideAShellCommandIsLearntAndAColumnsNameIsNot) {
   EXPECT_EQ(mask.unmask(mask.mask(command)), command);
 }
 
+TEST(Secrets, EachVariableThatSlurmExportsIsLearntAlone) {
+  SecretMask mask;
+  mask.learn_arguments({"--sbatch=--export=A_TOKEN=value-one,ALL,B_TOKEN=value-two,C=value-3"});
+  EXPECT_EQ(mask.mask("value-one,ALL value-two value-3"), "[secret:A_TOKEN],ALL [secret:B_TOKEN] value-3");
+}
+
+TEST(Secrets, EachWayThatSourcesHoldOneIsLearnt) {
+  for (const char* source :
+       {"API_KEY = 'planted-value'", "MY_TOKEN: str = \"planted-value\"",
+        "x=1\nexport MY_TOKEN=planted-value\n", "os.environ.get('MY_TOKEN', 'planted-value')",
+        "os.getenv('MY_TOKEN', 'planted-value')",
+        "p.add_argument('--api-key', type=str, default='planted-value')",
+        "db:\n  password: planted-value\n"}) {
+    SecretMask mask;
+    mask.learn_source(source);
+    EXPECT_THAT(mask.mask("f(planted-value)"), testing::StartsWith("f([secret:")) << source;
+  }
+}
+
+TEST(Secrets, CodeThatOnlyRefersToOneStaysAsItIs) {
+  for (const std::string code :
+       {"API_KEY_VARIABLE = 'OPENAI_API_KEY'", "answer = ask()\nlogin(password=answer)",
+        "def f(user, phrase):\n  login(password=phrase)", "url = f'https://{user}:{word}@host/'",
+        "p.add_argument('--api-key', '--service-key')", "EOS_TOKEN = '<|endoftext|>'"}) {
+    SecretMask mask;
+    mask.learn_source(code);
+    EXPECT_EQ(mask.mask(code), code);
+  }
+  EXPECT_EQ(SecretMask().mask("f(password=hunter, a=1)\nf(hunter, a=1)"),
+            "f(password=[secret:PASSWORD], a=1)\nf(hunter, a=1)");
+}
+
+TEST(Secrets, ACommonWordOrNumberIsMaskedButNotWithinPathsNamesAndVersions) {
+  const auto mask = mask_knowing({{"A_PASSWORD", "python"}, {"B_PASSWORD", "1.11.0"}});
+  EXPECT_EQ(mask.mask("with 'python', 1.11.0."), "with '[secret:A_PASSWORD]', [secret:B_PASSWORD].");
+  const std::string evidence = "/lib/python3.11/os.py libpython3.so run_python python.main 1.11.0.post1";
+  EXPECT_EQ(mask.mask(evidence), evidence);
+}
+
 }  // namespace
 }  // namespace crashbisect::inline base

@@ -132,11 +132,11 @@ TEST(TrialRecorder, KeepsWhatTheInstallerSaysOnce) {
 TEST(TrialRecorder, StoresNoSecretAndAsksForALibrarysOwnerOnce) {
   const TempDir results;
   const Plan plan{.id = "run"};
-  store::RunStore store = store::RunStore::create(results.path(), plan, {});
   SecretMask secrets;
   secrets.learn({{"HF_TOKEN", "planted-token-value"}});
+  store::RunStore store = store::RunStore::create(results.path(), plan, {}, secrets);
   ProgressListener silent;
-  TrialRecorder recorder(plan, store, secrets, silent);
+  TrialRecorder recorder(plan, store, silent);
   int questions = 0;
   for (int i = 0; i < 2; ++i) {
     Observation seen = segfault_in("bug");

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "model/redactor.h"
 #include "play.h"
 
 namespace crashbisect::engine {
@@ -35,6 +36,17 @@ TEST(TrialHistory, TrialsOfAnotherWorkloadOrOtherConditionsAreNeverPooled) {
       {lib_at(1)}, {lib_at(1), {.jobs = 2}}, {lib_at(1), {}, {.files = {{"a.py", "pass"}}}}};
   for (const TrialSpec& spec : specs) rig.record(spec, passing());
   for (const TrialSpec& spec : specs) EXPECT_EQ(rig.history.find(spec)->counted.size(), 1U);
+}
+
+TEST(TrialHistory, ATrialThatWasStoredWithADigestIsPooledOnlyWithItsOwnWorkload) {
+  StageRig rig;
+  const TrialSpec spec{lib_at(1), {}, {.files = {{"a.py", "pass"}}}};
+  rig.record({spec.point, {}, digest_of(spec.workload)}, passing());
+  EXPECT_EQ(rig.history.find(spec)->counted.size(), 1U);
+  rig.record(spec, passing());
+  EXPECT_EQ(rig.history.find(spec)->counted.size(), 2U);
+  EXPECT_EQ(rig.history.find({spec.point, {}, {.files = {{"a.py", "other"}}}}), nullptr);
+  EXPECT_EQ(rig.history.find({spec.point}), nullptr);
 }
 
 TEST(TargetRule, AnErrorIsNeitherAHitNorClean) {

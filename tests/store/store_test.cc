@@ -36,6 +36,40 @@ TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
   EXPECT_FALSE(store.summary());
 }
 
+TEST(RunStore, NoWayToWriteStoresASecretOfTheSources) {
+  const TempDir results;
+  const std::string secret = "planted-value";
+  const TempDir job;
+  write_file(job.path() / "job.py", "API_KEY = '" + secret + "'\n");
+  const Plan plan{.id = "one", .recipe = {.about = secret, .workload = {.script = job.path() / "job.py"}}};
+  RunStore::create(results.path(), plan, {{secret, secret}});
+
+  RunStore store = RunStore::open(results.path() / "one");
+  ASSERT_TRUE(store.claim());
+  const WorkloadEdit edit{.files = {{"job.py", secret}}};
+  store.save_plan(plan);
+  store.add_trial(
+      {.spec = {{{"param.a", secret}}, {.amplifier = secret}, edit}, .observation = {.libraries = {secret}}});
+  store.save_lock({{"python", "/" + secret}}, {.entries = {{.source = secret}}});
+  store.save_lookup({.ends = {secret}}, {});
+  store.save_lookup({.package = "a"}, {.output = secret});
+  store.save_lookup({.package = "b"}, {.failure = secret});
+  store.add_note(make_note(NoteKind::quoted, secret));
+  store.add_stand_in(secret);
+  store.save_value("findings", Findings{.reduction = Reduction{.script = secret}});
+  store.save_identifier("owner", "/" + secret);
+  store.save_summary(Summary{.stand_ins = {secret}});
+
+  std::string bytes;
+  for (const auto& file : fs::directory_iterator(store.folder())) bytes += read_file(file.path());
+  EXPECT_EQ(bytes.find(secret), std::string::npos);
+  ASSERT_EQ(store.lookups().size(), 1U);
+  EXPECT_EQ(store.lookups().at({.package = "b"}).failure, "[secret:API_KEY]");
+  std::vector<WorkloadEdit> edits;
+  store.for_each_trial([&](const TrialRecord& trial) { edits.push_back(trial.spec.workload); });
+  EXPECT_EQ(edits, std::vector{digest_of(edit)});
+}
+
 TEST(RunStore, RefusesATrialTwice) {
   const TempDir results;
   RunStore store = RunStore::create(results.path(), {.id = "one"}, {});

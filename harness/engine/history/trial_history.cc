@@ -5,8 +5,16 @@
 
 #include "crash/judge.h"
 #include "crash/target.h"
+#include "model/redactor.h"
 
 namespace crashbisect::engine {
+namespace {
+
+TrialSpec with_digest(const TrialSpec& spec) {
+  return {spec.point, spec.conditions, digest_of(spec.workload)};
+}
+
+}  // namespace
 
 Event event_of(const TrialRecord& trial) {
   const Observation& seen = trial.observation;
@@ -15,8 +23,11 @@ Event event_of(const TrialRecord& trial) {
 }
 
 const PointHistory* TrialHistory::find(const TrialSpec& spec) const {
-  const auto index = entry_index_.find(spec);
-  return index == entry_index_.end() ? nullptr : &entries_[index->second];
+  if (const auto index = entry_index_.find(spec); index != entry_index_.end())
+    return &entries_[index->second];
+  if (spec.workload == WorkloadEdit{}) return nullptr;
+  const auto index = digest_index_.find(with_digest(spec));
+  return index == digest_index_.end() ? nullptr : &entries_[index->second];
 }
 
 std::optional<double> TrialHistory::mean_seconds() const {
@@ -26,7 +37,9 @@ std::optional<double> TrialHistory::mean_seconds() const {
 
 PointHistory& TrialHistory::entry_for(const TrialSpec& spec) {
   const auto [index, added] = entry_index_.try_emplace(spec, entries_.size());
-  if (added) entries_.push_back({.spec = spec});
+  if (added && spec.workload != WorkloadEdit{})
+    index->second = digest_index_.try_emplace(with_digest(spec), entries_.size()).first->second;
+  if (index->second == entries_.size()) entries_.push_back({.spec = spec});
   return entries_[index->second];
 }
 

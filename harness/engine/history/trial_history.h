@@ -88,6 +88,8 @@ class TrialHistory {
   Expectation expectation_;
   std::deque<PointHistory> entries_;
   std::map<TrialSpec, size_t> entry_index_;
+  // The same by the digest of each workload edit, which is all that the store has of one that holds a secret.
+  std::map<TrialSpec, size_t> digest_index_;
   std::vector<OutcomeClass> classes_;
   std::map<std::tuple<Outcome, std::string, bool, bool, bool, bool, std::vector<std::string>>, int>
       class_index_;

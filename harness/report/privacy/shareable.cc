@@ -2,175 +2,22 @@
 
 #include <re2/re2.h>
 
+#include <utility>
+
 #include "base/text.h"
+#include "model/redactor.h"
 #include "report/privacy/scrubber.h"
 #include "report/view/notes.h"
 
 namespace crashbisect::report {
 namespace {
 
-// Walks every text of a record. Names of axes and packages, and versions, are only made printable.
-class RecordCleaner {
- public:
-  explicit RecordCleaner(const Scrubber& scrubber) : scrubber_(scrubber) {}
-
-  template <typename... Parts>
-  void all(Parts&... parts) const {
-    (clean(parts), ...);
-  }
-
- private:
-  // Printable first: an escape sequence may sit in the middle of a secret.
-  void clean(std::string& text) const {
-    // A trial's folder is gone, and what it held is known by its own name.
-    static const RE2 trial_folder(R"(/[\w./-]*crashbisect-\d+-\d+-\w{6}/(?:work/)?)");
-    text = scrubber_.scrub(printable(text));
-    if (contains(text, "crashbisect-")) RE2::GlobalReplace(&text, trial_folder, "");
-  }
-
-  template <typename T>
-  void clean(std::vector<T>& items) const {
-    for (auto& item : items) clean(item);
-  }
-
-  template <typename T>
-  void clean(std::optional<T>& item) const {
-    if (item) clean(*item);
-  }
-
-  template <typename Key, typename T>
-  void clean(std::map<Key, T>& items) const {
-    std::map<Key, T> cleaned;
-    for (auto& [name, item] : items) {
-      clean(item);
-      Key key = name;
-      keep(key);
-      cleaned.emplace(key, std::move(item));
-    }
-    items = std::move(cleaned);
-  }
-
-  static void keep(std::string& text) { text = printable(text); }
-  static void keep(AxisId& axis) { axis = AxisId(printable(axis.name())); }
-
-  // Any other stored struct has all of its texts cleaned.
-  template <typename T>
-  void clean(T& value) const {
-    if constexpr (std::is_class_v<T>)
-      std::apply([this](auto&... field) { this->all(field...); }, value.fields());
-  }
-  void clean(AxisId& axis) const { keep(axis); }
-
-  void clean(Cell& cell) const { all(cell.point, cell.conditions.amplifier, cell.reason); }
-  // As a sentence, since a bundle must open in releases that lack its kind.
-  void clean(Note& note) const {
-    note = make_note(NoteKind::quoted, sentence_of(note));
-    all(note.values);
-  }
-  void clean(Lock& lock) const { all(lock.python, lock.entries); }
-
-  void clean(Axis& axis) const {
-    keep(axis.id);
-    all(axis.values, axis.yanked);
-  }
-
-  void clean(AxisSpec& axis) const {
-    keep(axis.id);
-    all(axis.values, axis.from, axis.to, axis.origin);
-  }
-
-  void clean(LockEntry& entry) const {
-    for (auto* text : {&entry.name, &entry.version, &entry.build}) keep(*text);
-    all(entry.source);
-  }
-
-  void clean(SignatureSummary& signature) const {
-    auto& event = signature.event;
-    all(event.signature, event.signal, event.message, event.exception, event.python_frames,
-        event.native_frames, event.threads, event.fault, event.module, event.owner);
-    all(signature.sightings, signature.output, signature.errors, signature.libraries);
-    std::map<std::string, int> nodes;
-    for (const auto& [node, count] : signature.nodes) nodes[printable(scrubber_.scrub_name(node))] += count;
-    signature.nodes = nodes;
-  }
-
-  void clean(Answer& answer) const {
-    for (auto& axis : answer.culprits) keep(axis);
-    all(answer.last_good, answer.first_bad, answer.last_bad, answer.first_fixed, answer.candidates,
-        answer.moved, answer.rises, answer.never_tried, answer.posterior, answer.pins, answer.commits,
-        answer.guilty_commit, answer.alternative, answer.latest, answer.form_changes);
-  }
-
-  void clean(Summary& summary) const {
-    all(summary.axes, summary.cells, summary.signatures, summary.answer, summary.locks, summary.stand_ins,
-        summary.notes, summary.findings);
-  }
-
-  void clean(Recipe& recipe) const {
-    all(recipe.name, recipe.about, recipe.source, recipe.stand_in, recipe.matrix, recipe.extras,
-        recipe.include, recipe.good, recipe.bad, recipe.follow, recipe.repos, recipe.pass_env);
-    all(recipe.expect.signals, recipe.expect.messages, recipe.expect.frames, recipe.expect.exceptions,
-        recipe.expect.outputs, recipe.expect.tests);
-    auto& work = recipe.workload;
-    work.code = scrubber_.scrub(work.code);
-    all(work.script, work.module, work.command, work.args, work.files, work.inputs, work.cwd, work.setup,
-        work.reset, work.preload);
-    auto& spec = recipe.environment;
-    all(spec.python, spec.as_of, spec.pip, spec.conda, spec.locked, spec.locals, spec.build_from_source,
-        spec.copy_of);
-    all(spec.sources.index, spec.sources.extra_indexes, spec.sources.find_links, spec.sources.package_indexes,
-        spec.sources.channels);
-  }
-
-  void clean(Plan& plan) const {
-    all(plan.command_line, plan.recipe, plan.axes, plan.points, plan.good, plan.bad, plan.fixed, plan.notes,
-        plan.checkout.commit, plan.earlier, plan.diagnosis, plan.settings.reduce, plan.settings.verify);
-    auto& machine = plan.machine;
-    all(machine.os, machine.kernel, machine.libc, machine.cpu, machine.gpus, machine.gpu_driver,
-        machine.limits);
-    for (auto* text : {&plan.id, &plan.created, &plan.tool_version}) keep(*text);
-    // No report needs these.
-    machine.host = machine.user = machine.home = plan.settings.cache = "";
-    plan.settings.slurm = {};
-    plan.workload_hashes.clear();
-  }
-
-  const Scrubber& scrubber_;
-};
-
-// Assignments such as API_KEY = "..." in the workload's own code.
-void learn_secrets_of_code(const std::string& code, SecretMask& secrets) {
-  static const RE2 assignment(R"re(\b([A-Z][A-Z0-9_]+)(?:["']\])? *= *["']([^"'\s{}]{8,})["'])re",
-                              RE2::Latin1);
-  re2::StringPiece rest(code);
-  for (std::string name, value; RE2::FindAndConsume(&rest, assignment, &name, &value);) {
-    secrets.learn({{name, value}});
-  }
-}
-
 SecretMask secrets_of(const RunRecord& record) {
-  SecretMask secrets;
-  const auto& recipe = record.plan.recipe;
-  const auto learn_axis = [&](const AxisId& axis, const std::vector<std::string>& values) {
-    if (axis.kind() != AxisKind::env && axis.kind() != AxisKind::param) return;
-    for (const auto& value : values) secrets.learn({{axis.subject(), value}});
-  };
-  for (const auto& axis : recipe.matrix) learn_axis(axis.id, axis.values);
-  for (const auto& axis : record.summary.axes) learn_axis(axis.id, axis.values);
-  for (const auto& cell : record.summary.cells) {
-    for (const auto& [axis, value] : cell.point) learn_axis(axis, {value});
-  }
-  const auto& work = recipe.workload;
-  const auto& sources = recipe.environment.sources;
-  for (const auto* words : {&record.plan.command_line, &work.command, &work.args, &work.setup, &work.reset,
-                            &sources.extra_indexes, &sources.find_links, &sources.channels}) {
-    secrets.learn_arguments(*words);
-  }
-  secrets.learn_arguments({sources.index});
-  for (const auto& [package, index] : sources.package_indexes) secrets.learn_arguments({index});
-  learn_secrets_of_code(work.code, secrets);
-  for (const auto& [name, content] : record.files) learn_secrets_of_code(content, secrets);
-  return secrets;
+  Redactor redactor;
+  redactor.learn(record.plan);
+  redactor.learn(record.summary);
+  redactor.learn(record.files);
+  return redactor.secrets();
 }
 
 std::set<std::string> vocabulary_of(const RunRecord& record) {
@@ -191,7 +38,34 @@ bool is_text_file(const std::string& content) { return content.find('\0') == std
 
 RunRecord cleaned_record(const RunRecord& record, const Scrubber& scrubber) {
   RunRecord result{.plan = record.plan, .summary = record.summary};
-  RecordCleaner(scrubber).all(result.plan, result.summary);
+  Plan& plan = result.plan;
+  // No report needs these.
+  plan.machine.host = plan.machine.user = plan.machine.home = plan.settings.cache = "";
+  plan.settings.slurm = {};
+  plan.workload_hashes.clear();
+  // As sentences, since a bundle must open in releases that lack their kind.
+  for (std::vector<Note>* notes : {&plan.notes, &result.summary.notes}) {
+    for (Note& note : *notes) note = make_note(NoteKind::quoted, sentence_of(note));
+  }
+  for (SignatureSummary& signature : result.summary.signatures) {
+    for (const auto& [node, count] : std::exchange(signature.nodes, {}))
+      signature.nodes[scrubber.scrub_name(node)] += count;
+  }
+
+  // Printable first: an escape sequence may sit in the middle of a secret.
+  const auto clean = [&](std::string& text) {
+    // A trial's folder is gone, and what it held is known by its own name.
+    static const RE2 trial_folder(R"(/[\w./-]*crashbisect-\d+-\d+-\w{6}/(?:work/)?)");
+    text = scrubber.scrub(printable(text));
+    if (contains(text, "crashbisect-")) RE2::GlobalReplace(&text, trial_folder, "");
+  };
+  const TextVisitor cleaner{.text = clean,
+                            .setting = [&](const AxisId&, std::string& value) { clean(value); },
+                            .identifier = [](std::string& name) { name = printable(name); }};
+  visit_texts(plan, cleaner);
+  visit_texts(result.summary, cleaner);
+  // Code keeps its control characters, as files do.
+  plan.recipe.workload.code = scrubber.scrub(record.plan.recipe.workload.code);
   return result;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "model/launch.h"
 #include "report/bundle/reproduction.h"
@@ -57,6 +58,19 @@ std::string dropped_things(const Reduction& reduction) {
   return names.empty() ? "" : "It crashes without " + in_words(names, "and", most_named) + ".";
 }
 
+// For the script, its modules and `command`. Empty if nothing was masked in them.
+std::string secrets_to_put_back(const Reduction& reduction, const std::string& command,
+                                std::string (*styled)(std::string_view)) {
+  std::string all = reduction.script + command;
+  for (const auto& [name, text] : reduction.modules) all += text;
+  std::vector<std::string> marks;
+  for (const std::string& name : masked_names(all)) marks.push_back(styled("[secret:" + name + "]"));
+  if (marks.empty()) return "";
+  return fmt::format(
+      "Secrets were taken out of this reproducer. Before you run it, replace {} with the real {}.",
+      in_words(marks, "and", marks.size()), marks.size() == 1 ? "value" : "values");
+}
+
 void drop_from_environment(RunRecord& record, const Reduction& reduction) {
   const std::set<std::string> packages(reduction.dropped_packages.begin(), reduction.dropped_packages.end());
   for (auto& [key, lock] : record.summary.locks)
@@ -65,11 +79,18 @@ void drop_from_environment(RunRecord& record, const Reduction& reduction) {
 
 }  // namespace
 
+std::string script_to_save(const Reduction& reduction) {
+  const std::string advice =
+      secrets_to_put_back(reduction, "", [](std::string_view mark) { return std::string(mark); });
+  // At the end, the comment moves no line that a stack names.
+  return advice.empty() ? reduction.script : reduction.script + "\n# " + advice + "\n";
+}
+
 RunRecord with_reduced_script(RunRecord record) {
   const std::optional<Reduction> reduction = record.summary.findings.reduction;
   const std::string name = "reduced.py";
   if (!reduction || !reduction->holds() ||
-      (record.files.contains(name) && record.files[name] == reduction->script))
+      (record.files.contains(name) && record.files[name] == script_to_save(*reduction)))
     return record;
   Workload& work = record.plan.recipe.workload;
   if (reduction->script.empty()) {
@@ -89,7 +110,7 @@ RunRecord with_reduced_script(RunRecord record) {
     work.files.erase(old);
   }
   record.files.insert(reduction->modules.begin(), reduction->modules.end());
-  record.files[name] = reduction->script;
+  record.files[name] = script_to_save(*reduction);
 
   work.code.clear();
   work.module.clear();
@@ -123,7 +144,10 @@ Section reduction_section(const RunRecord& record) {
   section.paragraphs.push_back({reduction_counts(*reduction)});
   if (const std::string dropped = dropped_things(*reduction); !dropped.empty())
     section.paragraphs.push_back({dropped});
-  section.paragraphs.push_back({"To run it:", reduced_command(record, *reduction)});
+  const std::string command = reduced_command(record, *reduction);
+  if (const std::string advice = secrets_to_put_back(*reduction, command, as_literal); !advice.empty())
+    section.paragraphs.push_back({advice});
+  section.paragraphs.push_back({"To run it:", command});
   return section;
 }
 

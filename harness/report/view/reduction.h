@@ -11,6 +11,10 @@ namespace crashbisect::report {
 // replaces are kept under original/. A record without a reduction that holds is returned as it is.
 RunRecord with_reduced_script(RunRecord record);
 
+// The script as it is saved: if a secret was masked in it or in its modules, a last comment says what to put
+// back.
+std::string script_to_save(const Reduction& reduction);
+
 // Where the local modules that the result still imports are saved.
 inline std::string modules_folder(const Reduction& reduction) { return reduction.file + ".modules"; }
 
