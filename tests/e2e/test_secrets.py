@@ -188,6 +188,16 @@ def test_an_earlier_releases_run_with_a_half_masked_argument_resumes(project, jo
     assert MARK.decode() not in resumed.stdout
 
 
+def test_every_step_of_a_diagnosis_gets_the_secret_of_an_argument(project):
+    project.releases("widget", ["", SEGFAULT])
+    code = "import sys\nprint(sys.argv[2], file=sys.stderr)\nimport widget\n"
+    ends = {"good": {"widget": "1.0"}, "bad": {"widget": "1.1"}}
+    recipe = project.recipe(code, {"args": ["--api-key", SECRET]}, matrix={"widget": "1.0..1.1"}, bisect=ends)
+    result = project.run("diagnose", recipe, "--json")
+    assert result.json["reduction"]["script"] == "import widget\n"
+    assert leaks(project, result, *share(project)) == {}
+
+
 def test_a_password_that_is_a_packages_name_changes_no_answer(project):
     project.releases("widget", ["", "", SEGFAULT, SEGFAULT])
     recipe = project.recipe("import widget", matrix={"widget": "1.0..1.3"})

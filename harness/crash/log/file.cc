@@ -11,6 +11,7 @@
 #include "base/interrupt.h"
 #include "base/secrets.h"
 #include "crash/log/reader.h"
+#include "model/redactor.h"
 
 namespace crashbisect::crash {
 namespace {
@@ -73,8 +74,9 @@ LogReading read_log_file(const std::string& path) {
   LogReading reading = reader.finish();
   SecretMask secrets;
   secrets.learn(current_variables());
-  for (Death& death : reading.deaths) death.event.message = secrets.mask(death.event.message);
-  for (LogNote& note : reading.notes) note.text = secrets.mask(note.text);
+  const Redactor redactor(std::move(secrets));
+  for (Death& death : reading.deaths) death.event = redactor.redacted(std::move(death.event));
+  for (LogNote& note : reading.notes) note.text = redactor.redacted(std::move(note.text));
   return reading;
 }
 
