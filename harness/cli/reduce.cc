@@ -70,8 +70,8 @@ bool locate_script(const std::string& word, const Workload& workload, bool is_pr
 
 // The script goes to the file itself, and the modules that it still needs to a folder beside it.
 void save_reduction(const Reduction& reduction) {
-  write_output(reduction.file,
-               reduction.script.empty() ? shell_join(reduction.launcher) + "\n" : reduction.script);
+  write_output(reduction.file, reduction.script.empty() ? shell_join(reduction.launcher) + "\n"
+                                                        : report::script_to_save(reduction));
   const fs::path folder = report::modules_folder(reduction);
   for (const auto& [name, text] : reduction.modules) write_output(folder / name, text);
   for (const std::string& name : reduction.dropped_modules) {

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "cli/stack_text.h"
 #include "crash/judge.h"
-#include "engine/output_markers.h"
+#include "model/redactor.h"
 #include "report/view/ranks.h"
 
 namespace crashbisect::cli {
@@ -26,9 +26,8 @@ bool is_worth_announcing(const std::vector<RankState>& states) {
 }
 
 // The signal, the message and every thread's stack. Empty for a rank that neither crashed nor stalled.
-std::string unstored_stacks_text(RankEvidence rank, const SecretMask& secrets) {
-  engine::mask_observation(rank.observation, secrets);
-  const Event event = crash::judge(rank.observation);
+std::string unstored_stacks_text(const RankEvidence& rank, const SecretMask& secrets) {
+  const Event event = crash::judge(Redactor(secrets).redacted(rank.observation));
   if (event.kind != Outcome::crash && event.kind != Outcome::hang) return "";
   std::string text = (rank.rank.empty() ? "The job" : "Rank " + rank.rank) + ": " + headline(event);
   if (event.fault && event.fault->address)

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/files.h"
-#include "base/secrets.h"
 #include "crash/triage/known_causes.h"
 #include "model/ranks.h"
+#include "model/redactor.h"
 #include "model/summary.h"
 
 namespace crashbisect::cli {
@@ -26,7 +26,7 @@ class WatchedRun {
   // With this watcher's secrets masked.
   [[nodiscard]] RankState state_of(RankEvidence rank) const;
   [[nodiscard]] std::optional<crash::KnownCause> known_cause_of(RankEvidence rank) const;
-  [[nodiscard]] const SecretMask& secrets() const { return secrets_; }
+  [[nodiscard]] const SecretMask& secrets() const { return redactor_.secrets(); }
 
  private:
   [[nodiscard]] std::string shared_id() const;
@@ -36,7 +36,7 @@ class WatchedRun {
   fs::path results_;
   fs::path shared_;
   Plan plan_;
-  SecretMask secrets_;
+  Redactor redactor_;
   std::optional<Lock> packages_;
   std::vector<Note> notes_;
 };

@@ -38,6 +38,7 @@ void Precautions::protect(Launch& launch, const Plan& plan, const env::Environme
   const bool is_ours = environment != nullptr && !environment->key.empty();
   if (is_ours) protection.own_environment = environment->root;
   protection.scratch = scratch(plan.settings);
+  if (!removal_) removal_.emplace(std::vector<fs::path>{protection.scratch});
   launch.shared_folder = protection.scratch + "/injected";
   protection.bytecode =
       protection.scratch + "/bytecode-" + env::cache_key(environment != nullptr ? environment->root : "");

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/removal_on_death.h"
 #include "engine/progress.h"
 #include "env/cache/layout.h"
 #include "env/installer.h"
@@ -37,6 +38,7 @@ class Precautions {
   bool has_launched_ = false;
   bool contacts_allowed_ = false;
   std::set<std::string> contacts_;
+  std::optional<RemovalOnDeath> removal_;
   std::optional<trial::OwnedFolder> local_scratch_;
   std::optional<env::CacheWork> shared_scratch_;
 };

@@ -230,7 +230,13 @@ def test_a_kill_in_the_middle_of_a_trial_loses_nothing(user, command, killed):
                 lambda: os.path.exists(env["HOLD"]) or any(user.folder.glob(f"tmp/*/*{env['HOLD']}")),
                 "a trial",
             )
-            *ours, job = own_processes(process.pid)
+            ours = own_processes(process.pid)
+            (job,) = (
+                pid
+                for pid in ours
+                if os.path.realpath(f"/proc/{pid}/exe") == os.path.realpath("/usr/bin/python3")
+            )
+            ours.remove(job)
             for victim in ours if killed == "its workers too" else ours[:1]:
                 os.kill(victim, signal.SIGSTOP)
             for victim in ours if killed == "its workers too" else ours[:1]:

@@ -16,6 +16,10 @@ bool has_reduced_script(const RunRecord& record);
 
 inline constexpr const char* originals_folder = "original";
 
+// The script as it is saved: if a secret was masked in it or in its modules, a last comment says what to put
+// back.
+std::string script_to_save(const Reduction& reduction);
+
 // Where the local modules that the result still imports are saved.
 inline std::string modules_folder(const Reduction& reduction) { return reduction.file + ".modules"; }
 

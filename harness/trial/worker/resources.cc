@@ -180,12 +180,6 @@ void TrialFolder::give_to(const Account& account) const {
   fs::permissions(root_.path(), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
 }
 
-void remove_if_unlocked(const fs::path& folder) {
-  const Descriptor opened = open_folder(folder);
-  const bool is_ours = folder.filename().string().starts_with(folder_prefix());
-  if (is_ours && opened && flock(opened.get(), LOCK_EX | LOCK_NB) == 0) remove_tree(folder);
-}
-
 void remove_abandoned_folders() {
   const std::vector<fs::path> places = temporary_places();
   for (const fs::path& parent : std::set(places.begin(), places.end())) {

@@ -47,8 +47,6 @@ class TrialFolder {
 
 // Removes the folders of workers on this node that were killed before they could.
 void remove_abandoned_folders();
-// Removes an OwnedFolder of another process on this node, if that process has ended.
-void remove_if_unlocked(const fs::path& folder);
 
 // Reserves a free port. While the claim lives, no other trial on this machine gets it, even one of another
 // run.

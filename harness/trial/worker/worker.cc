@@ -27,16 +27,11 @@ std::unique_ptr<Channel> open_channel(const std::vector<std::string>& arguments,
 void serve_trials(const std::vector<std::string>& arguments, WorkerSignals& signals) {
   const std::unique_ptr<Channel> channel = open_channel(arguments, signals);
   WorkerState worker{.signals = signals, .channel = *channel, .oom_file = OomCounter::own_file()};
-  std::string scratch;
   while (!worker.has_stuck_process) {
     std::optional<Launch> request = channel->next_request();
-    if (!request) break;
-    scratch = request->protection.scratch;
+    if (!request) return;
     channel->reply(run_requested_trial(std::move(*request), worker));
   }
-  // If the command that started us was killed, nobody else would remove what its trials kept. On another
-  // node, a free lock doesn't show that its owner is gone.
-  if (arguments.empty() && !scratch.empty()) remove_if_unlocked(scratch);
 }
 
 int guard_worker(pid_t worker, WorkerSignals& signals) {
