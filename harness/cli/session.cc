@@ -62,6 +62,8 @@ void write_reports(const fs::path& folder, const RunRecord& record) {
 [[noreturn]] void rethrow_masked(const SecretMask& secrets) {
   try {
     throw;
+  } catch (const engine::UnsafeToRerun& error) {
+    throw engine::UnsafeToRerun(secrets.mask(error.what()));
   } catch (const UserError& error) {
     throw UserError(secrets.mask(error.what()));
   } catch (const Error& error) {

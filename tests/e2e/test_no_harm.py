@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import signal
 import sqlite3
@@ -74,6 +75,7 @@ COMMANDS = [
 ]
 # `watch` runs the job once, for real, and the other two only read or write what they are told to.
 NOT_RERUNNING = {"watch", "triage", "init"}
+RERUNNING_STORED = {"resume", "explain", "reduce", "verify", "replay"}
 
 
 class User(Project):
@@ -176,15 +178,16 @@ def user(request):
 
 
 def test_the_table_has_every_command(project):
-    listed = project.run("--help").stdout.partition("Commands:")[2].partition("\n\n")[0]
-    names = {line.split()[0] for line in listed.splitlines() if line.startswith("  ") and line[2] != " "}
+    names = set(re.findall(r"^  ([a-z]+) {2,}[A-Z]", project.run("--help").stdout, re.MULTILINE))
     assert names == {arguments[0] for arguments, _ in COMMANDS} | NOT_RERUNNING
 
 
 def test_every_command_leaves_the_files_alone_and_keeps_the_secrets(user):
     before = user.files()
     for arguments, code in COMMANDS:
-        result = user.run(*arguments, code=code, **user.options)
+        # The key in the job's arguments isn't stored, so a command that takes a stored run is given it again.
+        key = {"API_KEY": SECRETS["argument"]} if arguments[0] in RERUNNING_STORED and "--" not in arguments else {}
+        result = user.run(*arguments, code=code, env=key, **user.options)
         assert user.files() == before, arguments
         assert user.leaks(result.stdout + result.stderr) == [], arguments
         assert list((user.folder / "tmp").iterdir()) == [], arguments
