@@ -6,19 +6,20 @@ from pathlib import Path
 
 from rig import BINARY, PYTHON, ROOT, timed
 
-ROUNDS = 9
+# A virtual machine's speed changes from second to second, so the rounds are many and short.
+ROUNDS = 15
 WITHOUT_NAMESPACES = [PYTHON, ROOT / "tests" / "e2e" / "like_docker.py"]
 READ = "import glob\nfor name in glob.glob('data/0??/*'): open(name, 'rb').read()"
 # Each job with its number of trials.
 JOBS = {
-    "`true`": (["true"], 100),
-    "an empty Python": ([PYTHON, "-S", "-c", "pass"], 30),
-    "append to a log, rename 20 GB": (["sh", "-c", "echo x >>log; mv checkpoint old; mv old checkpoint"], 30),
-    "list and read 10,000 files": ([PYTHON, "-S", "-c", READ], 4),
-    "the same after writing a log": ([PYTHON, "-S", "-c", f"open('log', 'a').write('x')\n{READ}"], 4),
+    "`true`": (["true"], 30),
+    "an empty Python": ([PYTHON, "-S", "-c", "pass"], 10),
+    "append to a log, rename 20 GB": (["sh", "-c", "echo x >>log; mv checkpoint old; mv old checkpoint"], 10),
+    "list and read 10,000 files": ([PYTHON, "-S", "-c", READ], 5),
+    "the same after writing a log": ([PYTHON, "-S", "-c", f"open('log', 'a').write('x')\n{READ}"], 5),
     "write and delete 1,000 files": (
         [PYTHON, "-S", "-c", "import os\nfor n in range(1000): open(f'{n}', 'w').close(); os.unlink(f'{n}')"],
-        4,
+        1,
     ),
 }
 
@@ -52,7 +53,7 @@ def main(folder):
     for name, (job, trials) in JOBS.items():
         # The ways take turns, so that all meet the same load.
         rounds = [[milliseconds_per_trial(folder, *way, job, trials) for way in ways] for _ in range(ROUNDS)]
-        plain, *private = (statistics.median(column) for column in zip(*rounds))
+        plain, *private = (statistics.mean(column) for column in zip(*rounds))
         added = [f"{time - plain:+.1f} ms ({time / plain - 1:+.0%})" for time in private]
         print(f"| {name} | {plain:.1f} ms | {' | '.join(added)} |", flush=True)
 

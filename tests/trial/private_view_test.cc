@@ -56,6 +56,26 @@ class PrivateView : public ::testing::TestWithParam<Way> {
 INSTANTIATE_TEST_SUITE_P(Each, PrivateView,
                          ::testing::Values(Way::traced, Way::untraced, Way::without_library));
 
+TEST_P(PrivateView, AListingFollowsChangesAndKeepsItsPositions) {
+  for (int number = 0; number < 3000; ++number) write_file(folder() / "many" / std::to_string(number), "");
+  write_file(folder() / "few/old", "");
+  EXPECT_EQ(printed_by(python_trial(R"(
+import ctypes, os
+libc = ctypes.CDLL(None)
+libc.opendir.restype = libc.readdir.restype = libc.telldir.restype = ctypes.c_void_p
+many = ctypes.c_void_p(libc.opendir(b'many'))
+rest = lambda: [ctypes.string_at(entry + 19) for entry in iter(lambda: libc.readdir(many), None)]
+libc.readdir(many)
+second = ctypes.c_void_p(libc.telldir(many))
+names = rest()
+libc.seekdir(many, second)
+print(len(names), names == rest(), libc.rewinddir(many) and 0, len(rest()), libc.closedir(many))
+few = os.scandir('few')
+os.rename('few/old', 'few/new')
+print([entry.name for entry in few]))")),
+            "3001 True 0 3002 0\n['new']\n");
+}
+
 TEST_P(PrivateView, RandomCallsGiveTheResultsOfARealFolder) {
   const int seeds = static_cast<int>(parse_integer(variable("FILE_CALL_SEEDS").value_or("12")).value());
   for (int seed = 0; seed < seeds; ++seed) {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
@@ -54,7 +55,8 @@ Program instructions_for(const SystemCall& call, unsigned intercept) {
     program.push_back(load_low_half(call.flags));
     when(program, BPF_JSET, O_ACCMODE | O_CREAT | O_TRUNC, {give(intercept)});
   }
-  if (is_status || call.number == SYS_openat || call.number == SYS_execveat) {
+  if (is_status || call.number == SYS_openat || call.number == SYS_getdents64 ||
+      call.number == SYS_execveat) {
     program.push_back(load_high_half(0));
     when(program, BPF_JEQ, unfiltered_call_mark, allow);
   }
@@ -78,18 +80,26 @@ Program filter_program(Interception interception, WatchedCalls watched) {
   when(program, BPF_JEQ, own_processor, {give(all ? intercept | foreign_call_message : SECCOMP_RET_ALLOW)},
        false);
   program.push_back(load_word(offsetof(seccomp_data, nr)));
-  for (const SystemCall& call : system_calls()) {
+  if (all) {
+    // chattr works through a descriptor that was opened only for reading.
+    Program control{load_low_half(1)};
+    when(control, BPF_JEQ, FS_IOC_SETFLAGS, {give(SECCOMP_RET_ERRNO | EOPNOTSUPP)});
+    when(control, BPF_JEQ, FS_IOC_FSSETXATTR, {give(SECCOMP_RET_ERRNO | EOPNOTSUPP)});
+    control.push_back(give(SECCOMP_RET_ALLOW));
+    when(program, BPF_JEQ, SYS_ioctl, control);
+  }
+  // Python makes an ioctl and these two for every file that it reads, so they are tested first.
+  std::vector<SystemCall> calls(system_calls().begin(), system_calls().end());
+  std::ranges::stable_partition(calls, [](const SystemCall& call) {
+    return call.number == SYS_newfstatat || call.number == SYS_openat;
+  });
+  for (const SystemCall& call : calls) {
     if (all || call.kind == CallKind::connect)
       when(program, BPF_JEQ, call.number, instructions_for(call, intercept));
   }
   if (all) {
     when(program, BPF_JEQ, openat2_call, {give(SECCOMP_RET_ERRNO | ENOSYS)});
     when(program, BPF_JGE, first_unknown_call, {give(SECCOMP_RET_ERRNO | ENOSYS)});
-    // chattr works through a descriptor that was opened only for reading.
-    Program control{load_low_half(1)};
-    when(control, BPF_JEQ, FS_IOC_SETFLAGS, {give(SECCOMP_RET_ERRNO | EOPNOTSUPP)});
-    when(control, BPF_JEQ, FS_IOC_FSSETXATTR, {give(SECCOMP_RET_ERRNO | EOPNOTSUPP)});
-    when(program, BPF_JEQ, SYS_ioctl, control);
   }
   program.push_back(give(SECCOMP_RET_ALLOW));
   return program;
@@ -102,9 +112,9 @@ constexpr long add_rule = 445;
 constexpr long restrict_self = 446;
 constexpr unsigned ask_version = 1;
 constexpr int path_beneath = 1;
-// Writing a file; removing and making entries of every type; moving them between folders.
+// Writing a file; removing and making entries of every type; moving them between folders. The right to
+// truncate is left out: with it, the kernel checks every folder above each file that is opened for reading.
 constexpr std::uint64_t changes = 1 << 1 | 0x1ff << 4 | 1 << 13;
-constexpr std::uint64_t truncation = 1 << 14;
 struct __attribute__((packed)) PathBeneath {
   std::uint64_t allowed;
   std::int32_t folder;
@@ -116,7 +126,7 @@ Descriptor write_rules_for(const std::vector<std::string>& writable) {
   const long version = syscall(landlock::create_ruleset, nullptr, 0, landlock::ask_version);
   // The first version forbids every move between folders.
   if (version < 2) return {};
-  const std::uint64_t rights = landlock::changes | (version > 2 ? landlock::truncation : 0);
+  const std::uint64_t rights = landlock::changes;
   Descriptor rules(static_cast<int>(syscall(landlock::create_ruleset, &rights, sizeof(rights), 0)));
   if (!rules) throw_errno("cannot restrict a trial's writes");
   for (const std::string& path : writable) {

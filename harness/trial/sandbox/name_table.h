@@ -22,6 +22,8 @@ class NameTable {
 
   // Marks the last name of the path.
   void mark(std::string_view path, NameUse use);
+  // Says that the folder which holds this path may have other entries now.
+  void mark_folder_of(std::string_view path) { mark(path.substr(0, path.rfind('/')), NameUse::last); }
   void mark_everything();
 
   [[nodiscard]] std::string save() const;

@@ -86,6 +86,7 @@ void copy_all(const std::string& from, const std::string& to) {
 FileView::FileView(ViewLayout layout, NameTable& names, std::uint64_t largest_copy)
     : layout_(std::move(layout)), names_(names), largest_copy_(largest_copy) {
   for (const auto& [layer, root] : layout_.roots) names_.mark(root, NameUse::anywhere);
+  for (const std::string& path : layout_.unlisted) names_.mark_folder_of(path);
   learn_lasting_copies();
 }
 
@@ -112,6 +113,7 @@ void FileView::learn_lasting_copies() {
   for (const auto& [path, layer] : layout_.layers) {
     if (layer != Layer::kept && layer != Layer::bytecode) continue;
     names_.mark(path, NameUse::anywhere);
+    if (layer == Layer::kept) names_.mark_folder_of(path);
     if (!fs::exists(layout_.roots.at(layer) + path, gone)) continue;
     // The folders above it may have been made by the same trial, and have ended with that.
     fs::path above;
@@ -204,6 +206,7 @@ void FileView::prepare_change(FoundPath& found, Content content) {
 }
 
 void FileView::show(const std::string& path, const std::string& real) {
+  names_.mark_folder_of(path);
   std::string& shown = shown_[path];
   if (const auto moved = moved_.find(shown); moved != moved_.end() && moved->second == path)
     moved_.erase(moved);

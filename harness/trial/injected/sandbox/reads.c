@@ -4,7 +4,6 @@
 //
 // It takes no lock and allocates nothing, so it is safe across fork and under any allocator.
 #define _GNU_SOURCE
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,13 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "library.h"
 #include "protocol.h"
-
-// The C library's headers declare these names in ways that differ between its versions, so our functions have
-// names of their own and are exported under the library's.
-#define EXPORTED_AS(name, function)                          \
-  extern __typeof__(function) exported_##name __asm__(#name) \
-      __attribute__((alias(#function), visibility("default")))
 
 static const volatile unsigned char* changed_names;
 
@@ -40,25 +34,30 @@ __attribute__((constructor)) static void map_changed_names(void) {
   errno = saved_errno;
 }
 
-// Whether the path leads to the same file in the view as outside, unless its last part is a symbolic link.
-static int is_unchanged(const char* path) {
-  if (changed_names == NULL || path == NULL || changed_names[changed_everything_slot] != 0) return 0;
+// The flags of the path's last name, if the path leads to the same file in the view as outside; else null.
+// The last part may still be a symbolic link that leads elsewhere.
+static const volatile unsigned char* flags_if_unchanged(const char* path) {
+  if (changed_names == NULL || path == NULL || changed_names[changed_everything_slot] != 0) return NULL;
   for (const char* name = path;;) {
     const char* end = name;
     while (*end != '\0' && *end != '/') ++end;
     const int is_dot = end - name == 1 && name[0] == '.';
-    if (end - name == 2 && name[0] == '.' && name[1] == '.') return 0;
-    const unsigned char flags = changed_names[changed_name_slot(name, end)];
-    if (*end == '\0') return flags == 0 && end != name && !is_dot;
-    if ((flags & changed_anywhere) != 0) return 0;
+    if (end - name == 2 && name[0] == '.' && name[1] == '.') return NULL;
+    const volatile unsigned char* flags = &changed_names[changed_name_slot(name, end)];
+    if (*end == '\0') return *flags == 0 && end != name && !is_dot ? flags : NULL;
+    if ((*flags & changed_anywhere) != 0) return NULL;
     name = end + 1;
   }
 }
 
-static int open_file(int folder, const char* path, int flags, mode_t mode) {
-  if ((flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_PATH)) == 0 && is_unchanged(path)) {
+int open_file(int folder, const char* path, int flags, mode_t mode,
+              const volatile unsigned char** name_flags) {
+  const int only_reads = (flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_PATH)) == 0;
+  const volatile unsigned char* unchanged = only_reads ? flags_if_unchanged(path) : NULL;
+  if (unchanged != NULL) {
     const int saved_errno = errno;
     const int file = (int)syscall(SYS_openat, marked_descriptor(folder), path, flags | O_NOFOLLOW);
+    if (file >= 0 && name_flags != NULL) *name_flags = unchanged;
     // A symbolic link gives one of these two errors.
     if (file >= 0 || (errno != ELOOP && errno != ENOTDIR)) return file;
     errno = saved_errno;
@@ -73,7 +72,7 @@ static int our_openat(int folder, const char* path, int flags, ...) {
   va_start(rest, flags);
   const mode_t mode = takes_mode(flags) ? va_arg(rest, mode_t) : 0;
   va_end(rest);
-  return open_file(folder, path, flags, mode);
+  return open_file(folder, path, flags, mode, NULL);
 }
 EXPORTED_AS(openat, our_openat);
 EXPORTED_AS(openat64, our_openat);
@@ -83,14 +82,14 @@ static int our_open(const char* path, int flags, ...) {
   va_start(rest, flags);
   const mode_t mode = takes_mode(flags) ? va_arg(rest, mode_t) : 0;
   va_end(rest);
-  return open_file(AT_FDCWD, path, flags, mode);
+  return open_file(AT_FDCWD, path, flags, mode, NULL);
 }
 EXPORTED_AS(open, our_open);
 EXPORTED_AS(open64, our_open);
 
 // The worker can hand an untraced job a folder that the job has made, but can't move it there.
 static int our_chdir(const char* path) {
-  const int folder = open_file(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC, 0);
+  const int folder = open_file(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC, 0, NULL);
   if (folder < 0) return (int)syscall(SYS_chdir, path);
   const int result = fchdir(folder);
   close(folder);
@@ -98,20 +97,12 @@ static int our_chdir(const char* path) {
 }
 EXPORTED_AS(chdir, our_chdir);
 
-static DIR* our_opendir(const char* path) {
-  const int file = open_file(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC, 0);
-  DIR* folder = file < 0 ? NULL : fdopendir(file);
-  if (file >= 0 && folder == NULL) close(file);
-  return folder;
-}
-EXPORTED_AS(opendir, our_opendir);
-
 static FILE* our_fopen(const char* path, const char* mode) {
   if (mode[0] != 'r' || mode[1 + strspn(mode + 1, "be")] != '\0') {
     FILE* (*next)(const char*, const char*) = dlsym(RTLD_NEXT, "fopen");
     return next(path, mode);
   }
-  const int file = open_file(AT_FDCWD, path, strchr(mode, 'e') != NULL ? O_CLOEXEC : O_RDONLY, 0);
+  const int file = open_file(AT_FDCWD, path, strchr(mode, 'e') != NULL ? O_CLOEXEC : O_RDONLY, 0, NULL);
   FILE* stream = file < 0 ? NULL : fdopen(file, mode);
   if (file >= 0 && stream == NULL) close(file);
   return stream;
@@ -120,7 +111,7 @@ EXPORTED_AS(fopen, our_fopen);
 EXPORTED_AS(fopen64, our_fopen);
 
 static int our_fstatat(int folder, const char* path, struct stat* status, int flags) {
-  if (is_unchanged(path)) {
+  if (flags_if_unchanged(path) != NULL) {
     const int result =
         (int)syscall(SYS_newfstatat, marked_descriptor(folder), path, status, flags | AT_SYMLINK_NOFOLLOW);
     if (result != 0 || !S_ISLNK(status->st_mode) || (flags & AT_SYMLINK_NOFOLLOW) != 0) return result;
