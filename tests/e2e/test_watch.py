@@ -278,8 +278,10 @@ def test_an_abort_on_a_terminal_has_the_message_and_signature_that_it_has_in_a_p
 
 def test_only_what_reaches_the_terminal_is_stored_and_it_is_masked(project):
     project.env["API_TOKEN"] = "s3cret-value-123"
+    say = f"{PYTHON} -c 'import sys; sys.exit(sys.argv[1])'"
     project.write(
-        "job.sh", 'echo private >file; echo piped | cat >/dev/null; echo "last $API_TOKEN" >&2; kill -6 $$'
+        "job.sh",
+        f'{say} private 2>file; {say} piped 2>&1 | cat >/dev/null; {say} "last $API_TOKEN"; kill -6 $$',
     )
     # Without this capability, root installs the filter as a plain user does.
     plain = ["setpriv", "--bounding-set=-sys_admin"] if os.geteuid() == 0 else []
