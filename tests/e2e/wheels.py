@@ -8,6 +8,13 @@ from pathlib import Path
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
 
+def undated(name):
+    """A zip's member without a time, so that a wheel always has the hash that stored results name."""
+    member = zipfile.ZipInfo(name)
+    member.external_attr = 0o600 << 16
+    return member
+
+
 def build_wheel(folder, name, version, code="", requires=(), files=None, tag="py3-none-any", python=None):
     """Writes a wheel whose one module holds `code`, and returns its path."""
     module = name.replace("-", "_")
@@ -29,8 +36,8 @@ def build_wheel(folder, name, version, code="", requires=(), files=None, tag="py
             data = data.encode() if isinstance(data, str) else data
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
             record.append(f"{member},sha256={digest},{len(data)}")
-            wheel.writestr(member, data)
-        wheel.writestr(f"{info}/RECORD", "\n".join([*record, f"{info}/RECORD,,"]) + "\n")
+            wheel.writestr(undated(member), data)
+        wheel.writestr(undated(f"{info}/RECORD"), "\n".join([*record, f"{info}/RECORD,,"]) + "\n")
     return path
 
 
