@@ -23,11 +23,11 @@
 #include "env/installed.h"
 #include "model/codec.h"
 #include "model/launch.h"
+#include "model/sides.h"
 #include "plan/masking.h"
 #include "plan/releases.h"
 #include "plan/suspect_packages.h"
 #include "report/report.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -256,7 +256,7 @@ class DiagnosisSteps {
   }
 
   void add_later_steps(RunRecord& record) {
-    if (report::sides_of(record).bad == nullptr) return;
+    if (sides_of(record).bad == nullptr) return;
     const auto take = [&](Mode mode, const std::function<RunRecord(Plan)>& run) {
       if (std::ranges::count(caught_.plan.diagnosis.skipped, name_of_value(mode)) > 0) return;
       SecretMask secrets = secrets_;

@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "model/sides.h"
 #include "plan/masking.h"
 #include "recipe/load.h"
-#include "report/view/sides.h"
 #include "store/results.h"
 #include "trial/machine.h"
 
@@ -23,7 +23,7 @@ const Cell* crashing_cell(const RunRecord& record) {
   for (const Cell& cell : record.summary.cells) {
     if (cell.point == record.plan.bad && cell.hits > (best != nullptr ? best->hits : 0)) best = &cell;
   }
-  return best != nullptr ? best : report::sides_of(record).bad;
+  return best != nullptr ? best : sides_of(record).bad;
 }
 
 bool names_recipe(const std::string& word) {
@@ -46,7 +46,7 @@ Plan plan_follow_up(const RunRecord& earlier, Mode mode, SecretMask& secrets) {
         "no trial of run {} crashed, so there is nothing to {}; name another run, or give a command after --",
         earlier.plan.id, name_of_value(mode)));
   }
-  const Cell* good = report::sides_of(earlier).good;
+  const Cell* good = sides_of(earlier).good;
   Plan plan = plan::unmasked_plan(earlier.plan, plan::secrets_of(earlier.plan, secrets));
   secrets = plan::secrets_of(plan, secrets);
   plan.earlier = {

@@ -12,9 +12,9 @@
 #include "cli/session.h"
 #include "env/cache/layout.h"
 #include "env/cache/marks.h"
+#include "model/sides.h"
 #include "report/bundle/bundle.h"
 #include "report/bundle/reproduction.h"
-#include "report/view/sides.h"
 #include "trial/machine.h"
 
 namespace crashbisect::cli {
@@ -31,7 +31,7 @@ struct ReplayFlags {
 Settings replay_settings(const ReplayFlags& flags, const RunRecord& bundle) {
   Settings settings = shared_settings(flags.shared, Mode::run);
   const Conditions reported = report::reproductions_of(bundle).front().cell->conditions;
-  settings.trials = flags.trials.empty() ? report::trials_to_reproduce(report::sides_of(bundle).bad)
+  settings.trials = flags.trials.empty() ? report::trials_to_reproduce(sides_of(bundle).bad)
                                          : read_count("--trials", flags.trials, most_trials);
   settings.budget_trials = 0;
   if (settings.protection.view != ViewChoice::in_place) settings.protection.view = ViewChoice::always;

@@ -9,8 +9,8 @@
 #include "base/process.h"
 #include "cli/diagnosis.h"
 #include "cli/session.h"
+#include "model/sides.h"
 #include "report/report.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::cli {
 int exit_code_for(const Summary& summary) {
@@ -37,7 +37,7 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
   if (mode == Mode::reduce) return reduce_exit_code(record.summary);
   if (mode == Mode::verify) return verify_exit_code(record.summary);
   const int code = exit_code_for(record.summary);
-  const auto all_passed = [](const Cell& cell) { return report::passes_of(cell) == cell.trials; };
+  const auto all_passed = [](const Cell& cell) { return passes_of(cell) == cell.trials; };
   return code == exit_code::ok && record.plan.settings.strict &&
                  !std::ranges::all_of(record.summary.cells, all_passed)
              ? exit_code::negative

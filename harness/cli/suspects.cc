@@ -8,8 +8,8 @@
 #include "cli/prompt.h"
 #include "engine/environment_builder.h"
 #include "env/history.h"
+#include "model/sides.h"
 #include "plan/masking.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -31,7 +31,7 @@ std::optional<std::string> package_to_rank(const RunRecord& record) {
     }
   }
   if (packages.empty()) return std::nullopt;
-  const SignatureSummary* leading = report::leading_signature(record.summary);
+  const SignatureSummary* leading = leading_signature(record.summary);
   return std::ranges::max(packages, {}, [&](const std::string& package) {
     return std::pair(recipe.repos.contains(package), leading != nullptr && leading->event.owner == package);
   });
@@ -81,7 +81,7 @@ class ReleasesOfRun {
  private:
   [[nodiscard]] const Lock* lock_at(const Point& point) const {
     for (const Cell& cell : record_.summary.cells) {
-      const Lock* lock = cell.point == point ? report::lock_of(record_.summary, &cell) : nullptr;
+      const Lock* lock = cell.point == point ? lock_of(record_.summary, &cell) : nullptr;
       if (lock != nullptr) return lock;
     }
     return nullptr;
@@ -94,7 +94,7 @@ class ReleasesOfRun {
 std::vector<Event> events_of_hits(const Summary& summary) {
   std::vector<Event> events;
   for (const SignatureSummary& signature : summary.signatures) {
-    if (report::counts_as_target(signature)) events.push_back(signature.event);
+    if (counts_as_target(signature)) events.push_back(signature.event);
   }
   return events;
 }

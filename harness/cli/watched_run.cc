@@ -178,9 +178,8 @@ void WatchedRun::build(const std::string& id, std::vector<RankEvidence> ranks) {
           {.spec = spec, .observation = std::move(rank.observation)},
           [&](const std::string& library) { return packages_ ? env::package_owning(root, library) : ""; });
     }
-    const engine::Conclusion conclusion{
-        .rules = {engine::target_rule_for(plan_, {}, std::nullopt, std::nullopt)},
-        .conditions = spec.conditions};
+    const engine::Conclusion conclusion{.rules = {engine::target_for(plan_, {}, std::nullopt, std::nullopt)},
+                                        .conditions = spec.conditions};
     record.summary = engine::summarize(plan_, recorder, conclusion, seconds);
     record.summary.state = RunState::finished;
     record.summary.findings = std::move(findings);

@@ -155,7 +155,7 @@ bool Scheduler::start(const TrialBatch& batch) {
 void Scheduler::start_build(const Point& point) {
   environments_.start(point);
   if (plan_.settings.executor != ExecutorKind::local || !environments_.noisy()) return;
-  for (auto& [id, trial] : running_) trial.crowded = true;
+  for (auto& [id, trial] : running_) trial.overlapped_a_build = true;
 }
 
 void Scheduler::start_trial(const TrialSpec& spec, const TrialBatch& batch) {
@@ -168,10 +168,10 @@ void Scheduler::start_trial(const TrialSpec& spec, const TrialBatch& batch) {
   if (launch.protection.lists_effects) launch.protection.allowed_effects = batch.allowed_effects;
   services_.precautions->protect(launch, plan_, environment, history_.finished() > 0, services_.listener);
   launch.id = recorder_.launch(spec);
-  const bool crowded = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
+  const bool overlapped_a_build = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
   const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
-  running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), crowded, needs_gpus,
-                                      environment != nullptr ? environment->hold : nullptr,
+  running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), overlapped_a_build,
+                                      needs_gpus, environment != nullptr ? environment->hold : nullptr,
                                       batch.allowed_effects.has_value() ||
                                           spec.conditions.traced != plan_.settings.trace});
   services_.executor.submit(launch);
@@ -248,7 +248,7 @@ void Scheduler::receive(Observation observation) {
                            still_importing(observation);
   const bool fell_back = fell_back_to_cpu(observation, point, environments_.lock(point));
   TrialRecord record{.spec = trial.spec,
-                     .crowded = trial.crowded,
+                     .overlapped_a_build = trial.overlapped_a_build,
                      .tentative = slow_import || (trial.limit.tentative &&
                                                   (ending == Ending::timed_out ||
                                                    (ending == Ending::stalled && trial.limit.idle > 0))),

@@ -51,7 +51,7 @@ class Scheduler {
     TrialSpec spec;
     TimeLimit limit;
     bool cold;
-    bool crowded;
+    bool overlapped_a_build;
     bool needs_gpus;
     std::shared_ptr<void> hold;  // keeps its environment, even if another trial damages that meanwhile
     bool may_be_refused;         // it is only a candidate or an extra check, so the run can go on without it

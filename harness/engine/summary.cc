@@ -19,7 +19,7 @@ constexpr size_t most_signatures = 100;
 
 Matching final_verdicts(const TrialHistory& history, const Conclusion& conclusion) {
   Matching matching = match_classes(history, conclusion.rules.front());
-  for (const TargetRule& rule : conclusion.rules) {
+  for (const Target& rule : conclusion.rules) {
     const Matching more = match_classes(history, rule);
     for (size_t i = 0; i < more.matches.size(); ++i)
       matching.matches[i] = std::min(matching.matches[i], more.matches[i]);

@@ -33,10 +33,10 @@ struct Question {
 struct Tally {
   int hits = 0;
   int clean = 0;
-  int silent = 0;           // finished, and says nothing about the target
-  int crowded = 0;          // those of `clean` that overlapped a build; they don't confirm a good point
-  int running = 0;          // started, or waiting to start; outcome unknown
-  bool untestable = false;  // unbuildable or unsupported
+  int silent = 0;              // finished, and says nothing about the target
+  int overlapped_a_build = 0;  // those of `clean` that overlapped a build; they don't confirm a good point
+  int running = 0;             // started, or waiting to start; outcome unknown
+  bool untestable = false;     // unbuildable or unsupported
 };
 
 using Tallies = std::map<Position, Tally>;

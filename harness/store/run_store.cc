@@ -226,7 +226,7 @@ void RunStore::add_trial(const TrialRecord& trial) {
     }
     insert_trial_->tryReset();
     SQLite::bind(*insert_trial_, trial.observation.id, to_row(trial.spec.point),
-                 to_row(trial.spec.conditions), int{trial.crowded}, int{trial.tentative},
+                 to_row(trial.spec.conditions), int{trial.overlapped_a_build}, int{trial.tentative},
                  int{trial.unbuildable}, int{trial.fell_back}, to_row(trial.observation),
                  encode(storable(trial.spec.workload)));
     insert_trial_->exec();

@@ -108,7 +108,7 @@ TEST(Scheduler, TrialsGoOnDuringASlowBuildAndAreMarkedAsOverlappingIt) {
   bench.run(always_passes);
   std::map<Point, int> overlapping;
   bench.store->for_each_trial(
-      [&](const TrialRecord& trial) { overlapping[trial.spec.point] += trial.crowded; });
+      [&](const TrialRecord& trial) { overlapping[trial.spec.point] += trial.overlapped_a_build; });
   EXPECT_GT(overlapping[lib_at(0)], 0);
   EXPECT_EQ(overlapping[lib_at(1)], 0);
 }

@@ -48,11 +48,11 @@ TEST(Assess, ThePosteriorCoversTheLineAndSumsToOne) {
 }
 
 TEST(Assess, CrowdedTrialsDontConfirm) {
-  Tallies tallies{{{7}, {.clean = 500, .crowded = 500}},
+  Tallies tallies{{{7}, {.clean = 500, .overlapped_a_build = 500}},
                   {{8}, {.hits = 20, .clean = 20}},
                   {{15}, {.hits = 1, .clean = 1}}};
   EXPECT_EQ(assess(line_question(16), tallies, {}, 1).next, std::vector<Position>{{7}});
-  tallies[{7}].crowded = 400;
+  tallies[{7}].overlapped_a_build = 400;
   const Finding finding = assess(line_question(16), tallies, {}, 1).finding;
   EXPECT_TRUE(found_at(finding, 8));
   EXPECT_EQ(finding.excluded_rate, rate_excluded_by(100, 0.99));

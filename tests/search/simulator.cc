@@ -36,7 +36,7 @@ void check_answer(const Question& question, const Finding& finding, Tallies tall
   }
   for (const Position& position : good) {
     const Tally& tally = tallies[position];
-    require(tally.hits == 0 && tally.clean > tally.crowded,
+    require(tally.hits == 0 && tally.clean > tally.overlapped_a_build,
             "a point that is called good was tried and is clean");
     require(finding.excluded_rate.has_value(), "the excluded rate is stated");
   }
@@ -109,7 +109,7 @@ Simulated simulate(const World& world, std::uint64_t seed) {
     ++run.trials;
     if (happens(world.crowding)) {
       ++tally.clean;
-      ++tally.crowded;
+      ++tally.overlapped_a_build;
     } else if (happens(behaviour.rate)) {
       ++tally.hits;
     } else {

@@ -49,7 +49,7 @@ TEST(TrialHistory, ATrialThatWasStoredWithADigestIsPooledOnlyWithItsOwnWorkload)
   EXPECT_EQ(rig.history.find({spec.point}), nullptr);
 }
 
-TEST(TargetRule, AnErrorIsNeitherAHitNorClean) {
+TEST(Target, AnErrorIsNeitherAHitNorClean) {
   StageRig rig;
   for (const Observation& seen : {passing(), segfault_in("bug"), Observation{.exit_code = 1}})
     rig.record({}, seen);
@@ -57,11 +57,11 @@ TEST(TargetRule, AnErrorIsNeitherAHitNorClean) {
   EXPECT_EQ(std::tuple(count.trials, count.hits(), count.clean), std::tuple(3, 1, 1));
 }
 
-TEST(TargetRule, TheTargetIsLearntAtTheBadEnd) {
+TEST(Target, TheTargetIsLearntAtTheBadEnd) {
   StageRig rig;
   rig.record({lib_at(15)}, segfault_in("bug"));
   rig.record({lib_at(3)}, heap_abort("F0101 00:00:00.000000 1 x.cc:1] Check failed: n > 0"));
-  const Matching matching = match_classes(rig.history, {.kind = TargetRule::Kind::learnt, .bad = lib_at(15)});
+  const Matching matching = match_classes(rig.history, {.kind = Target::Kind::learnt, .bad = lib_at(15)});
   EXPECT_THAT(matching.matches, testing::ElementsAre(Match::target, Match::other));
 }
 

@@ -13,7 +13,7 @@ TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
   {
     RunStore store = RunStore::create(results.path(), {.id = "one"}, files);
     store.add_trial({.spec = {.point = {{"a", "'; DROP TABLE trials"}}, .workload = {.command = {"true"}}},
-                     .crowded = true,
+                     .overlapped_a_build = true,
                      .observation = {.id = 2}});
     store.add_trial({.observation = {.id = 1, .errors = "boom"}});
     store.save_lookup({.package = "a"}, {.versions = {"1"}});
@@ -26,7 +26,7 @@ TEST(RunStore, KeepsWhatItIsGivenForTheNextProcess) {
   store.for_each_trial([&](const TrialRecord& trial) { trials.push_back(trial); });
   ASSERT_EQ(trials.size(), 2U);
   EXPECT_EQ(trials[0].observation.errors, "boom");
-  EXPECT_TRUE(trials[1].crowded);
+  EXPECT_TRUE(trials[1].overlapped_a_build);
   EXPECT_EQ(trials[1].spec.point.at("a"), "'; DROP TABLE trials");
   EXPECT_EQ(store.files(), files);
   EXPECT_EQ(store.locks().at({{"a", "1"}}).python, "3.9.1");

@@ -109,7 +109,7 @@ void TrialHistory::record(const TrialRecord& trial, Event event) {
   if (classes_[outcome_class].job_succeeded) slowest_pass_ = std::max(slowest_pass_, seen.seconds);
   if (!seen.node.empty()) ++entry.classes[outcome_class].nodes[seen.node];
   entry.pending[seen.id] =
-      CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.crowded, seen.id};
+      CountedTrial{outcome_class, static_cast<float>(seen.seconds), trial.overlapped_a_build, seen.id};
   count_prefix(entry);
 }
 
@@ -121,7 +121,7 @@ void TrialHistory::count_prefix(PointHistory& entry) {
     entry.seconds += trial.seconds;
     ClassCount& count = entry.classes[trial.outcome_class];
     ++count.trials;
-    count.crowded += trial.crowded;
+    count.overlapped_a_build += trial.overlapped_a_build;
   }
 }
 

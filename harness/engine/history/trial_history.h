@@ -31,13 +31,13 @@ struct OutcomeClass {
 struct CountedTrial {
   int outcome_class = 0;
   float seconds = 0;
-  bool crowded = false;
+  bool overlapped_a_build = false;
   std::int64_t id = 0;
 };
 
 struct ClassCount {
   int trials = 0;
-  int crowded = 0;
+  int overlapped_a_build = 0;
   std::map<std::string, int> nodes{};
 };
 

@@ -68,9 +68,9 @@ Conditions preloaded_if_possible(const StageInput& input, const Point& point, Co
   return conditions;
 }
 
-std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point,
-                                           const TargetRule& rule, const search::SelectionGoal& goal,
-                                           bool amplify, Conclusion& conclusion) {
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const Target& rule,
+                                           const search::SelectionGoal& goal, bool amplify,
+                                           Conclusion& conclusion) {
   const Conditions base = preloaded_if_possible(input, point, conclusion);
   if (input.history.amplifier) return input.history.amplifier;
   std::vector<Conditions> settings{input.conditions()};
@@ -101,9 +101,9 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
   return std::nullopt;
 }
 
-TargetRule rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, TargetRule rule) {
+Target rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, Target rule) {
   const PointHistory* entry = history.find(plain);
-  if (entry == nullptr || rule.kind == TargetRule::Kind::expected) return rule;
+  if (entry == nullptr || rule.kind == Target::Kind::expected) return rule;
   for (const auto& [index, count] : entry->classes) {
     if (is_fatal(history.classes()[index].event)) rule.known.push_back(history.classes()[index].event);
   }

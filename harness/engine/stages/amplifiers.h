@@ -14,9 +14,9 @@ bool may_widen(const Plan& plan);
 
 // The settings with the most hits per second at `point`: the user's own if none is better. Nothing while the
 // conclusion asks for more trials. Without `amplify`, only preloading is compared with the user's own.
-std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point,
-                                           const TargetRule& rule, const search::SelectionGoal& goal,
-                                           bool amplify, Conclusion& conclusion);
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const Target& rule,
+                                           const search::SelectionGoal& goal, bool amplify,
+                                           Conclusion& conclusion);
 
 // The plan's conditions, preloaded if it asks for that and the point allows it. Notes the reason if it
 // doesn't.
@@ -26,7 +26,7 @@ Conditions preloaded_if_possible(const StageInput& input, const Point& point, Co
 std::string amplifier_name(const Conditions& conditions);
 
 // `rule`, but for only those crashes that `plain` has had, if any. An amplifier can bring out another bug.
-TargetRule rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, TargetRule rule);
+Target rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, Target rule);
 
 // Delays only help where threads meet, so such a crash isn't amplified unless the user asks.
 bool crashes_in_only_thread(const TrialHistory& history, const Matching& matching);

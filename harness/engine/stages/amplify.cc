@@ -15,7 +15,7 @@
 namespace crashbisect::engine {
 namespace {
 
-bool crash_proves_rare(const StageInput& input, const TargetRule& rule) {
+bool crash_proves_rare(const StageInput& input, const Target& rule) {
   const Matching matching = match_classes(input.history, rule);
   search::HitCount at_bad_points;
   for (const PointHistory& entry : input.history.entries()) {
@@ -58,7 +58,7 @@ std::optional<Point> hidden_by_amplifier(const StageInput& input, const Conclusi
 
 bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   const Plan& plan = input.plan;
-  const TargetRule any_conditions = target_rule_for(plan, plan.bad, std::nullopt, std::nullopt);
+  const Target any_conditions = target_for(plan, plan.bad, std::nullopt, std::nullopt);
   const std::optional<Conditions>& known = plan.diagnosis.amplifier;
   const bool rare = !known && plan.settings.auto_amplify && !plan.settings.amplify &&
                     crash_proves_rare(input, any_conditions);

@@ -19,8 +19,8 @@ void check_untraced(const StageInput& input, Conclusion& conclusion) {
   if (input.plan.settings.quick || !conclusion.conditions.traced || !has_edge(answer) || !bad_side(answer))
     return;
   // An untraced crash has no native frames to meet `expect` with.
-  TargetRule rule = conclusion.rules.back();
-  if (!input.plan.recipe.expect.frames.empty()) rule.kind = TargetRule::Kind::learnt;
+  Target rule = conclusion.rules.back();
+  if (!input.plan.recipe.expect.frames.empty()) rule.kind = Target::Kind::learnt;
   const Point& point = *bad_side(answer);
   const int enough =
       trials_to_tell_from(input, {point, conclusion.conditions}, rule, input.plan.settings.confidence);

@@ -20,7 +20,7 @@ bool may_be_a_quick_race(const StageInput& input, const Matching& matching) {
 
 Conclusion catch_crash(const StageInput& input) {
   const Plan& plan = input.plan;
-  TargetRule rule = follow_up_rule(plan);
+  Target rule = known_target(plan);
   const TrialSpec plain{plan.bad, input.conditions()};
   Conclusion conclusion{.rules = {rule}, .conditions = input.conditions()};
   if (!plan.earlier.target.empty()) return conclusion;

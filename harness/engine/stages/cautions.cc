@@ -11,9 +11,9 @@ namespace {
 
 // `expect` decides what a hit is, and a loose one lets another bug in.
 void warn_of_loose_expectation(const StageInput& input, Conclusion& conclusion) {
-  const TargetRule& rule = conclusion.rules.back();
+  const Target& rule = conclusion.rules.back();
   const std::optional<Point>& edge = bad_side(*conclusion.answer);
-  if (rule.kind != TargetRule::Kind::expected || !edge) return;
+  if (rule.kind != Target::Kind::expected || !edge) return;
   const auto signatures_at = [&](const Point& point) {
     std::set<std::string> signatures;
     const PointHistory* entry = input.history.find({point, conclusion.conditions});
@@ -36,7 +36,7 @@ void explain_crowded_trials(const StageInput& input, Conclusion& conclusion) {
   for (const std::optional<Point>& point : {conclusion.answer->last_good, conclusion.answer->first_fixed}) {
     const PointCount count =
         point ? count_trials_at(input.history, {*point, conclusion.conditions}, matching) : PointCount{};
-    if (count.crowded <= count.clean / 2) continue;
+    if (count.overlapped_a_build <= count.clean / 2) continue;
     conclusion.note(NoteKind::trials_overlapped_build);
     return;
   }

@@ -6,7 +6,7 @@
 
 namespace crashbisect::engine {
 
-Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const TargetRule& rule,
+Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const Target& rule,
                   int enough) {
   // This many trials that say nothing, for each clean one, mean that the point is broken.
   constexpr int silent_limit = 5;
@@ -26,7 +26,7 @@ Check check_point(const StageInput& input, Activity activity, const TrialSpec& s
   return check;
 }
 
-int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const TargetRule& rule,
+int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const Target& rule,
                         double confidence) {
   // Pooled over the points that have hit, since `bad` alone may have had a single trial.
   const Matching matching = match_classes(input.history, rule);

@@ -15,11 +15,10 @@ struct Check {
 };
 
 // Asks for trials at `spec` until one hits or `enough` are clean, or it is plain that they say nothing.
-Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const TargetRule& rule,
+Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const Target& rule,
                   int enough);
 
 // How many clean trials tell a point from `bad` at `confidence`, going by the rate that `bad` has shown.
-int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const TargetRule& rule,
-                        double confidence);
+int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const Target& rule, double confidence);
 
 }  // namespace crashbisect::engine

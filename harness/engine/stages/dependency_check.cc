@@ -50,7 +50,7 @@ void check_dependencies(const StageInput& input, Conclusion& conclusion) {
     if (resolved == nullptr || !resolved->failure.empty())
       return conclusion.note(NoteKind::dependencies_had_to_move, join(names, ", "));
   }
-  const TargetRule rule = conclusion.rules.back();
+  const Target rule = conclusion.rules.back();
   const int enough =
       trials_to_tell_from(input, {*answer.first_bad, conclusion.conditions}, rule, plan.settings.confidence);
   const Check check =

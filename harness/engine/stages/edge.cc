@@ -31,7 +31,7 @@ search::Assessment assess_space(const StageInput& input, const Space& space, con
     tallies[position] = {.hits = count.hits(),
                          .clean = count.clean,
                          .silent = count.trials - count.hits() - count.clean,
-                         .crowded = count.crowded,
+                         .overlapped_a_build = count.overlapped_a_build,
                          .running = static_cast<int>(count.entry->pending.size()),
                          .untestable = count.untestable};
   }
@@ -103,22 +103,22 @@ void read_trial_order(const StageInput& input, const Space& space, const Attribu
 
 }  // namespace
 
-TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
-                           const std::optional<Conditions>& conditions) {
-  const TargetRule::Kind unexpected =
-      plan.settings.mode == Mode::run ? TargetRule::Kind::any_crash : TargetRule::Kind::learnt;
-  return {plan.recipe.expect.empty() ? unexpected : TargetRule::Kind::expected, bad, good, conditions};
+Target target_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
+                  const std::optional<Conditions>& conditions) {
+  const Target::Kind unexpected =
+      plan.settings.mode == Mode::run ? Target::Kind::any_crash : Target::Kind::learnt;
+  return {plan.recipe.expect.empty() ? unexpected : Target::Kind::expected, bad, good, conditions};
 }
 
-TargetRule follow_up_rule(const Plan& plan) {
-  TargetRule rule = target_rule_for(plan, plan.bad, std::nullopt, std::nullopt);
-  if (rule.kind == TargetRule::Kind::learnt) rule.known = plan.earlier.target;
+Target known_target(const Plan& plan) {
+  Target rule = target_for(plan, plan.bad, std::nullopt, std::nullopt);
+  if (rule.kind == Target::Kind::learnt) rule.known = plan.earlier.target;
   return rule;
 }
 
 Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
-               const TargetRule& earlier) {
-  TargetRule rule = target_rule_for(input.plan, space.bad(), space.good(), conditions);
+               const Target& earlier) {
+  Target rule = target_for(input.plan, space.bad(), space.good(), conditions);
   rule.window = space.question().window;
   rule.oldest = space.point_at(search::Position(space.question().dimensions.size()));
   rule.forms = earlier.forms;

@@ -11,7 +11,7 @@ namespace crashbisect::engine {
 struct Edge {
   search::Assessment assessment{};
   std::optional<TrialBatch> batch{};  // unset once the search has ended
-  TargetRule rule{};
+  Target rule{};
   std::set<search::Position> tried{};
   std::vector<search::Position> form_changes{};
   std::vector<Note> notes{};
@@ -21,12 +21,12 @@ struct Edge {
 };
 
 // How the plan's target is known when `bad` is the bad end.
-TargetRule target_rule_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
-                           const std::optional<Conditions>& conditions);
+Target target_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
+                  const std::optional<Conditions>& conditions);
 
 // `earlier` is the rule of a search that this one deepens; what that learnt of other signatures still holds.
 Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
-               const TargetRule& earlier = {});
+               const Target& earlier = {});
 
 // Replaces the conclusion's answer with this edge's.
 void conclude(Conclusion& conclusion, const Space& space, const Edge& edge);
@@ -38,6 +38,6 @@ const std::optional<Point>& bad_side(const Answer& answer);
 const std::optional<Point>& clean_side(const Answer& answer);
 
 // How a later step knows the target: as the earlier run saw it, else as `expect` or the bad point shows.
-TargetRule follow_up_rule(const Plan& plan);
+Target known_target(const Plan& plan);
 
 }  // namespace crashbisect::engine

@@ -213,7 +213,7 @@ std::optional<TrialBatch> next_guarded_trials(const StageInput& input, const Usu
 
 Conclusion explain(const StageInput& input) {
   // The guard changes how a crash ends, so any crash or hang counts here.
-  Conclusion conclusion{.rules = {follow_up_rule(input.plan), TargetRule{}},
+  Conclusion conclusion{.rules = {known_target(input.plan), Target{}},
                         .conditions = guarded_specs(input).front().conditions};
   UsualError usual = usual_error(input.plan, input.history);
   conclusion.batch = next_guarded_trials(input, usual);

@@ -43,7 +43,7 @@ void fill_matrix(const StageInput& input, const std::vector<TrialSpec>& specs, i
 }
 
 // The point of the first hit, under any conditions.
-std::optional<Point> point_that_hits(const StageInput& input, const TargetRule& rule) {
+std::optional<Point> point_that_hits(const StageInput& input, const Target& rule) {
   const Matching matching = match_classes(input.history, rule);
   for (const PointHistory& entry : input.history.entries()) {
     if (count_trials(input.history, entry, matching).hits() > 0) return entry.spec.point;
@@ -87,7 +87,7 @@ void compare_with_plain_trials(const StageInput& input, Conclusion& conclusion) 
 
 Conclusion run_matrix(const StageInput& input) {
   const Plan& plan = input.plan;
-  Conclusion conclusion{.rules = {target_rule_for(plan, {}, std::nullopt, std::nullopt)},
+  Conclusion conclusion{.rules = {target_for(plan, {}, std::nullopt, std::nullopt)},
                         .conditions = input.conditions()};
   std::optional<Conditions> amplifier;
   if (plan.settings.amplify) {

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t most_latest_tried = 3;
 
 // An amplifier that was dropped, or tracing, may have shown a hit that the search's own conditions didn't.
-bool has_ever_hit(const StageInput& input, const Point& point, const TargetRule& rule) {
+bool has_ever_hit(const StageInput& input, const Point& point, const Target& rule) {
   const Matching matching = match_classes(input.history, rule);
   return std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) {
     return entry.spec.point == point && count_trials(input.history, entry, matching).target > 0;
@@ -141,7 +141,7 @@ class PinSearch {
   const StageInput& input_;
   Conclusion& conclusion_;
   const AxisId package_;
-  const TargetRule rule_;
+  const Target rule_;
   Axis axis_;
 };
 

@@ -83,7 +83,7 @@ class Reducer {
     conditions_ = input.conditions();
     conditions_.amplifier = earlier.amplifier;
     conditions_.delays = earlier.delays;
-    result_.rules = {follow_up_rule(input.plan)};
+    result_.rules = {known_target(input.plan)};
     result_.conditions = conditions_;
   }
 
@@ -141,7 +141,7 @@ class Reducer {
 
   // Whether the original's first trials have shown the crash, but so seldom that looking for an amplifier
   // pays.
-  [[nodiscard]] bool proved_rare(const TargetRule& rule) const {
+  [[nodiscard]] bool proved_rare(const Target& rule) const {
     const Matching matching = match_classes(history_, rule);
     int hits = 0;
     int misses = 0;
@@ -160,7 +160,7 @@ class Reducer {
   // False while the choice goes on. A job that comes from an earlier run keeps that run's conditions.
   bool amplify_if_rare() {
     const Plan& plan = input_.plan;
-    TargetRule rule = plan.recipe.expect.empty() ? TargetRule{} : result_.rules.front();
+    Target rule = plan.recipe.expect.empty() ? Target{} : result_.rules.front();
     if (!plan.earlier.run.empty() || source_.reduces_tests() || !proved_rare(rule)) return true;
     result_.rules = {rule = rule_for_plain_hits(history_, {plan.bad, conditions_}, rule)};
     const std::optional<Conditions> chosen =
@@ -176,9 +176,9 @@ class Reducer {
   bool measure_original() {
     const Plan& plan = input_.plan;
     const EarlierRun& earlier = plan.earlier;
-    const TargetRule& rule = result_.rules.front();
+    const Target& rule = result_.rules.front();
     const bool any_crash = plan.recipe.expect.empty() && rule.known.empty();
-    const Matching matching = match_classes(history_, any_crash ? TargetRule{} : rule);
+    const Matching matching = match_classes(history_, any_crash ? Target{} : rule);
     AcceptedJob first{
         .candidate = {.job = source_.original()}, .spec = {plan.bad, conditions_}, .checked = true};
     if (plan.settings.reduce.script.ends_with(".ipynb")) first.spec = spec_for(source_.original(), plan.bad);

@@ -136,7 +136,7 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
   answer.confidence = std::min(answer.confidence, settings.confidence);
   const std::vector<Border> borders = borders_of(conclusion);
   if (borders.empty()) return;
-  const TargetRule& rule = conclusion.rules.back();
+  const Target& rule = conclusion.rules.back();
   const Matching matching = match_classes(input.history, rule);
   const auto points = static_cast<int>(borders.size());
   const auto needed_for = [&](double rate) {

@@ -1,4 +1,4 @@
-// Decides whether a smaller job still has the bug of the original. It is stricter than a search's TargetRule,
+// Decides whether a smaller job still has the bug of the original. It is stricter than a search's Target,
 // because deleting a line is an easy way to make another crash.
 #pragma once
 

@@ -150,7 +150,7 @@ bool decide_point(const TrialHistory& history, const Space& space, const Positio
 
 }  // namespace
 
-Attribution attribute_crashes(const TrialHistory& history, const Space& space, TargetRule rule) {
+Attribution attribute_crashes(const TrialHistory& history, const Space& space, Target rule) {
   std::map<Position, const PointHistory*> entries;
   for (const PointHistory& entry : history.entries()) {
     if (entry.spec.conditions != rule.conditions) continue;
@@ -181,10 +181,10 @@ Attribution attribute_crashes(const TrialHistory& history, const Space& space, T
   return attribution;
 }
 
-bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching,
+bool bad_end_needs_ranking(const TrialHistory& history, const Target& rule, const Matching& matching,
                            bool thorough) {
   const PointHistory* entry = history.find({rule.bad, *rule.conditions});
-  if (rule.kind != TargetRule::Kind::learnt || entry == nullptr) return false;
+  if (rule.kind != Target::Kind::learnt || entry == nullptr) return false;
   std::set<std::string> endings;
   std::map<std::string, int> crashes;
 

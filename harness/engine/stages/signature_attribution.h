@@ -20,7 +20,7 @@ struct PositionCount : PointCount {
 };
 
 struct Attribution {
-  TargetRule rule{};  // with its `forms` and `apart` filled in
+  Target rule{};  // with its `forms` and `apart` filled in
   Matching matching{};
   std::map<search::Position, PositionCount> counts{};
   std::vector<search::Position> form_changes{};  // the later of two neighbours with different forms
@@ -34,11 +34,11 @@ struct Attribution {
 };
 
 // Counts the trials of `space` under the rule's conditions.
-Attribution attribute_crashes(const TrialHistory& history, const Space& space, TargetRule rule);
+Attribution attribute_crashes(const TrialHistory& history, const Space& space, Target rule);
 
 // Whether the bad end needs more trials to show which of its crashes is the commonest. Unless `thorough`,
 // that is in question only once a second signature has been seen somewhere.
-bool bad_end_needs_ranking(const TrialHistory& history, const TargetRule& rule, const Matching& matching,
+bool bad_end_needs_ranking(const TrialHistory& history, const Target& rule, const Matching& matching,
                            bool thorough);
 
 }  // namespace crashbisect::engine

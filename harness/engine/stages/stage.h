@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/history/target_rule.h"
+#include "engine/history/target.h"
 #include "model/note.h"
 
 namespace crashbisect::engine {
@@ -63,7 +63,7 @@ NAMED_ENUM(Activity, running, searching, searching_untraced, choosing_an_amplifi
 
 struct TrialBatch {
   Activity activity = Activity::running;
-  TargetRule rule{};                // what progress shows as a hit
+  Target rule{};                    // what progress shows as a hit
   int width = 1;                    // how many trials run at a time
   std::vector<TrialSpec> trials{};  // to start now; empty if running ones must end first
   std::vector<Point> likely{};      // worth building ahead
@@ -82,7 +82,7 @@ struct Conclusion {
   std::optional<Answer> answer{};
   Findings findings{};
   std::vector<Note> announcements{};  // shown as soon as they are known, and not kept
-  std::vector<TargetRule> rules{};    // an outcome is a hit if it is one under any of these
+  std::vector<Target> rules{};        // an outcome is a hit if it is one under any of these
 
   std::vector<Axis> added_axes{};
   std::vector<Note> notes{};

@@ -55,7 +55,7 @@ VerifiedPoint verified_point(const StageInput& input, const TrialSpec& spec, con
     const std::optional<Outcome> outcome = outcome_at(*entry, ending, matching);
     const bool hit = outcome && matching.matches[trial.outcome_class] != Match::other;
     point.hits.push_back(hit);
-    point.clean.push_back(!hit && outcome == Outcome::pass && !trial.crowded);
+    point.clean.push_back(!hit && outcome == Outcome::pass && !trial.overlapped_a_build);
     if (outcome && !hit && outcome != Outcome::pass && (point.ending.empty() || is_fatal(ending.event)))
       point.ending = ending.event.signature.empty() ? ending.event.message : headline(ending.event);
   }
@@ -183,7 +183,7 @@ std::vector<TrialSpec> next_in_turn(const StageInput& input, std::vector<Verifie
 
 Conclusion verify(const StageInput& input) {
   const Plan& plan = input.plan;
-  const TargetRule rule = follow_up_rule(plan);
+  const Target rule = known_target(plan);
   const std::vector<VerifiedPoint> points = verified_points(input, match_classes(input.history, rule));
   Verdict verdict{.label = plan.settings.verify.label,
                   .candidate = plan.settings.verify.candidate,

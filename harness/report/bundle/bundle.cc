@@ -15,6 +15,7 @@
 #include "base/zip.h"
 #include "model/codec.h"
 #include "model/delays.h"
+#include "model/sides.h"
 #include "report/bundle/replay.h"
 #include "report/bundle/reproduction.h"
 #include "report/formats/formats.h"
@@ -25,7 +26,6 @@
 #include "report/view/labels.h"
 #include "report/view/overview.h"
 #include "report/view/reduction.h"
-#include "report/view/sides.h"
 #include "report/view/view.h"
 
 namespace crashbisect::report {

@@ -13,13 +13,13 @@
 #include "base/units.h"
 #include "base/zip.h"
 #include "model/delays.h"
+#include "model/sides.h"
 #include "report/bundle/reproduction.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
 #include "report/view/reduction.h"
-#include "report/view/sides.h"
 #include "report/view/view.h"
 
 namespace crashbisect::report {

@@ -11,10 +11,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/delays.h"
+#include "model/sides.h"
 #include "report/privacy/shareable.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
-#include "report/view/sides.h"
 #include "report/view/view.h"
 
 namespace crashbisect::report {

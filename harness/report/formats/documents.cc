@@ -4,12 +4,12 @@
 #include <array>
 
 #include "base/text.h"
+#include "model/sides.h"
 #include "report/formats/formats.h"
 #include "report/view/escape.h"
 #include "report/view/facts.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
-#include "report/view/sides.h"
 #include "report/view/stacks.h"
 #include "report/view/table.h"
 

@@ -4,13 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "model/launch.h"
+#include "model/sides.h"
 #include "report/formats/formats.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
 #include "report/view/ranks.h"
 #include "report/view/sections.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::report {
 namespace {

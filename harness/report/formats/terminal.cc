@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "base/text.h"
+#include "model/sides.h"
 #include "report/privacy/shareable.h"
 #include "report/report.h"
 #include "report/view/escape.h"
 #include "report/view/overview.h"
-#include "report/view/sides.h"
 #include "report/view/stacks.h"
 #include "report/view/table.h"
 

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/text.h"
+#include "model/sides.h"
 #include "report/view/escape.h"
 #include "report/view/facts.h"
 #include "report/view/labels.h"
-#include "report/view/sides.h"
 #include "report/view/table.h"
 
 namespace crashbisect::report {

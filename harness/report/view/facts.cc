@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/launch.h"
+#include "model/sides.h"
 #include "packaging/version.h"
 #include "report/bundle/reproduction.h"
 #include "report/view/escape.h"
 #include "report/view/issue_form.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
-#include "report/view/sides.h"
 #include "report/view/table.h"
 
 namespace crashbisect::report {

@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/sides.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/overview.h"
-#include "report/view/sides.h"
 #include "report/view/view.h"
 
 namespace crashbisect::report {

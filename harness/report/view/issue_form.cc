@@ -9,8 +9,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "model/sides.h"
 #include "report/view/escape.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::report {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/sides.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
 #include "report/view/notes.h"
 #include "report/view/ranks.h"
 #include "report/view/sections.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::report {
 namespace {

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "model/sides.h"
 #include "report/view/escape.h"
 #include "report/view/overview.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::report {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "base/text.h"
 #include "model/launch.h"
+#include "model/sides.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
-#include "report/view/sides.h"
 
 namespace crashbisect::report {
 namespace {

@@ -96,7 +96,7 @@ inline constexpr int most_priced_tried = 3;
 inline constexpr double endgame_mass = 0.6;
 // Clean points between two hits are looked at again if no other trial has missed, or if a bad point would be
 // this unlikely to stay clean so long.
-inline constexpr double suspect_lull_chance = 0.05;
+inline constexpr double suspect_gap_chance = 0.05;
 // Nobody has vouched for the far end of a stride, or for the newest release.
 inline constexpr double unvouched_end_is_bad = 0.4;
 // A stride that stops short of the oldest release is likelier still to end inside the bad stretch.
@@ -145,8 +145,8 @@ inline constexpr double smaller_cause_chance = 0.2;
 inline constexpr int most_causes = 3;
 // Of members that refusals hold together, every subset is tried up to the first size, every pair up to the
 // second.
-inline constexpr std::size_t knot_size_for_subsets = 5;
-inline constexpr std::size_t knot_size_for_pairs = 12;
+inline constexpr std::size_t most_tied_for_subsets = 5;
+inline constexpr std::size_t most_tied_for_pairs = 12;
 // The share of the allowed doubt that goes to the chance of a smaller set elsewhere.
 inline constexpr double other_cause_share = 0.3;
 // Each round moves the blame towards the pairs that explain many refusals at once.

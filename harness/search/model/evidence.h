@@ -13,7 +13,7 @@ inline HitCount count_of(const Tally& tally) {
   return {tally.hits, tally.clean + (tally.hits > 0 ? tally.silent : 0)};
 }
 
-inline int confirming_trials(const Tally& tally) { return tally.clean - tally.crowded; }
+inline int confirming_trials(const Tally& tally) { return tally.clean - tally.overlapped_a_build; }
 inline int finished_trials(const Tally& tally) { return tally.hits + tally.clean + tally.silent; }
 
 // Refers to its arguments, which must outlive it.

@@ -9,13 +9,13 @@ namespace crashbisect::search {
 namespace {
 
 // Points without a hit between two that have hit: a fix that didn't last, or luck.
-struct Lull {
+struct GapWithoutHits {
   std::size_t stretch = 0;  // its most tried point
   bool confirmed = false;
 };
 
-// The suspect lull nearest to the bad end.
-std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, double confidence) {
+// The suspect gap nearest to the bad end.
+std::optional<GapWithoutHits> find_gap(const SearchEvidence& evidence, const Line& line, double confidence) {
   const std::vector<Stretch>& stretches = line.stretches;
   std::vector<std::size_t> hits;
   HitCount all;
@@ -30,21 +30,21 @@ std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, 
   };
   for (std::size_t h = hits.size(); h-- > 1;) {
     int clean = 0;
-    Lull lull;
+    GapWithoutHits gap;
     for (std::size_t i = hits[h - 1] + 1; i < hits[h]; ++i) {
-      if (stretches[i].confirming > clean) clean = stretches[lull.stretch = i].confirming;
+      if (stretches[i].confirming > clean) clean = stretches[gap.stretch = i].confirming;
     }
     if (clean == 0) continue;
     int misses = 0;
     for (std::size_t i = hits[h - 1] + 1; i < hits[h]; ++i) misses += stretches[i].count.misses;
     const HitCount others = all - HitCount{0, misses};
-    if (others.misses > 0 && chance(others, clean) > suspect_lull_chance) continue;
-    // The earlier hits may be the rarer ones, so the lull must be unlikely at their own rate too.
+    if (others.misses > 0 && chance(others, clean) > suspect_gap_chance) continue;
+    // The earlier hits may be the rarer ones, so the gap must be unlikely at their own rate too.
     HitCount earlier;
     for (std::size_t i = hits.front(); i <= hits[h - 1]; ++i) earlier += stretches[i].count;
-    lull.confirmed =
+    gap.confirmed =
         clean >= trials_to_exclude(safe_rate, confidence) && chance(earlier, clean) < 1 - confidence;
-    return lull;
+    return gap;
   }
   return std::nullopt;
 }
@@ -52,13 +52,13 @@ std::optional<Lull> find_lull(const SearchEvidence& evidence, const Line& line, 
 // As seek_start, for the bad stretch that holds the line's last point. Cuts earlier bad stretches off the
 // line.
 SearchStep seek_last_start(const SearchEvidence& evidence, Line& line, const StartGoal& goal) {
-  const std::optional<Lull> lull = find_lull(evidence, line, goal.confidence);
-  if (lull && lull->confirmed) {
-    line.stretches.erase(line.stretches.begin(), line.stretches.begin() + static_cast<int>(lull->stretch));
+  const std::optional<GapWithoutHits> gap = find_gap(evidence, line, goal.confidence);
+  if (gap && gap->confirmed) {
+    line.stretches.erase(line.stretches.begin(), line.stretches.begin() + static_cast<int>(gap->stretch));
   }
   SearchStep step = seek_start(evidence, line, goal);
-  if (step.settled() && lull && !lull->confirmed) {
-    return step_to(line.route.at(line.stretches[lull->stretch].first));
+  if (step.settled() && gap && !gap->confirmed) {
+    return step_to(line.route.at(line.stretches[gap->stretch].first));
   }
   return step;
 }

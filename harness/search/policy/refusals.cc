@@ -7,13 +7,15 @@
 namespace crashbisect::search {
 namespace {}  // namespace
 
-Refusals::Refusals(const std::vector<Mix>& working, const std::vector<Mix>& refused) {
+Refusals::Refusals(const std::vector<Combination>& working, const std::vector<Combination>& refused) {
   if (refused.empty()) return;
   const int size = static_cast<int>(refused.front().size());
   std::vector<std::vector<std::size_t>> suspects(refused.size());
   for (int newer = 0; newer < size; ++newer) {
     for (int older = 0; older < size; ++older) {
-      const auto has_pair = [&](const Mix& mix) { return mix[newer] && !mix[older]; };
+      const auto has_pair = [&](const Combination& combination) {
+        return combination[newer] && !combination[older];
+      };
       if (std::any_of(working.begin(), working.end(), has_pair)) continue;
       bool suspect = false;
       for (std::size_t r = 0; r < refused.size(); ++r) {
@@ -35,21 +37,21 @@ Refusals::Refusals(const std::vector<Mix>& working, const std::vector<Mix>& refu
   }
 }
 
-double Refusals::risk(const Mix& mix) const {
+double Refusals::risk(const Combination& combination) const {
   double risk = 0;
   for (const Conflict& conflict : conflicts_) {
-    if (mix[conflict.newer] && !mix[conflict.older]) risk += conflict.weight;
+    if (combination[conflict.newer] && !combination[conflict.older]) risk += conflict.weight;
   }
   return risk;
 }
 
-std::vector<int> Refusals::removal_order(Mix mix, std::vector<int> members) const {
+std::vector<int> Refusals::removal_order(Combination combination, std::vector<int> members) const {
   std::vector<int> order;
   while (!members.empty()) {
-    std::vector<double> added_risk(mix.size());
+    std::vector<double> added_risk(combination.size());
     for (const Conflict& conflict : conflicts_) {
-      if (!mix[conflict.newer]) continue;
-      if (mix[conflict.older]) {
+      if (!combination[conflict.newer]) continue;
+      if (combination[conflict.older]) {
         added_risk[conflict.older] += conflict.weight;
       } else {
         added_risk[conflict.newer] -= conflict.weight;
@@ -58,7 +60,7 @@ std::vector<int> Refusals::removal_order(Mix mix, std::vector<int> members) cons
     const auto safest = std::min_element(members.rbegin(), members.rend(),
                                          [&](int a, int b) { return added_risk[a] < added_risk[b]; });
     order.push_back(*safest);
-    mix[*safest] = 0;
+    combination[*safest] = 0;
     members.erase(std::next(safest).base());
   }
   return order;

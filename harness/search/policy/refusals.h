@@ -1,4 +1,5 @@
-// Which mixes of old and new values a resolver is likely to refuse, learnt from those that it has refused.
+// Which combinations of old and new values a resolver is likely to refuse, learnt from those that it has
+// refused.
 #pragma once
 
 #include <vector>
@@ -6,18 +7,18 @@
 namespace crashbisect::search {
 
 // For each varying dimension, whether it is at its bad value.
-using Mix = std::vector<char>;
+using Combination = std::vector<char>;
 
 // Explains each refusal by pairs: this one's new value doesn't go with that one's old value.
 class Refusals {
  public:
-  Refusals(const std::vector<Mix>& working, const std::vector<Mix>& refused);
+  Refusals(const std::vector<Combination>& working, const std::vector<Combination>& refused);
 
-  // Roughly, how many known conflicts the mix has.
-  [[nodiscard]] double risk(const Mix& mix) const;
-  // An order in which to take `members` out of `mix` that keeps clear of conflicts; last first if none are
-  // known.
-  [[nodiscard]] std::vector<int> removal_order(Mix mix, std::vector<int> members) const;
+  // Roughly, how many known conflicts the combination has.
+  [[nodiscard]] double risk(const Combination& combination) const;
+  // An order in which to take `members` out of `combination` that keeps clear of conflicts; last first if
+  // none are known.
+  [[nodiscard]] std::vector<int> removal_order(Combination combination, std::vector<int> members) const;
 
  private:
   struct Conflict {

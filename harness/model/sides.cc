@@ -1,14 +1,14 @@
-#include "report/view/sides.h"
+#include "model/sides.h"
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 #include <tuple>
 
 #include "base/text.h"
 #include "model/launch.h"
-#include "report/view/labels.h"
 
-namespace crashbisect::report {
+namespace crashbisect::inline model {
 namespace {
 
 // Of the cells that `fit`, the first with the highest `score`.
@@ -37,7 +37,15 @@ const Cell* bad_cell(const Summary& summary, const std::optional<Point>& edge) {
 
 const Cell* control_cell(const RunRecord& record, const Cell* bad, const std::optional<Point>& edge) {
   const auto& cells = record.summary.cells;
-  const auto axes = PointLabels(record).varying();
+  const auto axes_apart = [](const Point& a, const Point& b) {
+    std::set<AxisId> axes;
+    for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      for (const auto& [axis, value] : *one) {
+        if (!other->contains(axis) || other->at(axis) != value) axes.insert(axis);
+      }
+    }
+    return std::ssize(axes);
+  };
   const auto is_clean = [&](const Cell& cell) {
     const auto hit_here = [&](const Cell& other) { return other.hits > 0 && other.point == cell.point; };
     return passes_of(cell) > 0 && std::none_of(cells.begin(), cells.end(), hit_here);
@@ -45,7 +53,7 @@ const Cell* control_cell(const RunRecord& record, const Cell* bad, const std::op
   return best_cell(record.summary, is_clean, [&](const Cell& cell) {
     const Cell& other = bad == nullptr ? cells.back() : *bad;
     return std::tuple(cell.point == edge, cell.conditions == other.conditions,
-                      -std::ssize(differing_axes(cell.point, other.point, axes)), -std::abs(&cell - &other));
+                      -axes_apart(cell.point, other.point), -std::abs(&cell - &other));
   });
 }
 
@@ -116,4 +124,4 @@ const Cell* plain_cell(const Summary& summary, const Point& point) {
       [](const Cell& cell) { return amplifier_label(cell.conditions).empty() ? cell.trials : 0; });
 }
 
-}  // namespace crashbisect::report
+}  // namespace crashbisect::inline model

@@ -9,7 +9,7 @@
 namespace crashbisect::engine {
 
 // How the target is known.
-struct TargetRule {
+struct Target {
   enum class Kind {
     any_crash,  // a `run` without `expect`
     expected,
@@ -34,7 +34,7 @@ struct Matching {
   bool hangs = false;                // the target is a hang
 };
 
-Matching match_classes(const TrialHistory& history, const TargetRule& rule);
+Matching match_classes(const TrialHistory& history, const Target& rule);
 
 struct PointCount {
   int trials = 0;
@@ -42,7 +42,7 @@ struct PointCount {
   int provisional = 0;
   int other_crashes = 0;  // and hangs
   int clean = 0;
-  int crowded = 0;  // of the clean ones
+  int overlapped_a_build = 0;  // of the clean ones
   bool untestable = false;
 
   [[nodiscard]] int hits() const { return target + provisional; }

@@ -1,4 +1,4 @@
-#include "engine/history/target_rule.h"
+#include "engine/history/target.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 namespace crashbisect::engine {
 namespace {
 
-bool within_rule(const PointHistory& entry, const TargetRule& rule) {
+bool within_rule(const PointHistory& entry, const Target& rule) {
   return !rule.conditions || entry.spec.conditions == *rule.conditions;
 }
 
@@ -22,7 +22,7 @@ void each_counted_class(const TrialHistory& history, const PointHistory& entry, 
 }
 
 // The bad end; in a window whose bad end hasn't crashed, the point that crashed most.
-const Point& learning_point(const TrialHistory& history, const TargetRule& rule) {
+const Point& learning_point(const TrialHistory& history, const Target& rule) {
   const Point* best = &rule.bad;
   if (!rule.window) return *best;
   int most = 0;
@@ -40,7 +40,7 @@ const Point& learning_point(const TrialHistory& history, const TargetRule& rule)
 
 // Where a child crashes in every trial and the job carries on, as with a probe of the CPU, that is not the
 // bug: either the bad end has a crash that the job doesn't outlive, or the oldest point has this one too.
-bool survived_crashes_are_harmless(const TrialHistory& history, const TargetRule& rule, const Point& bad) {
+bool survived_crashes_are_harmless(const TrialHistory& history, const Target& rule, const Point& bad) {
   bool fatal_at_bad_end = false;
   bool at_oldest = false;
   bool ever_missing = false;
@@ -56,7 +56,7 @@ bool survived_crashes_are_harmless(const TrialHistory& history, const TargetRule
 
 // The exception of a bad end that always raises one, such as a Rust panic. Nothing if anything has crashed,
 // if it can't even import, or if the oldest point raises it too and nothing has passed.
-std::optional<std::string> error_as_target(const TrialHistory& history, const TargetRule& rule) {
+std::optional<std::string> error_as_target(const TrialHistory& history, const Target& rule) {
   constexpr int trials_that_show_it = 3;
   std::map<std::string, int> at_bad_end;
   std::set<std::string> at_oldest;
@@ -79,7 +79,7 @@ std::optional<std::string> error_as_target(const TrialHistory& history, const Ta
   return passed || !at_oldest.contains(commonest->first) ? std::optional(commonest->first) : std::nullopt;
 }
 
-std::map<std::string, Match> learn_signatures(const TrialHistory& history, const TargetRule& rule) {
+std::map<std::string, Match> learn_signatures(const TrialHistory& history, const Target& rule) {
   if (const auto error = error_as_target(history, rule)) return {{*error, Match::target}};
   const Point& bad = learning_point(history, rule);
   std::map<std::string, crash::SignatureCount> counts;
@@ -139,7 +139,7 @@ bool skips_target(const OutcomeClass& outcome_class, const Matching& matching) {
   });
 }
 
-std::vector<Match> learnt_matches(const TrialHistory& history, const TargetRule& rule) {
+std::vector<Match> learnt_matches(const TrialHistory& history, const Target& rule) {
   const std::map<std::string, Match> learnt = learn_signatures(history, rule);
   std::vector<const Event*> targets;
   for (const OutcomeClass& outcome_class : history.classes()) {
@@ -164,19 +164,19 @@ std::vector<Match> learnt_matches(const TrialHistory& history, const TargetRule&
 
 bool is_fatal(const Event& event) { return event.kind == Outcome::crash || event.kind == Outcome::hang; }
 
-Matching match_classes(const TrialHistory& history, const TargetRule& rule) {
+Matching match_classes(const TrialHistory& history, const Target& rule) {
   Matching matching;
   if (!rule.known.empty()) {
     std::vector<const Event*> targets;
     for (const Event& event : rule.known) targets.push_back(&event);
     for (const OutcomeClass& outcome_class : history.classes())
       matching.matches.push_back(match_by_likeness(outcome_class.event, targets));
-  } else if (rule.kind == TargetRule::Kind::learnt) {
+  } else if (rule.kind == Target::Kind::learnt) {
     matching.matches = learnt_matches(history, rule);
   } else {
     for (const OutcomeClass& outcome_class : history.classes()) {
       const bool hit =
-          rule.kind == TargetRule::Kind::expected ? outcome_class.expected : is_fatal(outcome_class.event);
+          rule.kind == Target::Kind::expected ? outcome_class.expected : is_fatal(outcome_class.event);
       matching.matches.push_back(hit ? Match::target : Match::other);
     }
   }
@@ -223,7 +223,7 @@ PointCount count_trials(const TrialHistory& history, const PointHistory& entry, 
                          impossible += count.trials;
                        if (outcome == Outcome::pass) {
                          total.clean += count.trials;
-                         total.crowded += count.crowded;
+                         total.overlapped_a_build += count.overlapped_a_build;
                        }
                      });
   total.untestable = impossible > 0 && total.clean + total.hits() == 0;
@@ -253,7 +253,7 @@ TrialOrder order_of(const TrialHistory& history, const TrialSpec& spec, const Ma
       order.last_hit = trial.id;
     } else if (outcome == Outcome::pass) {
       order.clean_before_hit += order.last_hit == 0;
-      order.confirming += !trial.crowded;
+      order.confirming += !trial.overlapped_a_build;
       order.last_clean = trial.id;
     }
   }

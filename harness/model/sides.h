@@ -1,4 +1,4 @@
-// Which cells and signatures a report puts first.
+// The cells and signatures that stand for a run: reports put them first, and later steps start from them.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "model/summary.h"
 
-namespace crashbisect::report {
+namespace crashbisect::inline model {
 
 // A point that hits beside one that doesn't. Either may be null. They point into the record.
 struct Sides {
@@ -36,4 +36,4 @@ const SignatureSummary* leading_signature(const Summary& summary);
 // The point's cell with most trials among those without an amplifier; if it has none, its first. May be null.
 const Cell* plain_cell(const Summary& summary, const Point& point);
 
-}  // namespace crashbisect::report
+}  // namespace crashbisect::inline model
