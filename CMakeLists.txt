@@ -30,7 +30,7 @@ find_package(fmt REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 include(cmake/Folder.cmake)
 
-foreach(folder base packaging model recipe crash inspect search env trial store plan engine report cli)
+foreach(folder base packaging model recipe crash inspect search env trial store plan engine workflow report cli)
   add_subdirectory(harness/${folder})
 endforeach()
 

@@ -5,7 +5,7 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 add_custom_target(unit_tests)
 
 # One test program for each folder of harness/. A folder's extra.cmake may add the programs that it drives.
-foreach(folder base packaging model recipe crash inspect search env trial store plan stages engine report cli)
+foreach(folder base packaging model recipe crash inspect search env trial store plan stages workflow engine report cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   if(sources)
     add_executable(${folder}_test ${sources})
@@ -22,7 +22,8 @@ endforeach()
 # These simulate thousands of searches, so optimizing them saves time. They start first.
 target_compile_options(engine_test PRIVATE -O1)
 target_compile_options(search_test PRIVATE -O1)
-set_tests_properties(engine search PROPERTIES COST 100)
+target_compile_options(workflow_test PRIVATE -O1)
+set_tests_properties(engine search workflow PROPERTIES COST 100)
 
 # Benchmarks and fuzz targets link the folder that their name begins with, and are built only on request.
 file(GLOB programs CONFIGURE_DEPENDS bench/*_bench.cc fuzz/*_fuzz.cc)

@@ -1,7 +1,11 @@
 #include "base/interrupt.h"
 
+#include <unistd.h>
+
 #include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <string_view>
 
 #include "base/error.h"
 
@@ -15,7 +19,13 @@ thread_local std::function<bool()> is_abandoned;
 
 void catch_interrupts() {
   struct sigaction action {};
-  action.sa_handler = [](int signal) { arrived_signal = signal; };
+  action.sa_handler = [](int signal) {
+    constexpr std::string_view answer = "\nStopping.\n";
+    const int saved_errno = errno;
+    if (arrived_signal.exchange(signal) == 0 && signal == SIGINT)
+      (void)!write(STDERR_FILENO, answer.data(), answer.size());
+    errno = saved_errno;
+  };
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction previous {};
     sigaction(signal, &action, &previous);

@@ -5,7 +5,7 @@
 
 namespace crashbisect::inline base {
 
-// From here on SIGINT, SIGTERM and SIGHUP set the flag, and SIGPIPE is ignored.
+// From here on SIGINT, SIGTERM and SIGHUP set the flag, and SIGPIPE is ignored. Ctrl-C is answered at once.
 void catch_interrupts();
 // The signal that arrived, or 0.
 int interrupt_signal();

@@ -1,11 +1,8 @@
-#include <algorithm>
 #include <memory>
 
 #include "base/error.h"
 #include "cli/command.h"
-#include "cli/diagnosis.h"
 #include "cli/follow_up.h"
-#include "cli/result.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -42,25 +39,21 @@ int bisect_recipe(const BisectFlags& flags) {
   if (!ends.good_date.empty()) ends.good_date = recipe::read_day_flag("--good-date", ends.good_date);
   if (!ends.bad_date.empty()) ends.bad_date = recipe::read_day_flag("--bad-date", ends.bad_date);
   const recipe::RecipeFlags& typed = flags.shared.recipe;
-  if (names_stored_run(flags.shared) && typed.good.empty() && typed.bad.empty())
-    return start_diagnosis(flags.shared, settings, {.only_bisect = true});
-  Recipe recipe = recipe::load_recipe(typed, settings.cache);
-
-  const bool has_ends =
-      !recipe.good.empty() || !recipe.bad.empty() ||
-      !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||
-      std::ranges::any_of(recipe.matrix, [](const AxisSpec& axis) { return axis.values.size() != 1; });
-  const EnvironmentSpec& spec = recipe.environment;
-  const bool has_suspects = recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() ||
-                            !spec.locked.empty() || !spec.copy_of.empty();
-  if (!has_ends && has_suspects && !flags.shared.dry_run)
-    return start_diagnosis(flags.shared, settings, {.only_bisect = true});
+  const bool is_stored = names_stored_run(flags.shared) && typed.good.empty() && typed.bad.empty();
+  if (is_stored && (flags.shared.dry_run || !(ends.bad_env + ends.good_date + ends.bad_date).empty()))
+    throw UserError(
+        "--dry-run, --bad-env and the dates don't go with a stored run; give its recipe or command");
+  Recipe recipe = is_stored ? Recipe{} : recipe::load_recipe(typed, settings.cache);
+  if (is_stored || (plan::leaves_packages_open(recipe, ends) && !flags.shared.dry_run)) {
+    if (flags.budget.empty()) settings.budget_trials = trials_for_a_diagnosis;
+    return execute_diagnosis(flags.shared, settings, ends, {Step::explain, Step::reduce});
+  }
   // Two whole environments replace the recipe's own ends.
   if ((!ends.good_env.empty() || !ends.good_date.empty()) && typed.good.empty() && typed.bad.empty()) {
     recipe.good.clear();
     recipe.bad.clear();
   }
-  return execute_flags(flags.shared, recipe, settings, ends);
+  return execute_recipe(flags.shared, recipe, settings, ends);
 }
 
 }  // namespace

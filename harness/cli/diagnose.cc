@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <utility>
@@ -8,13 +9,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/diagnosis.h"
+#include "cli/follow_up.h"
 
 namespace crashbisect::cli {
 namespace {
 
 struct DiagnoseFlags {
   SharedFlags shared;
+  plan::EndSources ends;
   std::string budget;
   std::string skip;
   std::string confidence;
@@ -26,21 +28,23 @@ int diagnose(const DiagnoseFlags& flags) {
   const recipe::RecipeFlags& typed = flags.shared.recipe;
   if (typed.recipe.empty() && typed.command.empty())
     throw UserError("give the command that crashes after --, as in: crashbisect diagnose -- python train.py");
-  Settings settings = shared_settings(flags.shared, Mode::bisect);
+  Settings settings = shared_settings(flags.shared, Mode::diagnose);
+  settings.budget_trials = trials_for_a_diagnosis;
   if (!flags.budget.empty()) read_budget(flags.budget, settings);
   if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
   settings.window = true;
   settings.quick = flags.quick;
   settings.auto_amplify = !flags.no_amplify;
-  Diagnosis steps;
+  std::vector<Step> skipped;
+  const std::vector<std::string>& steps = stored_names(Step{});
   for (const std::string& word : flags.skip.empty() ? std::vector<std::string>{} : split(flags.skip, ',')) {
-    const std::string name(trim(word));
-    if (name != "explain" && name != "reduce")
-      throw UserError(fmt::format("--skip takes explain and reduce, not '{}'{}", name,
-                                  did_you_mean(name, {"explain", "reduce"})));
-    steps.skipped.push_back(name);
+    const auto step = std::ranges::find(steps, trim(word));
+    if (step == steps.end())
+      throw UserError(fmt::format("--skip takes explain, reduce and confirm, not '{}'{}", trim(word),
+                                  did_you_mean(trim(word), steps)));
+    skipped.push_back(static_cast<Step>(step - steps.begin()));
   }
-  return start_diagnosis(flags.shared, settings, steps);
+  return execute_diagnosis(flags.shared, settings, flags.ends, skipped);
 }
 
 }  // namespace
@@ -49,9 +53,11 @@ Command diagnose_command() {
   const auto flags = std::make_shared<DiagnoseFlags>();
   std::vector<Option> options = with_shared_options(
       flags->shared,
-      {{"--budget", "TIME|TRIALS", "Stop after this long in all, or this many trials in each step",
+      {{"--good-env", "FILE|REVISION:FILE", "A package list or environment in which the job works",
+        &flags->ends.good_env},
+       {"--budget", "TIME|TRIALS", "Stop after this long, downloads included, or this many trials (10000)",
         &flags->budget},
-       {"--skip", "STEPS", "Leave out explain, reduce or both", &flags->skip},
+       {"--skip", "STEPS", "Leave out any of explain, reduce and confirm", &flags->skip},
        {"--confidence", "P", "How sure the answer must be (0.99)", &flags->confidence},
        {"--quick", "", "Stop at the edges, without confirming that their good sides are safe", &flags->quick},
        {"--no-amplify", "", "Don't try to make a rare crash more frequent", &flags->no_amplify}});

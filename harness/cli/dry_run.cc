@@ -76,10 +76,7 @@ void print_points(const Plan& plan, const std::vector<Point>& points, const std:
 
 }  // namespace
 
-void print_dry_run(const Recipe& recipe, const Settings& settings, const plan::EndSources& ends,
-                   ResultForm form) {
-  SecretMask secrets;
-  const Plan plan = make_plan(recipe, settings, ends, secrets);
+void print_dry_run(const Plan& plan, const SecretMask& secrets, ResultForm form) {
   const std::unique_ptr<env::Installer> installer = env::make_installer(engine::installer_options(plan));
   engine::EnvironmentBuilder builder(plan, *installer, secrets, {});
   const std::vector<Point> points = points_to_show(plan);

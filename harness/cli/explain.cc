@@ -1,11 +1,8 @@
-#include "cli/explain.h"
-
 #include <memory>
 #include <utility>
 
 #include "cli/command.h"
 #include "cli/follow_up.h"
-#include "cli/result.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -18,21 +15,13 @@ struct ExplainFlags {
 int explain_run(const ExplainFlags& flags) {
   const int trials = flags.trials.empty() ? 0 : read_count("--trials", flags.trials, most_trials);
   SecretMask secrets;
-  Plan plan = plan_follow_up(flags.shared, Mode::explain, secrets);
+  Plan plan = plan_step(flags.shared, Mode::explain, secrets);
   plan.settings.trials = trials;
   plan.settings.budget_trials = 0;
-  const fs::path results = results_folder(flags.shared.results);
-  const RunRecord record = execute(std::move(plan), results, secrets);
-  return print_result(record, flags.shared.json ? ResultForm::json : ResultForm::text,
-                      results / record.plan.id);
+  return exit_code_for(execute(std::move(plan), flags.shared, secrets));
 }
 
 }  // namespace
-
-RunRecord run_explain(Plan plan, const fs::path& results, const SecretMask& secrets) {
-  plan.settings.trials = 0;
-  return execute(std::move(plan), results, secrets);
-}
 
 Command explain_command() {
   const auto flags = std::make_shared<ExplainFlags>();
@@ -53,12 +42,6 @@ Command explain_command() {
           .options = std::move(options),
           .after_dashes = &flags->shared.recipe.command,
           .run = [flags] { return explain_run(*flags); }};
-}
-
-int explain_exit_code(const Summary& summary) {
-  const std::optional<Explanation>& explanation = summary.findings.explanation;
-  if (!explanation || explanation->unwatched) return exit_code::nothing_learnt;
-  return explanation->kind != FaultKind::none ? exit_code::ok : exit_code::negative;
 }
 
 }  // namespace crashbisect::cli

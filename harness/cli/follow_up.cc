@@ -1,109 +1,100 @@
 #include "cli/follow_up.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <string>
 #include <utility>
 
-#include "base/clock.h"
-#include "base/error.h"
-#include "model/sides.h"
+#include "engine/stored_runs.h"
+#include "plan/follow_up.h"
 #include "plan/masking.h"
+#include "plan/reduction_plan.h"
 #include "recipe/load.h"
 #include "store/results.h"
-#include "trial/machine.h"
 
 namespace crashbisect::cli {
 namespace {
 
-// The user's own bad end if it has hit, else the bad side of the edge.
-const Cell* crashing_cell(const RunRecord& record) {
-  const Cell* best = nullptr;
-  for (const Cell& cell : record.summary.cells) {
-    if (cell.point == record.plan.bad && cell.hits > (best != nullptr ? best->hits : 0)) best = &cell;
-  }
-  return best != nullptr ? best : sides_of(record).bad;
+bool names_job(const recipe::RecipeFlags& flags) {
+  const std::string& word = flags.recipe;
+  return !flags.command.empty() ||
+         (!word.empty() && (fs::is_regular_file(word) || fs::exists(fs::path(word) / "recipe.yaml"))) ||
+         std::ranges::count(recipe::shipped_recipe_names(), word) > 0;
 }
 
-bool names_recipe(const std::string& word) {
-  if (word.empty()) return false;
-  return fs::is_regular_file(word) || fs::exists(fs::path(word) / "recipe.yaml") ||
-         std::ranges::count(recipe::shipped_recipe_names(), word) > 0;
+void apply_shared_flags(const SharedFlags& flags, Settings& settings) {
+  const Settings typed = shared_settings(flags, settings.mode);
+  if (typed.jobs > 0) settings.jobs = typed.jobs;
+  if (!flags.cache.empty()) settings.cache = typed.cache;
+  if (!flags.executor.empty())
+    std::tie(settings.executor, settings.slurm) = std::tie(typed.executor, typed.slurm);
+  settings.trace &= typed.trace;
+  settings.share_gpus |= typed.share_gpus;
+  settings.pre_releases = typed.pre_releases;
+  settings.protection = with_protection_flags(settings.protection, flags.protection);
+}
+
+Plan plan_after_stored_run(const SharedFlags& flags, Mode mode, SecretMask& secrets) {
+  const fs::path results = results_folder(flags.results);
+  const fs::path folder = engine::reporting_run(store::find_run(results, flags.recipe.recipe));
+  Plan plan = plan::plan_follow_up(load_record(folder), mode);
+  stamp_plan(plan);
+  plan = plan::unmasked_plan(plan, plan::secrets_of(plan));
+  if (const fs::path other = fs::canonical(folder).parent_path();
+      other != fs::weakly_canonical(fs::absolute(results)))
+    plan.earlier.results = other;
+  apply_shared_flags(flags, plan.settings);
+
+  recipe::RecipeFlags typed = flags.recipe;
+  // A candidate's index comes beside the earlier ones, since the bad point must still install.
+  const bool had_index = !plan.recipe.environment.sources.no_index;
+  if (mode == Mode::verify && had_index && !typed.index.empty())
+    typed.extra_indexes.push_back(std::exchange(typed.index, {}));
+  if (!had_index && typed.index.empty() && !typed.extra_indexes.empty())
+    typed.index = typed.extra_indexes.front();
+  plan.recipe = recipe::with_flags(plan.recipe, typed);
+  secrets = plan::secrets_of(plan);
+  plan.recipe = Redactor(secrets).with_masked_settings(plan.recipe);
+  if (!typed.expect.empty()) plan.earlier.target.clear();
+  plan.earlier.same_environment = (typed.env + typed.python + typed.as_of).empty() && typed.with.empty() &&
+                                  typed.requirement_files.empty();
+  plan.recipe.environment.in_place &= plan.earlier.same_environment;
+  for (const auto& [axis, value] : recipe::read_point_flags("--set", typed.set, plan.recipe)) {
+    const bool is_searched = plan.good.contains(axis) && plan.good.at(axis) != plan.bad[axis];
+    plan.bad[axis] = secrets.mask(value);
+    if (!plan.good.empty() && !is_searched) plan.good[axis] = plan.bad[axis];
+    if (std::ranges::count(plan.axes, axis, &Axis::id) == 0) plan.axes.push_back({axis, {plan.bad[axis]}});
+  }
+  return plan;
 }
 
 }  // namespace
 
 bool names_stored_run(const SharedFlags& flags) {
   const std::string& word = flags.recipe.recipe;
-  return !word.empty() && !names_recipe(word) && fs::is_directory(results_folder(flags.results) / word);
+  return !word.empty() && !names_job(flags.recipe) &&
+         (fs::is_directory(results_folder(flags.results) / word) ||
+          fs::exists(fs::path(word) / store::store_file_name));
 }
 
-Plan plan_follow_up(const RunRecord& earlier, Mode mode, SecretMask& secrets) {
-  const Cell* bad = crashing_cell(earlier);
-  if (bad == nullptr) {
-    throw UserError(fmt::format(
-        "no trial of run {} crashed, so there is nothing to {}; name another run, or give a command after --",
-        earlier.plan.id, name_of_value(mode)));
-  }
-  const Cell* good = sides_of(earlier).good;
-  Plan plan = plan::unmasked_plan(earlier.plan, plan::secrets_of(earlier.plan, secrets));
-  secrets = plan::secrets_of(plan, secrets);
-  plan.earlier = {
-      .run = earlier.plan.id, .conditions = bad->conditions, .hits = bad->hits, .trials = bad->trials};
-  for (const SignatureSummary& signature : earlier.summary.signatures) {
-    if (signature.match == Match::other) continue;
-    plan.earlier.target.push_back(signature.event);
-    plan.earlier.target.back().threads.clear();
-  }
-  plan.id = store::new_run_id();
-  plan.created = utc_now();
-  plan.command_line = own_command_line();
-  plan.settings.mode = mode;
-  plan.settings.budget_trials = Settings{}.budget_trials;
-  plan.settings.budget_seconds = 0;
-  plan.machine = trial::describe_machine();
-  plan.axes = earlier.summary.axes;
-  plan.bad = bad->point;
-  plan.good = good != nullptr ? good->point : Point{};
-  plan.points.clear();
-  plan.notes.clear();
-  return plan;
+Plan plan_step(const SharedFlags& flags, Mode mode, SecretMask& secrets) {
+  if (!names_job(flags.recipe)) return plan_after_stored_run(flags, mode, secrets);
+  const Settings settings = shared_settings(flags, mode);
+  return make_plan(recipe::load_recipe(flags.recipe, settings.cache), settings, {}, secrets);
 }
 
-Plan plan_follow_up(const SharedFlags& flags, Mode mode, SecretMask& secrets) {
-  Settings settings = shared_settings(flags, Mode::run);
-  if (flags.recipe.command.empty() && !names_recipe(flags.recipe.recipe)) {
-    Plan plan =
-        plan_follow_up(load_record(results_folder(flags.results), flags.recipe.recipe), mode, secrets);
-    if (settings.jobs > 0) plan.settings.jobs = settings.jobs;
-    if (!flags.cache.empty()) plan.settings.cache = settings.cache;
-    plan.settings.trace = plan.settings.trace && settings.trace;
-    // That an earlier command ran in place doesn't allow this one to.
-    ProtectionSettings& protection = plan.settings.protection;
-    if (protection.view == ViewChoice::in_place) protection.view = ViewChoice::automatic;
-    protection.network = false;
-    protection = with_protection_flags(protection, flags.protection);
-    return plan;
-  }
-  Recipe recipe = recipe::load_recipe(flags.recipe, settings.cache);
-  if (!recipe.bad.empty()) {
-    // The recipe's bad end is where it crashes, with every other axis at its first value.
-    for (AxisSpec& axis : recipe.matrix) {
-      const std::string first = axis.values.empty() ? axis.from : axis.values.front();
-      axis.values = {recipe.bad.contains(axis.id) ? recipe.bad.at(axis.id) : first};
-    }
-    recipe.include = {recipe.bad};
-  }
-  Plan plan = make_plan(recipe, settings, {}, secrets);
-  if (plan.points.size() != 1) {
-    throw UserError(
-        fmt::format("{} takes one point that crashes, and this has {}; give each axis one value with --set",
-                    name_of_value(mode), plan.points.size()));
-  }
-  plan.settings.mode = mode;
-  plan.bad = std::exchange(plan.points, {}).front();
-  return plan;
+int execute_diagnosis(const SharedFlags& flags, Settings settings, const plan::EndSources& ends,
+                      std::vector<Step> skipped) {
+  SecretMask secrets;
+  settings.mode = Mode::diagnose;
+  Plan start = names_job(flags.recipe)
+                   ? Plan{.recipe = recipe::load_recipe(flags.recipe, settings.cache), .settings = settings}
+                   : plan_after_stored_run(flags, Mode::diagnose, secrets);
+  std::tie(settings.jobs, settings.cache) = std::tie(start.settings.jobs, start.settings.cache);
+  Plan plan = make_plan(std::move(start.recipe), settings, ends, secrets);
+  plan.earlier.target = start.earlier.target;
+  plan.diagnosis.skipped = std::move(skipped);
+  plan::plan_reducing_step(plan, results_folder(flags.results) / plan.id);
+  return exit_code_for(execute(std::move(plan), flags, secrets));
 }
 
 }  // namespace crashbisect::cli

@@ -1,5 +1,4 @@
-// `explain`, `reduce` and `verify`. Each is a run of its own, which takes the sources, environment and target
-// of an earlier run and adds its findings to that run's report.
+// Reads the flags of the commands that take a stored run in place of a recipe.
 #pragma once
 
 #include "cli/session.h"
@@ -7,14 +6,15 @@
 
 namespace crashbisect::cli {
 
-// The plan for a step after the run that `flags.recipe.recipe` names (the latest if it is empty), or for a
-// recipe or command of its own. `bad` is the point that crashes, and `good` one that doesn't, if any is
-// known.
-Plan plan_follow_up(const SharedFlags& flags, Mode mode, SecretMask& secrets);
-// The same, after a run that is already loaded.
-Plan plan_follow_up(const RunRecord& earlier, Mode mode, SecretMask& secrets);
+// The plan for `explain`, `reduce` or `verify`: after the run that the flags name (the latest if they name
+// nothing), or for a recipe or command of its own.
+Plan plan_step(const SharedFlags& flags, Mode mode, SecretMask& secrets);
 
-// Whether the word in the place of a recipe is the whole id of a run.
+// Plans a diagnosis in the same way, and executes it. Returns the exit code.
+int execute_diagnosis(const SharedFlags& flags, Settings settings, const plan::EndSources& ends,
+                      std::vector<Step> skipped);
+
+// Whether the word in the place of a recipe is a run's folder or whole id.
 bool names_stored_run(const SharedFlags& flags);
 
 }  // namespace crashbisect::cli

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/interrupt.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -40,7 +41,8 @@ std::string status_line(const engine::Progress& progress) {
   std::vector<std::string> parts;
   if (progress.trials > 0) {
     const std::string place = progress.point.empty() ? "" : brief_point(progress.point) + " ";
-    parts.push_back(fmt::format("{}{}/{}", place, progress.hits, progress.trials));
+    parts.push_back(fmt::format("{}{} {} of {}", place, progress.hits > 0 ? "hit in" : "passed",
+                                progress.hits > 0 ? progress.hits : progress.passes, progress.trials));
   }
   parts.push_back(count_of(progress.total_trials, "trial") + " in all");
   if (progress.seconds_left && *progress.seconds_left >= 1) {
@@ -107,7 +109,9 @@ void ProgressDisplay::say(const std::string& text) {
 }
 
 void ProgressDisplay::erase() {
-  if (lines_drawn_ > 0) to_stderr(fmt::format("\r\x1b[{}A\x1b[J", std::exchange(lines_drawn_, 0)));
+  // The answer to Ctrl-C is below them, and must stay.
+  if (lines_drawn_ > 0 && interrupt_signal() == 0)
+    to_stderr(fmt::format("\r\x1b[{}A\x1b[J", std::exchange(lines_drawn_, 0)));
 }
 
 void ProgressDisplay::redraw(const engine::Progress& progress) {

@@ -80,12 +80,10 @@ int replay_bundle(const ReplayFlags& flags) {
 
   const env::CacheWork spared_by_clean(settings.cache);
   report::unpack_workload(bundle, env::mark_item(settings.cache, env::cache_folder::bundles, key));
-  const fs::path results = results_folder(flags.shared.results);
-  const RunRecord replay = execute(recipe, settings, results);
-  const int code =
-      print_result(replay, flags.shared.json ? ResultForm::json : ResultForm::text, results / replay.plan.id);
+  SecretMask secrets;
+  const RunRecord replay = execute(make_plan(recipe, settings, {}, secrets), flags.shared, secrets);
   std::fputs(("\n" + report::replay_verdict(bundle, replay)).c_str(), flags.shared.json ? stderr : stdout);
-  return code;
+  return exit_code_for(replay);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "cli/session.h"
 #include "report/bundle/bundle.h"
 #include "report/privacy/secret_review.h"
+#include "store/results.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -58,7 +59,7 @@ int write_report(const ReportFlags& flags) {
   const bool to_file = !flags.output.empty() && flags.output != "-" && flags.output != "/dev/stdout";
   check_destination(flags.bundle);
   if (to_file) check_destination(flags.output);
-  const RunRecord record = load_record(results_folder(flags.results), flags.run);
+  const RunRecord record = load_record(store::find_run(results_folder(flags.results), flags.run));
   if (to_file && !flags.bundle.empty() &&
       fs::weakly_canonical(fs::absolute(flags.output)) == fs::weakly_canonical(fs::absolute(flags.bundle)))
     throw UserError(fmt::format("-o and --bundle both name {}; give each its own file", flags.bundle));

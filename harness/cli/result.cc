@@ -7,23 +7,51 @@
 #include <cstdio>
 
 #include "base/process.h"
-#include "cli/diagnosis.h"
-#include "cli/session.h"
 #include "model/sides.h"
 #include "report/report.h"
 
 namespace crashbisect::cli {
-int exit_code_for(const Summary& summary) {
-  const bool any_hit = std::ranges::any_of(summary.cells, [](const Cell& cell) { return cell.hits > 0; });
-  const bool any_clean = std::ranges::any_of(
-      summary.cells, [](const Cell& cell) { return cell.outcomes.contains(Outcome::pass); });
-  if (!any_hit && !any_clean) return exit_code::nothing_learnt;
-  if (!summary.answer) return any_hit ? exit_code::negative : exit_code::ok;
-  const Status status = summary.answer->status;
-  return status == Status::found || status == Status::range ? exit_code::ok : exit_code::negative;
+namespace {
+
+// `learnt` is false if the trials say nothing at all.
+int exit_code_if(bool learnt, bool succeeded) {
+  return !learnt ? exit_code::nothing_learnt : succeeded ? exit_code::ok : exit_code::negative;
 }
 
-int print_result(const RunRecord& record, ResultForm form, const fs::path& run_folder) {
+}  // namespace
+
+int exit_code_for(const RunRecord& record) {
+  const Summary& summary = record.summary;
+  const auto& [explanation, suspects, reduction, verdict, ranks] = summary.findings;
+  const std::vector<Cell>& cells = summary.cells;
+  const bool learnt =
+      std::ranges::any_of(cells, has_verdict) || std::ranges::any_of(summary.combinations, has_verdict);
+  switch (record.plan.settings.mode) {
+    case Mode::explain:
+      return exit_code_if(explanation && !explanation->unwatched,
+                          explanation && explanation->names_a_cause());
+    case Mode::reduce:
+      return exit_code_if(reduction.has_value(), reduction && reduction->holds());
+    case Mode::verify: {
+      const Verdict found = verdict.value_or(Verdict{});
+      return exit_code_if(found.obstacle != VerdictObstacle::candidate_broken &&
+                              found.obstacle != VerdictObstacle::bad_point_broken,
+                          found.status == VerdictStatus::fixed);
+    }
+    case Mode::run:
+      return exit_code_if(learnt, std::ranges::all_of(cells, [&](const Cell& cell) {
+                            return record.plan.settings.strict ? passes_of(cell) == cell.trials
+                                                               : cell.hits == 0;
+                          }));
+    default:
+      const Status status = summary.answer.value_or(Answer{}).status;
+      return exit_code_if(learnt,
+                          status == Status::found || status == Status::range ||
+                              std::ranges::count(summary.notes, NoteKind::needs_no_search, &Note::kind) > 0);
+  }
+}
+
+void print_result(const RunRecord& record, ResultForm form) {
   const bool coloured = isatty(STDOUT_FILENO) != 0 && !variable("NO_COLOR") && variable("TERM") != "dumb";
   const std::string text =
       form == ResultForm::json
@@ -31,30 +59,6 @@ int print_result(const RunRecord& record, ResultForm form, const fs::path& run_f
           : report::render_terminal(record, coloured ? report::Colour::on : report::Colour::off);
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
-  if (!run_folder.empty()) print_report_paths(run_folder);
-  const Mode mode = record.plan.settings.mode;
-  if (mode == Mode::explain) return explain_exit_code(record.summary);
-  if (mode == Mode::reduce) return reduce_exit_code(record.summary);
-  if (mode == Mode::verify) return verify_exit_code(record.summary);
-  const int code = exit_code_for(record.summary);
-  const auto all_passed = [](const Cell& cell) { return passes_of(cell) == cell.trials; };
-  return code == exit_code::ok && record.plan.settings.strict &&
-                 !std::ranges::all_of(record.summary.cells, all_passed)
-             ? exit_code::negative
-             : code;
-}
-
-int execute_flags(const SharedFlags& flags, const Recipe& recipe, const Settings& settings,
-                  const plan::EndSources& ends) {
-  const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
-  if (flags.dry_run) {
-    print_dry_run(recipe, settings, ends, form);
-    return exit_code::ok;
-  }
-  const fs::path results = results_folder(flags.results);
-  RunRecord record = execute(recipe, settings, results, ends);
-  add_suspect_commits(record, results);
-  return print_result(record, form, results / record.plan.id);
 }
 
 void print_report_paths(const fs::path& run_folder) {

@@ -1,17 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <memory>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "cli/diagnosis.h"
-#include "cli/result.h"
 #include "cli/session.h"
 #include "cli/shared_flags.h"
+#include "engine/stored_runs.h"
+#include "store/old_diagnosis.h"
 #include "store/results.h"
 
 namespace crashbisect::cli {
@@ -28,17 +26,14 @@ struct ResumeFlags {
   bool json = false;
 };
 
-void raise_settings(store::RunStore& store, const ResumeFlags& flags) {
-  Plan plan = store.plan();
-  Settings& settings = plan.settings;
+void change_settings(Settings& settings, const store::RunStore& store, const ResumeFlags& flags) {
+  const std::string id = store.folder().filename();
   if (settings.mode == Mode::run && !(flags.budget + flags.confidence + flags.exclude_rate).empty()) {
     throw UserError(fmt::format(
-        "{} is a run, not a bisect: it takes --trials, not --budget, --confidence or --exclude-rate",
-        plan.id));
+        "{} is a run, not a bisect: it takes --trials, not --budget, --confidence or --exclude-rate", id));
   }
-  if (settings.mode == Mode::bisect && !flags.trials.empty()) {
-    throw UserError(fmt::format("{} is a bisect: it takes --budget, not --trials", plan.id));
-  }
+  if ((settings.mode == Mode::bisect || settings.mode == Mode::diagnose) && !flags.trials.empty())
+    throw UserError(fmt::format("{} is a search: it takes --budget, not --trials", id));
   if (!flags.trials.empty()) settings.trials = read_count("--trials", flags.trials, most_trials);
   if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
   if (!flags.exclude_rate.empty()) settings.exclude_rate = read_rate("--exclude-rate", flags.exclude_rate);
@@ -47,48 +42,25 @@ void raise_settings(store::RunStore& store, const ResumeFlags& flags) {
     if (settings.budget_trials > 0) settings.budget_trials += store.trial_count();
     if (settings.budget_seconds > 0) settings.budget_seconds += store.seconds();
   }
-  store.save_plan(plan);
-}
-
-// The steps of a diagnosis are runs of their own, and any of them may be the one that goes on.
-void change_protection(const fs::path& folder, const ProtectionFlags& flags) {
-  if (!flags.in_place && !flags.network && flags.keep_writes.empty() && flags.write_limit.empty()) return;
-  const std::string diagnosis = store::RunStore::open(folder).plan().diagnosis.run;
-  for (const std::string& id : store::run_ids(folder.parent_path())) {
-    if (id != folder.filename() && (diagnosis.empty() || id < diagnosis)) continue;
-    store::RunStore store = store::RunStore::open(folder.parent_path() / id);
-    Plan plan = store.plan();
-    if (id != folder.filename() && plan.diagnosis.run != diagnosis) continue;
-    plan.settings.protection = with_protection_flags(plan.settings.protection, flags);
-    store.save_plan(plan);
-  }
+  settings.protection = with_protection_flags(settings.protection, flags.protection);
 }
 
 int resume_with(const ResumeFlags& flags) {
-  const fs::path folder = store::find_run(results_folder(flags.results), flags.run);
-  const ResultForm form = flags.json ? ResultForm::json : ResultForm::text;
-  change_protection(folder, flags.protection);
-  store::RunStore store = store::RunStore::open(folder);
-  if (const std::string first = store.plan().diagnosis.run;
-      !first.empty() && (flags.confidence + flags.exclude_rate + flags.trials).empty() &&
-      !parse_number(flags.budget)) {
-    Settings more;
-    if (!flags.budget.empty()) read_budget(flags.budget, more);
-    return resume_diagnosis(folder.parent_path(), first, form, more.budget_seconds);
-  }
+  const ResultForm form = result_form(flags.json);
   const bool wants_more = !(flags.budget + flags.confidence + flags.exclude_rate + flags.trials).empty();
-  if (const auto summary = store.summary(); summary && summary->state == RunState::finished && !wants_more) {
-    return print_result(store.plan().earlier.run.empty()
-                            ? load_record(folder.parent_path(), folder.filename())
-                            : RunRecord{store.plan(), *summary, store.files()},
-                        form, folder);
+  const auto [folder, is_over] =
+      store::run_to_resume(store::find_run(results_folder(flags.results), flags.run), wants_more);
+  store::RunStore store = store::RunStore::open(folder);
+  if (is_over) {
+    const RunRecord record = engine::record_of(store);
+    print_result(record, form);
+    print_report_paths(folder);
+    return exit_code_for(record);
   }
   if (!store.claim())
-    throw UserError(fmt::format("run {} is still going on in another process", store.plan().id));
-  if (wants_more) raise_settings(store, flags);
-  RunRecord record = resume_run(store);
-  add_suspect_commits(record, folder.parent_path());
-  return print_result(record, form, folder);
+    throw UserError(fmt::format("run {} is still going on in another process", folder.filename().string()));
+  return exit_code_for(
+      resume_run(store, form, [&](Plan& plan) { change_settings(plan.settings, store, flags); }));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "cli/command.h"
-#include "cli/result.h"
+#include "cli/session.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -22,7 +22,7 @@ int run_recipe(const RunFlags& flags) {
   settings.budget_trials = 0;
   settings.amplify = flags.amplify;
   settings.strict = flags.strict;
-  return execute_flags(flags.shared, recipe::load_recipe(flags.shared.recipe, settings.cache), settings);
+  return execute_recipe(flags.shared, recipe::load_recipe(flags.shared.recipe, settings.cache), settings);
 }
 
 }  // namespace

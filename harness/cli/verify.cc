@@ -11,14 +11,11 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/follow_up.h"
-#include "cli/result.h"
 #include "engine/environment_builder.h"
 #include "env/candidate_wheel.h"
 #include "env/installed.h"
 #include "model/codec.h"
 #include "packaging/version.h"
-#include "plan/masking.h"
-#include "store/results.h"
 
 namespace crashbisect::cli {
 namespace {
@@ -48,22 +45,14 @@ std::optional<std::pair<std::string, std::string>> tried_path(const std::string&
   return std::pair(normalize_name(name.scalar), value.existing_path());
 }
 
-// Where the earlier run's packages came from stays in use, since its bad point must still install.
-void add_candidate_sources(const recipe::RecipeFlags& flags, EnvironmentSpec& spec) {
-  recipe::RecipeFlags added = flags;
-  if (!spec.sources.no_index && !added.index.empty())
-    added.extra_indexes.push_back(std::exchange(added.index, {}));
-  if (spec.sources.no_index && added.index.empty() && !added.extra_indexes.empty())
-    added.index = added.extra_indexes.front();
-  recipe::apply_source_flags(added, spec);
-}
-
 LockEntry local_candidate(const Plan& plan, const Point& changes, const std::string& path,
                           const fs::path& results) {
   EnvironmentSpec spec = plan.recipe.environment;
   Lock bad;
   if (!plan.earlier.run.empty())
-    bad = store::RunStore::open(results / plan.earlier.run).locks()[environment_axes(plan.bad)];
+    bad = store::RunStore::open((plan.earlier.results.empty() ? results : fs::path(plan.earlier.results)) /
+                                plan.earlier.run)
+              .locks()[environment_axes(plan.bad)];
   if (!needs_environment(plan)) spec.copy_of = env::active_environment().value_or("");
   if (bad.entries.empty() && !spec.copy_of.empty()) bad = env::inspect_environment(spec.copy_of);
   if (spec.python.empty() && !spec.conda.empty()) spec.python = bad.python;
@@ -112,14 +101,11 @@ int verify_candidate(const VerifyFlags& flags) {
   if (flags.candidates.empty())
     throw UserError("name what should fix the crash: --try PACKAGE=VERSION, --try WHEEL or --try CHECKOUT");
   SecretMask secrets;
-  Plan plan = plan_follow_up(flags.shared, Mode::verify, secrets);
+  Plan plan = plan_step(flags.shared, Mode::verify, secrets);
   Settings& settings = plan.settings;
   if (!flags.confidence.empty()) settings.confidence = read_confidence(flags.confidence);
   settings.exclude_rate = flags.exclude_rate.empty() ? 0 : read_rate("--exclude-rate", flags.exclude_rate);
-  settings.pre_releases = flags.shared.pre_releases;
   if (!flags.budget.empty()) read_budget(flags.budget, settings);
-  if (!plan.earlier.run.empty()) add_candidate_sources(flags.shared.recipe, plan.recipe.environment);
-  secrets = plan::secrets_of(plan);
   plan_tries(plan, flags, secrets);
 
   if (flags.shared.dry_run) {
@@ -131,10 +117,7 @@ int verify_candidate(const VerifyFlags& flags) {
     std::fputs(text.c_str(), stdout);
     return exit_code::ok;
   }
-  const fs::path results = results_folder(flags.shared.results);
-  const RunRecord record = execute(std::move(plan), results, secrets);
-  return print_result(record, flags.shared.json ? ResultForm::json : ResultForm::text,
-                      results / record.plan.id);
+  return exit_code_for(execute(std::move(plan), flags.shared, secrets));
 }
 
 }  // namespace
@@ -161,14 +144,6 @@ Command verify_command() {
           .options = std::move(options),
           .after_dashes = &flags->shared.recipe.command,
           .run = [flags] { return verify_candidate(*flags); }};
-}
-
-int verify_exit_code(const Summary& summary) {
-  const Verdict verdict = summary.findings.verdict.value_or(Verdict{});
-  if (verdict.status == VerdictStatus::fixed) return exit_code::ok;
-  const bool is_broken = verdict.obstacle == VerdictObstacle::candidate_broken ||
-                         verdict.obstacle == VerdictObstacle::bad_point_broken;
-  return is_broken ? exit_code::nothing_learnt : exit_code::negative;
 }
 
 }  // namespace crashbisect::cli

@@ -12,12 +12,11 @@
 #include "base/text.h"
 #include "cli/session.h"
 #include "crash/judge.h"
-#include "engine/stages/stages.h"
+#include "engine/stored_runs.h"
 #include "engine/summary.h"
 #include "env/installed.h"
 #include "env/installer.h"
 #include "model/codec.h"
-#include "report/report.h"
 #include "store/results.h"
 #include "trial/machine.h"
 
@@ -158,10 +157,8 @@ void WatchedRun::build(const std::string& id, std::vector<RankEvidence> ranks) {
   plan_.recipe.expect = expectation_from(ranks);
 
   const TempDir draft(shared_, "draft-");
-  RunRecord record;
   {
     store::RunStore store = store::RunStore::create(draft.path(), plan_, {}, redactor_.secrets());
-    record.plan = store.plan();
     engine::ProgressListener silent;
     engine::TrialRecorder recorder(plan_, store, silent);
     if (packages_) recorder.record_lock({}, *packages_);
@@ -178,16 +175,16 @@ void WatchedRun::build(const std::string& id, std::vector<RankEvidence> ranks) {
           {.spec = spec, .observation = std::move(rank.observation)},
           [&](const std::string& library) { return packages_ ? env::package_owning(root, library) : ""; });
     }
-    const engine::Conclusion conclusion{.rules = {engine::target_for(plan_, {}, std::nullopt, std::nullopt)},
-                                        .conditions = spec.conditions};
-    record.summary = engine::summarize(plan_, recorder, conclusion, seconds);
-    record.summary.state = RunState::finished;
-    record.summary.findings = std::move(findings);
+    const engine::Conclusion conclusion{
+        .findings = findings, .targets = {engine::target_for(plan_, {})}, .conditions = spec.conditions};
+    Summary summary = engine::summarize(plan_, recorder, conclusion, seconds);
+    summary.state = RunState::finished;
     store.save_seconds(seconds);
-    store.save_summary(record.summary);
+    store.save_summary(summary);
+    // A later step may have worked on an earlier snapshot.
+    if (fs::exists(results_ / id)) engine::add_findings(store, load_record(results_ / id).summary.findings);
+    write_reports(store.folder(), engine::record_of(store));
   }
-  write_file(draft.path() / id / "report.md", report::render_report(record, report::ReportFormat::markdown));
-  write_file(draft.path() / id / "report.html", report::render_report(record, report::ReportFormat::html));
   if (fs::exists(results_ / id)) fs::rename(results_ / id, draft.path() / "replaced");
   fs::rename(draft.path() / id, results_ / id);
 }

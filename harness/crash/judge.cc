@@ -108,11 +108,6 @@ const Death* unseen_crash(const Observation& observation, const LogReading& log)
     const Event& event = death.event;
     if (event.kind != Outcome::crash) return false;
     if (death.dialects.contains("sanitizer")) return true;
-    // A hung trial that an older release stored may show the abort with which the worker got its stacks.
-    if (hung && event.signal == "SIGABRT" && event.family.empty() && death.location.empty() &&
-        event.exception.empty()) {
-      return false;
-    }
     if (ended_the_job(death)) return true;
     if (death.proof != Proof::firm) return false;
     // The tracer saw no process die, so the log only quotes a crash, unless the job failed where the tracer
@@ -151,8 +146,7 @@ Event hang_event(const Observation& observation, const LogReading& log) {
               .threads = observation.threads};
   if (observation.traced && !observation.reason.empty()) event.message = observation.reason;
   for (Thread& thread : event.threads) thread.faulting = false;
-  // Dumps in the log are the job's own, or ours in a trial that an older release stored. They are older than
-  // the Python stacks that the worker took, so they go first, and both kinds of trial get the same signature.
+  // Dumps in the log are older than the Python stacks that the worker took, so they go first.
   auto place = std::ranges::find_if(event.threads, has_python_stack);
   for (const Thread& thread : log.last_dumps) {
     if (has_python_stack(thread) && !is_of_cpu_probe(thread, log))

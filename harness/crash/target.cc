@@ -111,13 +111,9 @@ const SignatureCount* main_signature(const std::vector<SignatureCount>& seen, En
   return telling != nullptr ? telling : main;
 }
 
-// Whether two signatures may differ only in what could be seen: one trial wasn't traced, or one release has
-// symbols or inlines differently.
-bool may_be_one_place(const Event& a, const Event& b) {
-  if (a.kind != b.kind || a.signal != b.signal || a.exception != b.exception) return false;
-  if (stable_message(a.message) != stable_message(b.message)) return false;
-  if (a.native_frames.empty() != b.native_frames.empty()) return python_place(a) == python_place(b);
-  return !a.module.empty() && stable_library_name(a.module) == stable_library_name(b.module);
+bool fail_alike(const Event& a, const Event& b) {
+  return a.kind == b.kind && a.signal == b.signal && a.exception == b.exception &&
+         stable_message(a.message) == stable_message(b.message);
 }
 
 Match match_of(const SignatureCount& count, const SignatureCount& main, EndTrials trials) {
@@ -172,18 +168,23 @@ std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& see
   return matches;
 }
 
-static bool have_one_message(const Event& a, const Event& b) {
-  return !a.message.empty() && a.kind == b.kind && a.signal == b.signal &&
-         stable_message(a.message) == stable_message(b.message);
+bool in_one_library(const Event& a, const Event& b) {
+  return !a.module.empty() && stable_library_name(a.module) == stable_library_name(b.module);
+}
+
+bool differ_by_tracing(const Event& a, const Event& b) {
+  return a.native_frames.empty() != b.native_frames.empty() && fail_alike(a, b) &&
+         python_place(a) == python_place(b);
 }
 
 bool are_kin(const Event& a, const Event& b) {
-  return (!a.family.empty() && a.family == b.family) || have_one_message(a, b) || may_be_one_place(a, b);
+  if (!a.family.empty() && a.family == b.family) return true;
+  // One release may have symbols, or inline differently.
+  return differ_by_tracing(a, b) || ((!a.message.empty() || in_one_library(a, b)) && fail_alike(a, b));
 }
 
 bool end_alike(const Event& a, const Event& b) {
-  return !a.module.empty() && have_one_message(a, b) &&
-         stable_library_name(a.module) == stable_library_name(b.module);
+  return !a.message.empty() && in_one_library(a, b) && fail_alike(a, b);
 }
 
 bool is_import_failure(const Event& event) {

@@ -32,6 +32,12 @@ struct EndTrials {
 // Until a crash or hang was seen at the bad end, every crash and hang is provisional.
 std::map<std::string, Match> learn_target(const std::vector<SignatureCount>& seen, EndTrials trials);
 
+// Whether the innermost frames that aren't the runtime's are of the same library, in whatever environment.
+bool in_one_library(const Event& a, const Event& b);
+
+// Whether only one of the two has native frames, and all else is the same.
+bool differ_by_tracing(const Event& a, const Event& b);
+
 // Whether the two may be endings of one bug: both corrupt memory, both hang, or both have the same message.
 bool are_kin(const Event& a, const Event& b);
 

@@ -8,14 +8,14 @@
 #include "base/text.h"
 #include "engine/environment_audit.h"
 #include "env/history.h"
+#include "env/installed.h"
 #include "packaging/version.h"
 
 namespace crashbisect::engine {
 namespace {
 
 Point reference_point(const Plan& plan) {
-  const bool has_bad_end = plan.settings.mode == Mode::bisect || plan.points.empty();
-  return environment_axes(has_bad_end ? plan.bad : plan.points.back());
+  return environment_axes(plan.points.empty() ? plan.bad : plan.points.back());
 }
 
 bool has_commit(const Point& point) {
@@ -85,7 +85,13 @@ env::ResolveRequest EnvironmentBuilder::request_for(const Point& point) const {
   for (const auto& [axis, value] : point) {
     if (axis.kind() == AxisKind::python) {
       request.spec.python = value;
-      request.spec.unpatched_python = stands_for_a_patch_release(plan_, value);
+      const auto own = std::ranges::find(context.packages, axis, &SuspectPackage::id);
+      request.spec.unpatched_python =
+          stands_for_a_patch_release(plan_, value) ||
+          (own != context.packages.end() && plan_.recipe.bad.empty() && own->version != value);
+    }
+    for (const auto& [follower, leader] : context.follow) {
+      if (leader == axis.name()) request.follow.try_emplace(follower, leader);
     }
     if (axis.kind() != AxisKind::package) continue;
     if (const LockEntry* build = find_build(recipe.environment, axis.name(), value)) {
@@ -109,6 +115,7 @@ const std::optional<Lock>& EnvironmentBuilder::reference_lock() {
 }
 
 std::optional<Lock> EnvironmentBuilder::preferred_lock() {
+  if (runs_in_place(reference_)) return std::nullopt;
   std::optional<Lock> lock = reference_lock();
   // The last point of a matrix is no better a reference than any other, so the recipe's own lock comes first.
   if (lock && plan_.settings.mode == Mode::run) {
@@ -186,7 +193,9 @@ std::optional<env::Unbuildable> EnvironmentBuilder::prepare(const Point& point,
 Built EnvironmentBuilder::build(const Point& point) {
   if (runs_in_place(point)) {
     const std::string& root = plan_.recipe.environment.copy_of;
-    return {.result = env::Environment{
+    return {.lock = plan_.settings.mode == Mode::diagnose ? std::optional(env::inspect_environment(root))
+                                                          : std::nullopt,
+            .result = env::Environment{
                 .root = root, .python = root + "/bin/python", .variables = {{"VIRTUAL_ENV", root}}}};
   }
   const bool is_reference = environment_axes(point) == reference_ && !has_commit(reference_);

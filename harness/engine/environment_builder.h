@@ -30,6 +30,8 @@ class EnvironmentBuilder {
   // Whether the resolver accepts the point.
   bool resolvable(const Point& point);
 
+  CrashContext context;  // of a diagnosis
+
  private:
   std::variant<Lock, env::Unbuildable> resolve(const Point& point);
   [[nodiscard]] env::ResolveRequest request_for(const Point& point) const;

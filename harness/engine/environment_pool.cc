@@ -40,6 +40,12 @@ EnvironmentPool::EnvironmentPool(const Plan& plan, env::Installer& installer, co
 
 EnvironmentPool::~EnvironmentPool() { abandon(); }
 
+void EnvironmentPool::learn(const std::map<Lookup, LookupResult>& lookups) {
+  for (const auto& [lookup, result] : lookups) {
+    if (lookup.kind == LookupKind::suspects) builder_.context = result.context;
+  }
+}
+
 void EnvironmentPool::abandon() {
   abandoned_ = true;
   for (Job& job : jobs_) {

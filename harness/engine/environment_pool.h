@@ -34,6 +34,9 @@ class EnvironmentPool {
   double seconds_to_ready(const Point& point);
   bool resolvable(const Point& point) { return builder_.resolvable(point); }
 
+  // Takes over what a diagnosis has looked up about its packages. No build may be under way.
+  void learn(const std::map<Lookup, LookupResult>& lookups);
+
   // Builds the environment if need be.
   std::string python_of(const Point& point);
 

@@ -3,21 +3,14 @@
 #include <optional>
 #include <utility>
 
-#include "engine/stages/stages.h"
 #include "engine/summary.h"
+#include "workflow/workflow.h"
 
 namespace crashbisect::engine {
 namespace {
 
-Stage stage_for(const Plan& plan) {
-  const std::map<Mode, Stage> stages{{Mode::run, run_matrix},  {Mode::bisect, bisect},
-                                     {Mode::explain, explain}, {Mode::reduce, reduce},
-                                     {Mode::verify, verify},   {Mode::diagnose, catch_crash}};
-  return stages.at(plan.settings.mode);
-}
-
 Summary summary_so_far(const Plan& plan, const TrialRecorder& recorder, Scheduler& scheduler) {
-  const Conclusion conclusion = scheduler.stop(stage_for(plan));
+  const Conclusion conclusion = scheduler.stop(workflow::next_step);
   Summary summary = summarize(plan, recorder, conclusion, scheduler.seconds());
   if (conclusion.complete()) summary.state = RunState::finished;
   return summary;
@@ -36,12 +29,13 @@ Summary execute_run(Plan plan, store::RunStore& store, const Services& services)
   Scheduler scheduler(plan, recorder, services);
   for (;;) {
     try {
-      const Conclusion conclusion = scheduler.run(stage_for(plan));
+      const Conclusion conclusion = scheduler.run(workflow::next_step);
       Summary summary = summarize(plan, recorder, conclusion, scheduler.seconds());
       summary.state = RunState::finished;
       keep_summary(store, summary);
       return summary;
     } catch (const TracingDenied& denial) {
+      recorder.stop_tracing();
       if (!std::exchange(plan.settings.trace, false)) continue;
       recorder.record_note(make_note(NoteKind::tracing_denied, denial.reason));
       Plan stored = store.plan();

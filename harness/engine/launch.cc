@@ -35,15 +35,19 @@ void redirect_library_paths(Variables& variables, const env::Environment& enviro
   }
 }
 
-void activate_environment(Variables& variables, const env::Environment& environment, const Plan& plan) {
+void activate_environment(Variables& variables, const env::Environment& environment, const Plan& plan,
+                          const Protection& protection) {
+  const bool is_users_own = environment.key.empty();
+  // Any other environment of the user's is in use only because it is active already.
+  if (is_users_own && plan.recipe.environment.in_place && !fs::exists(environment.root + "/pyvenv.cfg"))
+    return;
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME"}) variables.erase(name);
   for (const auto& [name, value] : environment.variables) variables[name] = value;
   redirect_library_paths(variables, environment);
   // Without bytecode every trial would compile its imports again. It goes here, not into the user's tree,
   // unless a private view sees to that.
   const fs::path cache = plan.settings.cache;
-  const bool is_users_own = environment.key.empty();
-  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0 && !has_private_view(plan)) {
+  if (variables.erase("PYTHONDONTWRITEBYTECODE") > 0 && !protection.private_view) {
     variables["PYTHONPYCACHEPREFIX"] =
         is_users_own ? cache / env::cache_folder::scratch / env::cache_key(environment.root)
                      : fs::path(environment.root) / "__pycache__";
@@ -58,11 +62,26 @@ constexpr double slowest_pass_factor = 5;
 constexpr double shortest_limit = 3;
 // Before any trial has passed, for a recipe without a timeout.
 constexpr double first_limit = 300;
-// For a wrapped job. Each time that it runs into this limit, it gets several times as long.
+// For a wrapped job. Each time that it runs into this limit, it gets several times as long, up to the last.
 constexpr double first_idle_limit = 10;
 constexpr double idle_limit_growth = 4;
+constexpr double last_idle_limit = 600;
 // Long enough for a network request to time out and be tried again.
 constexpr double least_patient_idle = 60;
+
+// The job may take hours, so until one trial has passed, only one that does nothing at all is stopped.
+TimeLimit limit_before_any_pass(const Plan& plan, const TrialHistory& history, const TrialSpec& spec) {
+  const PointHistory* entry = history.find(spec);
+  const Mode mode = plan.settings.mode;
+  const bool is_catching = mode == Mode::diagnose && spec.point == plan.bad;
+  const double known = idle_limit_growth * history.slowest_ending();
+  const int overruns = entry != nullptr && !entry->hang_confirmed ? entry->overruns : 0;
+  const double idle = std::max(is_catching ? least_patient_idle : first_idle_limit, known) *
+                      std::pow(idle_limit_growth, overruns);
+  // `verify` has no other release whose pass could settle it.
+  const double last = std::max(known, mode == Mode::verify ? least_patient_idle : last_idle_limit);
+  return {.tentative = idle < last, .idle = std::min(idle, last)};
+}
 
 }  // namespace
 
@@ -75,7 +94,7 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
 
   Variables variables = current_variables();
   std::erase_if(variables, [&](const auto& entry) { return !inherits(launch, entry.first); });
-  if (environment != nullptr) activate_environment(variables, *environment, plan);
+  if (environment != nullptr) activate_environment(variables, *environment, plan, launch.protection);
   for (const std::string& name : launch.unset) variables.erase(name);
   launch.shared_folder = plan.settings.cache + "/injected";
   launch.variables.merge(variables);  // keeps the launch's own values
@@ -91,35 +110,31 @@ Launch make_request(const Plan& plan, const TrialSpec& spec, const env::Environm
   return launch;
 }
 
-TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const PointHistory* entry) {
+TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const TrialSpec& spec) {
   const Workload& workload = plan.recipe.workload;
-  // Catching a hang only names suspects. The bisect that follows tells it from a job that waits.
-  if (plan.settings.mode == Mode::diagnose && workload.timeout + workload.stall + workload.survive == 0)
-    return {.idle = 2 * first_idle_limit};
-  const bool ours_to_choose = !workload.wrapped || plan.recipe.expect.hang || workload.timeout > 0 ||
-                              plan.settings.mode == Mode::bisect;
+  const PointHistory* entry = history.find(spec);
+  // The guard of `explain` has a limit of its own.
+  const bool searches = plan.settings.mode != Mode::run && plan.settings.mode != Mode::explain;
+  const bool ours_to_choose =
+      !workload.wrapped || plan.recipe.expect.hang || workload.timeout > 0 || searches;
   if (workload.survive > 0 || !ours_to_choose) return {workload.timeout};
 
   const bool has_passed = history.slowest_pass() > 0;
-  if (!has_passed && workload.wrapped && workload.timeout + workload.stall == 0 &&
-      plan.settings.mode == Mode::bisect) {
-    // The job may take hours, so until one has passed, only a job that does nothing at all is stopped.
-    return {.tentative = true,
-            .idle = first_idle_limit * std::pow(idle_limit_growth, entry != nullptr ? entry->overruns : 0)};
-  }
+  if (!has_passed && workload.wrapped && workload.timeout + workload.stall == 0 && searches)
+    return limit_before_any_pass(plan, history, spec);
   if (!has_passed && (workload.timeout > 0 || workload.wrapped)) return {workload.timeout};
   const double learnt =
-      has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_pass()) : first_limit;
-  const double patient = workload.timeout > 0 ? workload.timeout : generous_timeout(history.slowest_pass());
+      has_passed ? std::max(shortest_limit, slowest_pass_factor * history.slowest_ending()) : first_limit;
+  const double patient = workload.timeout > 0 ? workload.timeout : generous_timeout(history.slowest_ending());
   const bool in_doubt = entry != nullptr && entry->overruns > 0 && !entry->hang_confirmed;
   // A job that does nothing at all for longer than a pass takes needn't be given as long as a slow one.
   const bool watch_idle = has_passed && workload.stall == 0;
   const double patient_idle = watch_idle && workload.timeout == 0
-                                  ? std::max(least_patient_idle, idle_limit_growth * history.slowest_pass())
+                                  ? std::max(least_patient_idle, idle_limit_growth * history.slowest_ending())
                                   : 0;
   // A limit that saves less than half isn't worth a rerun.
   if (in_doubt || 2 * learnt > patient) return {patient, false, patient_idle};
-  return {learnt, true, watch_idle ? std::max(shortest_limit, history.slowest_pass()) : 0};
+  return {learnt, true, watch_idle ? std::max(shortest_limit, history.slowest_ending()) : 0};
 }
 
 }  // namespace crashbisect::engine

@@ -27,7 +27,6 @@ struct TimeLimit {
   double idle = 0;  // see Launch::idle
 };
 
-// `entry` is the point's, or null if nothing has run there.
-TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const PointHistory* entry);
+TimeLimit time_limit(const Plan& plan, const TrialHistory& history, const TrialSpec& spec);
 
 }  // namespace crashbisect::engine

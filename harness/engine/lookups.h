@@ -3,11 +3,12 @@
 
 #include "engine/environment_pool.h"
 #include "model/lookup.h"
+#include "store/run_store.h"
 
 namespace crashbisect::engine {
 
 // Throws Error if the index or the repository fails.
 LookupResult answer_lookup(const Lookup& lookup, const Plan& plan, env::Installer& installer,
-                           EnvironmentPool& environments);
+                           EnvironmentPool& environments, const store::RunStore& store);
 
 }  // namespace crashbisect::engine

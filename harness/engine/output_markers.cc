@@ -54,7 +54,20 @@ bool shows_terminated_worker(const Observation& observation) {
   return contains(observation.errors, "*** SIGTERM ");
 }
 
+std::string thread_error_in(const Observation& observation) {
+  const size_t start = observation.errors.find("Exception in thread ");
+  if (start == std::string::npos) return "";
+  const std::vector<std::string> lines = split_lines(observation.errors.substr(start));
+  // Messages hold numbers and paths, so only the exception's type is the same in every trial.
+  const auto last = std::find_if(lines.begin() + 1, lines.end(), [](const std::string& line) {
+    return !line.empty() && !line.starts_with(' ') && !line.starts_with("Traceback ") &&
+           !line.starts_with("Exception in thread ");
+  });
+  return last == lines.end() ? "an exception" : printable(last->substr(0, last->find_first_of(": ")));
+}
+
 void shorten_pass(Observation& observation) {
+  observation.imports.clear();
   // All or nothing: half of a dump that was judged whole, and found harmless, could read as a crash.
   constexpr size_t little = 1000;
   if (observation.output.size() + observation.errors.size() <= little) return;

@@ -21,6 +21,9 @@ bool still_importing(const Observation& observation);
 // Whether a process printed the alarming trace that absl's and glog's handlers give for a SIGTERM.
 bool shows_terminated_worker(const Observation& observation);
 
+// The type of the first exception that ended a Python thread, or "".
+std::string thread_error_in(const Observation& observation);
+
 // Drops what a passing trial printed, unless that is little.
 void shorten_pass(Observation& observation);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "trial/sandbox/write_space.h"
 
@@ -27,9 +28,7 @@ void Precautions::protect(Launch& launch, const Plan& plan, const env::Environme
   if (plan.recipe.workload.wrapped && !plan.settings.protection.network && !launch.isolated) {
     if (!contacts_allowed_ && !contacts_.empty()) ask_about_contacts(user);
     // The user has asked for the job to be run, so its first trial may do all that the job does.
-    const bool starts_the_work =
-        plan.earlier.run.empty() && (plan.diagnosis.run.empty() || plan.diagnosis.run == plan.id);
-    const bool is_first = starts_the_work && !run_has_trials && !has_launched_;
+    const bool is_first = plan.earlier.run.empty() && !run_has_trials && !has_launched_;
     if (!contacts_allowed_) protection.contacts = is_first ? ContactRule::report : ContactRule::refuse;
   }
   has_launched_ = true;
@@ -63,31 +62,31 @@ void Precautions::ask_about_contacts(ProgressListener& user) {
     machines += fmt::format(" and {} more", contacts_.size() - names.size());
   contacts_allowed_ = user.allows_contact(machines);
   if (contacts_allowed_) return;
-  throw UnsafeToRerun(
+  throw UserError(
       fmt::format("the job contacts {}, and what it does on another machine can't be undone, so it was not "
                   "run again. If it is safe to "
                   "repeat that many times, add --network, to this command or to `crashbisect resume`",
                   machines));
 }
 
-void stop_for_refusal(const Observation& seen, const Plan& plan) {
+void stop_for_refusal(const Observation& seen, const Plan& plan, const Conditions& conditions) {
   if (seen.refusal == RefusalKind::write_limit) {
-    throw UnsafeToRerun(
+    throw UserError(
         fmt::format("{}. Your files are unchanged. Raise the limit with --write-limit, set TMPDIR to a "
                     "folder on a larger disk, or let the "
                     "job change your files with --in-place",
                     seen.reason));
   }
-  if (!has_private_view(plan)) {
-    throw UnsafeToRerun(fmt::format(
+  if (!has_private_view(plan, conditions)) {
+    throw UserError(fmt::format(
         "{}. To run the job without being asked before it contacts another machine, add --network",
         seen.reason));
   }
-  throw UnsafeToRerun(
+  throw UserError(
       fmt::format("{}. The job was stopped before that, and your files are unchanged. To let it run on your "
                   "own files, which it may then "
                   "change or delete each time, add --in-place{}",
-                  seen.reason, plan.settings.mode == Mode::reduce ? " and --no-isolation" : ""));
+                  seen.reason, conditions.isolated ? " and --no-isolation" : ""));
 }
 
 }  // namespace crashbisect::engine

@@ -1,13 +1,11 @@
 // Decides how each trial is protected, and asks the user before a job that contacts another machine runs
-// again. One object serves all the runs of a command, so that the question is asked once and what is kept
-// lasts.
+// again.
 #pragma once
 
 #include <optional>
 #include <set>
 #include <string>
 
-#include "base/error.h"
 #include "base/removal_on_death.h"
 #include "engine/progress.h"
 #include "env/cache/layout.h"
@@ -17,15 +15,9 @@
 
 namespace crashbisect::engine {
 
-// Running the job again could do harm, so no later step may try it either.
-class UnsafeToRerun : public UserError {
- public:
-  using UserError::UserError;
-};
-
 class Precautions {
  public:
-  // Completes the launch's Protection. `environment` is null if the job runs as it is. Throws UnsafeToRerun
+  // Completes the launch's Protection. `environment` is null if the job runs as it is. Throws UserError
   // if the user doesn't allow a contact that an earlier trial has made or tried.
   void protect(Launch& launch, const Plan& plan, const env::Environment* environment, bool run_has_trials,
                ProgressListener& user);
@@ -45,6 +37,6 @@ class Precautions {
 
 // For a trial that was stopped because of what it was about to write: throws the error that names the way
 // out.
-[[noreturn]] void stop_for_refusal(const Observation& seen, const Plan& plan);
+[[noreturn]] void stop_for_refusal(const Observation& seen, const Plan& plan, const Conditions& conditions);
 
 }  // namespace crashbisect::engine

@@ -15,6 +15,7 @@ struct Progress {
   std::string stage{};  // "searching"
   Point point{};        // of the latest trial; only the axes that tell it apart
   int hits = 0;         // at that point
+  int passes = 0;
   int trials = 0;
   int total_trials = 0;
   std::vector<Point> building{};

@@ -31,7 +31,9 @@ Scheduler::Scheduler(const Plan& plan, TrialRecorder& recorder, Services service
       environments_(plan, services.installer, services.secrets, history_.locks),
       edits_(plan),
       started_(services.clock.now()),
-      earlier_seconds_(recorder.store().seconds()) {}
+      earlier_seconds_(recorder.store().seconds()) {
+  environments_.learn(history_.lookups);
+}
 
 double Scheduler::seconds() const { return earlier_seconds_ + services_.clock.now() - started_; }
 
@@ -43,9 +45,7 @@ Capacity Scheduler::capacity() {
       .busy_slots = running + (builds_take_slots ? static_cast<int>(environments_.building().size()) : 0),
       .budget_used =
           std::max(settings.budget_trials > 0 ? 1.0 * history_.finished() / settings.budget_trials : 0,
-                   settings.budget_seconds > 0
-                       ? (seconds() - services_.installer.tool_seconds()) / settings.budget_seconds
-                       : 0),
+                   settings.budget_seconds > 0 ? seconds() / settings.budget_seconds : 0),
       .seconds = seconds(),
       .building = environments_.noisy(),
       .awaiting_build = awaiting_build_,
@@ -72,16 +72,9 @@ Conclusion Scheduler::run(const Stage& stage) {
       if (finish_running_work()) continue;
       latest_.reset();
     }
-    if (const std::optional<Lookup>& lookup = conclusion.lookup) {
-      try {
-        recorder_.record_lookup(*lookup, answer_lookup(*lookup, plan_, services_.installer, environments_),
-                                true);
-      } catch (const Error& error) {
-        // The list of suspect commits is an extra, unless the user asked to search them.
-        if (lookup->kind != LookupKind::edge_commits || plan_.settings.commits) throw;
-        recorder_.record_lookup(*lookup, {.failure = error.what()}, false);
-      }
-      continue;
+    if (conclusion.lookup) {
+      if (look_up(*conclusion.lookup)) continue;
+      return stop(stage);
     }
     if (!wants_trials) return conclusion;
     activity = conclusion.batch->activity;
@@ -106,20 +99,31 @@ Conclusion Scheduler::stop(const Stage& stage) {
   }
   environments_.abandon();
   awaiting_build_.clear();
-  for (;;) {
-    Conclusion conclusion = stage(
-        {plan_, history_, {.stopped = true, .budget_used = capacity().budget_used, .seconds = seconds()}});
-    // Format 1 stored no lookups, and trials at commits can't be read without their order.
-    const std::optional<Lookup>& lookup = conclusion.lookup;
-    if (!lookup || !plan_.settings.commits || !plan_.recipe.repos.contains(lookup->package))
-      return conclusion;
-    try {
-      recorder_.record_lookup(*lookup, answer_lookup(*lookup, plan_, services_.installer, environments_),
-                              false);
-    } catch (const Error&) {
-      return conclusion;
-    }
+  return stage(
+      {plan_, history_, {.stopped = true, .budget_used = capacity().budget_used, .seconds = seconds()}});
+}
+
+// False if the time was up first.
+bool Scheduler::look_up(const Lookup& lookup) {
+  const double budget = plan_.settings.budget_seconds;
+  const AbandonScope until_time_is_up([&] { return budget > 0 && seconds() >= budget; });
+  try {
+    check_interrupt();
+    recorder_.record_lookup(
+        lookup, answer_lookup(lookup, plan_, services_.installer, environments_, recorder_.store()), true);
+  } catch (const Interrupted& stop) {
+    if (stop.signal() != 0) throw;
+    return false;
+  } catch (const Error& error) {
+    // The answer stands without the commits of its edge, and a diagnosis can end without other Pythons.
+    const bool is_extra = lookup.kind == LookupKind::edge_commits
+                              ? !plan_.settings.commits
+                              : lookup.kind == LookupKind::all_releases && lookup.package == "python";
+    if (!is_extra) throw;
+    recorder_.record_lookup(lookup, {.failure = error.what()}, false);
   }
+  environments_.learn(history_.lookups);
+  return true;
 }
 
 // Returns whether the history changed, so that the stage should be asked again at once.
@@ -162,17 +166,20 @@ void Scheduler::start_trial(const TrialSpec& spec, const TrialBatch& batch) {
   const env::Environment* environment = environments_.environment(spec.point);
   Launch launch = make_request(plan_, spec, environment,
                                fs::absolute(recorder_.store().folder() / snapshot_folder), services_.secrets);
-  const TimeLimit limit = time_limit(plan_, history_, history_.find(spec));
+  const TimeLimit limit = time_limit(plan_, history_, spec);
   launch.timeout = limit.seconds;
   launch.idle = limit.idle;
+  const bool is_catching = plan_.settings.mode == Mode::diagnose && spec.point == plan_.bad;
+  launch.protection.lists_imports = launch.preload.empty() && !launch.protection.lists_effects &&
+                                    (is_catching || history_.find(spec) == nullptr);
   if (launch.protection.lists_effects) launch.protection.allowed_effects = batch.allowed_effects;
-  services_.precautions->protect(launch, plan_, environment, history_.finished() > 0, services_.listener);
+  precautions_.protect(launch, plan_, environment, history_.finished() > 0, services_.listener);
   launch.id = recorder_.launch(spec);
   const bool overlapped_a_build = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
   const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));
   running_.emplace(launch.id, Running{spec, limit, environments_.cold(spec.point), overlapped_a_build,
                                       needs_gpus, environment != nullptr ? environment->hold : nullptr,
-                                      batch.allowed_effects.has_value() ||
+                                      batch.is_extra || batch.allowed_effects.has_value() ||
                                           spec.conditions.traced != plan_.settings.trace});
   services_.executor.submit(launch);
 }
@@ -219,7 +226,7 @@ void Scheduler::receive(Observation observation) {
   const Running trial = running_.extract(observation.id).mapped();
   const Point& point = trial.spec.point;
   const Ending ending = observation.ending;
-  services_.precautions->learn_contacts(observation);
+  precautions_.learn_contacts(observation);
   // After a refused contact, the trial is run again if the user allows that.
   const bool awaits_consent = observation.refusal == RefusalKind::contact;
   const bool must_stop = observation.refusal && !awaits_consent && !trial.may_be_refused;
@@ -229,11 +236,12 @@ void Scheduler::receive(Observation observation) {
       ran && ending != Ending::unsupported && trial.spec.conditions.traced && !observation.traced;
   if (!ran || denied) recorder_.forget(trial.spec, observation.id);
   if (denied) throw TracingDenied{observation.reason};
-  if (must_stop) stop_for_refusal(observation, plan_);
+  if (must_stop) stop_for_refusal(observation, plan_, trial.spec.conditions);
   if (ending == Ending::failed) throw Error("a trial could not be run: " + observation.reason);
   if (ending == Ending::lost && ++losses_in_a_row_ > most_losses_per_slot * plan_.settings.jobs)
     throw Error("trials keep getting lost: " + observation.reason);
   edits_.refuse_edit();
+  recorder_.record_sources(edits_.watch(observation.imports));
   if (auto note = environments_.audit(point, std::exchange(observation.pythons, {})))
     recorder_.record_note(*note);
   environments_.refuse_installs(point, std::exchange(observation.installed, {}));
@@ -270,10 +278,11 @@ void Scheduler::show_progress(const TrialBatch& batch) {
   Progress progress{.stage = replace_all(name_of_value(batch.activity), "_", " "),
                     .total_trials = history_.finished()};
   if (latest_) {
-    const PointCount count = count_trials_at(history_, *latest_, match_classes(history_, batch.rule));
+    const PointCount count = count_trials_at(history_, *latest_, match_classes(history_, batch.target));
     progress.point = telling_axes(plan_, latest_->point);
     progress.point.erase(AxisId(std::string("limit.") + seconds_limit));
     progress.hits = count.hits();
+    progress.passes = count.clean;
     progress.trials = count.trials;
   }
   if (environments_.noisy()) {

@@ -27,7 +27,6 @@ struct Services {
   const Clock& clock;
   ProgressListener& listener;
   const SecretMask& secrets;
-  std::shared_ptr<Precautions> precautions = std::make_shared<Precautions>();
 };
 
 // Thrown when trials turn out not to be traceable where they run.
@@ -59,6 +58,7 @@ class Scheduler {
   };
 
   Capacity capacity();
+  bool look_up(const Lookup& lookup);
   bool start(const TrialBatch& batch);
   void start_trial(const TrialSpec& spec, const TrialBatch& batch);
   void start_build(const Point& point);
@@ -73,6 +73,7 @@ class Scheduler {
   Services services_;
   EnvironmentPool environments_;
   plan::EditWatch edits_;
+  Precautions precautions_;
   std::map<std::int64_t, Running> running_;
   std::set<TrialSpec> awaiting_build_;
   std::set<Note> announced_;

@@ -1,15 +1,11 @@
 #include "engine/summary.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
-#include "base/text.h"
 #include "crash/judge.h"
-#include "model/codec.h"
-#include "search/model/rates.h"
+#include "crash/target.h"
+#include "engine/stages/cells.h"
 
 namespace crashbisect::engine {
 namespace {
@@ -17,84 +13,7 @@ namespace {
 // A workload whose every error reads differently must not make the report endless.
 constexpr size_t most_signatures = 100;
 
-Matching final_verdicts(const TrialHistory& history, const Conclusion& conclusion) {
-  Matching matching = match_classes(history, conclusion.rules.front());
-  for (const Target& rule : conclusion.rules) {
-    const Matching more = match_classes(history, rule);
-    for (size_t i = 0; i < more.matches.size(); ++i)
-      matching.matches[i] = std::min(matching.matches[i], more.matches[i]);
-  }
-  return matching;
-}
-
-std::vector<Axis> all_axes(const Plan& plan, const Conclusion& conclusion) {
-  std::vector<Axis> axes = plan.axes;
-  for (const Axis& added : conclusion.added_axes) {
-    const auto known = std::ranges::find(axes, added.id, &Axis::id);
-    if (known == axes.end()) {
-      axes.push_back(added);
-      continue;
-    }
-    const std::set<std::string> present(known->values.begin(), known->values.end());
-    std::ranges::copy_if(added.values, std::back_inserter(known->values),
-                         [&](const std::string& value) { return !present.contains(value); });
-  }
-  return axes;
-}
-
-// By the first axis, then the next; at one point, the answer's own conditions first.
-std::vector<const PointHistory*> entries_in_axis_order(const TrialHistory& history,
-                                                       const std::vector<Axis>& axes,
-                                                       const Conditions& first) {
-  std::vector<std::pair<std::vector<size_t>, const PointHistory*>> keyed;
-  for (const PointHistory& entry : history.entries()) keyed.push_back({{}, &entry});
-  for (const Axis& axis : axes) {
-    std::unordered_map<std::string, size_t> places;
-    for (size_t i = 0; i < axis.values.size(); ++i) places.emplace(axis.values[i], i);
-    for (auto& [key, entry] : keyed) {
-      const auto value = entry->spec.point.find(axis.id);
-      const auto place = value == entry->spec.point.end() ? places.end() : places.find(value->second);
-      key.push_back(place == places.end() ? axis.values.size() : place->second);
-    }
-  }
-  for (auto& [key, entry] : keyed) key.push_back(entry->spec.conditions != first);
-  std::ranges::stable_sort(keyed, {}, &decltype(keyed)::value_type::first);
-  std::vector<const PointHistory*> entries;
-  for (const auto& [key, entry] : keyed) entries.push_back(entry);
-  return entries;
-}
-
-Cell cell_of(const TrialHistory& history, const PointHistory& entry, const Matching& matching) {
-  const PointCount count = count_trials(history, entry, matching);
-  // Where a point has hit, every finished trial counts in its rate; elsewhere only the clean ones say
-  // anything.
-  Cell cell{
-      .point = entry.spec.point,
-      .conditions = entry.spec.conditions,
-      .trials = count.trials,
-      .hits = count.hits(),
-      .rate = search::rate_interval(count.hits(), count.hits() > 0 ? count.trials : count.clean),
-      .mean_seconds = entry.counted.empty() ? 0 : entry.seconds / static_cast<double>(entry.counted.size())};
-  int commonest = 0;
-  for (const auto& [index, seen] : entry.classes) {
-    const OutcomeClass& outcome_class = history.classes()[index];
-    const std::optional<Outcome> outcome = outcome_at(entry, outcome_class, matching);
-    if (!outcome || seen.trials == 0) continue;
-    cell.outcomes[*outcome] += seen.trials;
-    if (*outcome == Outcome::pass || matching.matches[index] != Match::other || seen.trials <= commonest)
-      continue;
-    commonest = seen.trials;
-    cell.reason = outcome_class.event.kind == Outcome::pass
-                      ? (outcome_class.skipped_tests.empty()
-                             ? "its framework found no accelerator, unlike the one that hits"
-                             : "pytest skipped the test")
-                  : outcome_class.event.signature.empty() ? outcome_class.event.message
-                                                          : headline(outcome_class.event);
-  }
-  return cell;
-}
-
-// The outcome_class under which a trial is listed. An untraced hit joins the traced one that it confirms,
+// The class under which a trial is listed. An untraced hit joins the traced one that it confirms,
 // which has the stacks.
 const OutcomeClass& listed_class(const TrialHistory& history, const PointHistory& entry, int index,
                                  const Matching& matching) {
@@ -102,9 +21,9 @@ const OutcomeClass& listed_class(const TrialHistory& history, const PointHistory
   if (entry.spec.conditions.traced || matching.matches[index] != Match::target) return outcome_class;
   for (size_t i = 0; i < history.classes().size(); ++i) {
     const Event& other = history.classes()[i].event;
-    const bool alike = other.kind == outcome_class.event.kind && other.signal == outcome_class.event.signal &&
-                       other.message == outcome_class.event.message;
-    if (alike && matching.matches[i] == Match::target) return history.classes()[i];
+    if (matching.matches[i] == Match::target && !other.native_frames.empty() &&
+        crash::differ_by_tracing(other, outcome_class.event))
+      return history.classes()[i];
   }
   return outcome_class;
 }
@@ -183,41 +102,20 @@ std::optional<Note> lone_node_note(const TrialHistory& history, const Matching& 
 Summary summarize(const Plan& plan, const TrialRecorder& recorder, const Conclusion& conclusion,
                   double seconds) {
   const TrialHistory& history = recorder.history();
-  const Matching matching = final_verdicts(history, conclusion);
-  Summary summary{.budget_spent = !conclusion.complete(),
-                  .seconds = seconds,
-                  .axes = all_axes(plan, conclusion),
-                  .answer = conclusion.answer,
-                  .stand_ins = recorder.store().stand_ins(),
-                  .notes = recorder.store().notes(),
-                  .findings = conclusion.findings};
-  const std::vector<const PointHistory*> entries =
-      entries_in_axis_order(history, summary.axes, conclusion.conditions);
-  const std::map<Point, Lock>& locks = history.locks;
-  for (const PointHistory* entry : entries) {
-    if (entry->overruns > 0 && !entry->hang_confirmed) {
-      summary.notes.push_back(make_note(NoteKind::slow_trial, describe(entry->spec.point)));
-    }
-    Cell cell = cell_of(history, *entry, matching);
-    if (entry->spec.workload != WorkloadEdit{}) {
-      // Cells describe the user's own workload.
-      summary.trials += cell.trials;
-      continue;
-    }
-    if (cell.trials == 0) continue;
-    if (const auto lock = locks.find(environment_axes(cell.point)); lock != locks.end()) {
-      cell.lock = sha256(encode(lock->second)).substr(0, 12);
-      summary.locks[cell.lock] = lock->second;
-    }
-    summary.trials += cell.trials;
-    summary.cells.push_back(std::move(cell));
-  }
+  const Matching matching = final_matching(history, conclusion);
+  std::vector<const PointHistory*> entries;
+  Summary summary = count_cells(plan, history, conclusion, entries);
+  summary.seconds = seconds;
+  summary.stand_ins = recorder.store().stand_ins();
+  const std::vector<Note> recorded = recorder.store().notes();
+  summary.notes.insert(summary.notes.begin(), recorded.begin(), recorded.end());
   for (const Note& note : conclusion.announcements) {
-    if (note.kind == NoteKind::edge_found && summary.answer)
-      summary.answer->edge_known = recorder.when_announced(note);
+    const std::optional<Milestone> when =
+        note.kind == NoteKind::edge_found ? recorder.when_announced(note) : std::nullopt;
+    if (when && summary.answer && when->trials >= summary.answer->edge_known.value_or(Milestone{}).trials)
+      summary.answer->edge_known = when;
   }
   summary.signatures = signatures_of(plan, recorder, entries, matching);
-  summary.notes.insert(summary.notes.end(), conclusion.notes.begin(), conclusion.notes.end());
   if (const auto note = lone_node_note(history, matching)) summary.notes.push_back(*note);
   return recorder.store().redactor().redacted(std::move(summary));
 }

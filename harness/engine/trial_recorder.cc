@@ -35,6 +35,7 @@ TrialRecorder::TrialRecorder(const Plan& plan, store::RunStore& store, ProgressL
   history_.locks = store.locks();
   history_.lookups = store.lookups();
   history_.amplifier = store.saved_value<Conditions>("amplifier");
+  if (!plan.settings.trace) stop_tracing();
 }
 
 void TrialRecorder::record(TrialRecord trial,
@@ -49,6 +50,7 @@ void TrialRecorder::record(TrialRecord trial,
   for (const std::string& text : stand_ins_in(seen)) {
     if (stand_ins_.insert(text).second) store_.add_stand_in(text);
   }
+  seen.thread_error = thread_error_in(seen);
   Event event = event_of(trial);
   if (event.kind == Outcome::pass && shows_terminated_worker(seen))
     record_note(make_note(NoteKind::harmless_sigterm, describe(telling_axes(plan_, trial.spec.point))));
@@ -95,6 +97,13 @@ void TrialRecorder::record_lock(const Point& axes, const Lock& lock) {
 void TrialRecorder::record_lookup(const Lookup& lookup, const LookupResult& result, bool lasting) {
   if (lasting) store_.save_lookup(lookup, result);
   history_.lookups[lookup] = result;
+}
+
+void TrialRecorder::record_sources(const std::map<std::string, std::string>& hashes) {
+  if (hashes.empty()) return;
+  Plan stored = store_.plan();
+  stored.workload_hashes.insert(hashes.begin(), hashes.end());
+  store_.save_plan(stored);
 }
 
 void TrialRecorder::record_amplifier(const Conditions& conditions) {

@@ -34,7 +34,13 @@ class TrialRecorder {
   void record_lock(const Point& axes, const Lock& lock);
   // A result that isn't `lasting` is looked up again when the run is resumed.
   void record_lookup(const Lookup& lookup, const LookupResult& result, bool lasting);
+  // Adds to the plan's `workload_hashes`.
+  void record_sources(const std::map<std::string, std::string>& hashes);
   void record_amplifier(const Conditions& conditions);
+  // The amplifier may have been chosen where trials could be traced.
+  void stop_tracing() {
+    if (history_.amplifier) history_.amplifier->traced = false;
+  }
   // Writes at most once a second.
   void record_seconds(double seconds);
 

@@ -79,7 +79,8 @@ Lock inspect_environment(const std::string& root) {
 }
 
 std::string package_owning(const std::string& root, const std::string& file) {
-  return ask_environment(root, {"owner", file}).text();
+  const std::vector<std::string> owners = ask_environment(root, {"owners", file})[file].texts();
+  return owners.empty() ? "" : owners.front();
 }
 
 std::vector<std::string> packages_of_python(const std::string& python,

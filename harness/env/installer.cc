@@ -135,8 +135,6 @@ class CachingInstaller : public Installer {
     return std::exchange(notes_, {});
   }
 
-  double tool_seconds() override { return context_.toolbox.fetching_seconds(); }
-
  private:
   [[nodiscard]] EnvironmentCache environment_cache() const {
     const bool is_shared = options_.audience == Audience::everyone;

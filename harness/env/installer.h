@@ -9,17 +9,13 @@
 #include <vector>
 
 #include "base/error.h"
+#include "model/lookup.h"
 #include "model/recipe.h"
 #include "packaging/lock.h"
 
 namespace crashbisect::env {
 
-struct Release {
-  std::string version{};
-  bool yanked = false;
-  bool installable = true;  // has a wheel or conda build for this Python and machine, or may be built
-  std::string date{};       // YYYY-MM-DD, if the index says
-};
+using model::Release;
 
 struct ResolveRequest {
   EnvironmentSpec spec{};  // with the point's `python`
@@ -75,8 +71,6 @@ class Installer {
   virtual bool intact(const Environment& environment) = 0;
   // Sentences for the user that came up since the last call: "this index has no dates, so ...".
   virtual std::vector<std::string> take_notes() = 0;
-  // The time spent so far on fetching Pythons and uv, which no budget is charged for.
-  virtual double tool_seconds() { return 0; }
 };
 
 enum class Audience {

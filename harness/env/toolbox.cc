@@ -112,29 +112,6 @@ const Trouble* trouble_in(std::string_view reason) {
 
 }  // namespace
 
-class Toolbox::FetchTimer {
- public:
-  explicit FetchTimer(Toolbox& toolbox) : toolbox_(toolbox) {
-    const std::lock_guard guard(toolbox_.timer_mutex_);
-    if (toolbox_.open_timers_++ == 0) toolbox_.fetching_since_ = monotonic_seconds();
-  }
-  FetchTimer(const FetchTimer&) = delete;
-  FetchTimer& operator=(const FetchTimer&) = delete;
-  ~FetchTimer() {
-    const std::lock_guard guard(toolbox_.timer_mutex_);
-    if (--toolbox_.open_timers_ == 0)
-      toolbox_.fetched_seconds_ += monotonic_seconds() - toolbox_.fetching_since_;
-  }
-
- private:
-  Toolbox& toolbox_;
-};
-
-double Toolbox::fetching_seconds() {
-  const std::lock_guard guard(timer_mutex_);
-  return fetched_seconds_ + (open_timers_ > 0 ? monotonic_seconds() - fetching_since_ : 0);
-}
-
 std::optional<std::string> Toolbox::find_uv() {
   const std::lock_guard guard(mutex_);
   for (const auto& candidate : {find_program("uv").value_or(""), options_.tools + "/uv"}) {
@@ -150,7 +127,6 @@ std::string Toolbox::uv() {
 }
 
 std::string Toolbox::provide_uv() {
-  const FetchTimer timer(*this);
   make_folders(options_.tools);
   const auto alone = FileLock::acquire(options_.tools + "/uv.lock", FileLock::Mode::exclusive);
   if (const auto found = find_uv()) return *found;
@@ -190,7 +166,6 @@ Interpreter Toolbox::python(const EnvironmentSpec& spec) {
   const std::lock_guard guard(mutex_);
   auto found = find_python(spec);
   if (!found) {
-    const FetchTimer timer(*this);
     provide_interpreter(spec.python, *this, spec.unpatched_python);
     found = find_python(spec);
   }

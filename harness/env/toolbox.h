@@ -41,11 +41,8 @@ class Toolbox {
   ToolCall uv_call_with(const std::vector<std::string>& arguments, const IndexSettings& settings);
   // The index that the installer uses when nothing names one.
   std::string default_index();
-  // The time spent on providing uv and Pythons, with that of a download in progress. Never waits for one.
-  double fetching_seconds();
 
  private:
-  class FetchTimer;
   std::string provide_uv();
 
   InstallerOptions options_;
@@ -53,11 +50,6 @@ class Toolbox {
   std::optional<std::string> uv_;
   std::string default_index_;
   std::map<std::string, Interpreter> pythons_;
-
-  std::mutex timer_mutex_;
-  int open_timers_ = 0;  // providing a Python may provide uv first
-  double fetching_since_ = 0;
-  double fetched_seconds_ = 0;
 };
 
 // Runs a call from `uv_call`. Credentials are masked in what it printed. A failure that is returned is the

@@ -59,6 +59,19 @@ struct Milestone {
   STORED(trials, seconds)
 };
 
+// The best releases to move to. Only a pin has passed the SafetyTest.
+struct Advice {
+  std::vector<std::string> install{};  // "widget==1.9"
+  Point point{};                       // where that was tried
+  int passed = 0;
+  int trials = 0;
+  int your_hits = 0;  // at the releases that the user has, under the same conditions
+  int your_trials = 0;
+  bool amplified = false;
+  bool confirmed = false;
+  STORED(install, point, passed, trials, your_hits, your_trials, amplified, confirmed)
+};
+
 struct Answer {
   Status status = Status::inconclusive;
   double confidence = 0;
@@ -83,9 +96,12 @@ struct Answer {
   std::optional<Milestone> edge_known{};
   std::optional<Point> latest{};      // the newest release, if it was tried
   std::vector<Point> form_changes{};  // where the crash begins to end in another way
+  std::optional<Advice> advice{};
+  std::vector<AxisId> fix_axes{};  // those of the culprits that bring the fix, if others brought the crash
+  bool ends_alike = false;         // the trials exclude a doubling of the rate between the ends
   STORED(status, confidence, culprits, last_good, first_bad, last_bad, first_fixed, still_in_latest,
          candidates, moved, rises, excluded_rate, never_tried, posterior, pins, commits, guilty_commit,
-         alternative, confirmed, edge_known, latest, form_changes)
+         alternative, confirmed, edge_known, latest, form_changes, advice, fix_axes, ends_alike)
 };
 
 }  // namespace crashbisect::inline model

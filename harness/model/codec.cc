@@ -61,10 +61,6 @@ std::string stored_key(Enum key) {
 
 template <typename T>
 Json to_stored(const T& value) {
-  // A quoted note is a plain string, as all notes were in format 1. Bundles have no other kind.
-  if constexpr (std::is_same_v<T, Note>) {
-    if (value.kind == NoteKind::quoted && value.values.size() == 1) return value.values[0];
-  }
   // JSON holds only UTF-8, but an argument, a variable or a path may be any bytes.
   if constexpr (std::is_same_v<T, std::string>) {
     if (valid_utf8(value) != value)
@@ -100,6 +96,7 @@ Json to_stored(const T& value) {
 
 template <typename T>
 void from_stored(const Json& json, T& value) {
+  // Earlier formats have a quoted note as a plain string.
   if constexpr (std::is_same_v<T, Note>) {
     if (json.is_string()) return value.values.push_back(json.get<std::string>());
   }

@@ -16,7 +16,6 @@ namespace crashbisect::inline model {
 enum class Outcome { pass, crash, hang, error, oom, killed, unbuildable, unsupported };
 
 std::string_view outcome_name(Outcome outcome);
-std::optional<Outcome> parse_outcome(std::string_view name);
 
 enum class FaultingThread { unknown, python, native };
 

@@ -37,7 +37,10 @@ struct Explanation {
   int failures = 0;     // those of them that crashed or hung
   int good_trials = 0;  // the same as `trials` and `seen`, at the good point
   int good_seen = 0;
-  STORED(kind, seen, stacks, access, size, unwatched, trials, failures, good_trials, good_seen)
+  bool unrelated = false;  // there is no good point, and nothing ties the error to the job's own crash
+
+  [[nodiscard]] bool names_a_cause() const { return kind != FaultKind::none && !unrelated; }
+  STORED(kind, seen, stacks, access, size, unwatched, trials, failures, good_trials, good_seen, unrelated)
 };
 
 }  // namespace crashbisect::inline model

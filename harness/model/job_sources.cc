@@ -89,19 +89,19 @@ class SourceFinder {
     }
   }
 
-  std::vector<std::string> read_all() {
+  std::vector<JobSource> read_all() {
     // A script's own folder is on the path of all that it imports.
     for (const fs::path& file : files_) {
       if (is_python_file(file) && std::ranges::count(roots_, file.parent_path()) == 0)
         roots_.push_back(file.parent_path());
     }
-    std::vector<std::string> texts;
+    std::vector<JobSource> texts;
     for (size_t next = 0; next < files_.size();) {
       const fs::path file = files_[next++];
       std::string text = try_read_file(file).value_or("");
       if (text.find('\0') != std::string::npos) continue;
       follow(text, file.parent_path());
-      texts.push_back(std::move(text));
+      texts.push_back({file.lexically_normal(), std::move(text)});
     }
     return texts;
   }
@@ -132,7 +132,7 @@ class SourceFinder {
 
 }  // namespace
 
-std::vector<std::string> read_job_sources(const Recipe& recipe) {
+std::vector<JobSource> read_job_sources(const Recipe& recipe) {
   const Workload& work = recipe.workload;
   // A job without a folder of its own has only its script and `files`.
   const fs::path cwd = work.cwd.empty() ? "/dev/null" : work.cwd;

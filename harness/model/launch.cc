@@ -78,6 +78,7 @@ Launch launch_for(const Plan& plan, const TrialSpec& spec) {
   }
   // A wrapped job may run for days, so it gets no timeout of our choosing unless the bug is a hang.
   const bool we_choose = work.timeout <= 0 && work.survive <= 0 && (!work.wrapped || plan.recipe.expect.hang);
+  const bool is_private = has_private_view(plan, spec.conditions);
   Launch launch{.argv = argv_of(work, spec.workload, values),
                 .variables = {{"PYTHONFAULTHANDLER", "1"}, {"PYTHONUNBUFFERED", "1"}},
                 .inherited = inherited_by(plan.recipe),
@@ -97,8 +98,8 @@ Launch launch_for(const Plan& plan, const TrialSpec& spec) {
                 .isolated = spec.conditions.isolated,
                 .expected_outputs = plan.recipe.expect.outputs,
                 .expected_tests = plan.recipe.expect.tests,
-                .protection = {.private_view = has_private_view(plan),
-                               .lists_effects = has_private_view(plan) && plan.settings.mode == Mode::reduce,
+                .protection = {.private_view = is_private,
+                               .lists_effects = is_private && is_reducing(plan, spec.conditions),
                                .kept_paths = plan.settings.protection.keep_writes,
                                .write_limit = plan.settings.protection.write_limit,
                                .trials_at_once = spec.conditions.jobs}};
@@ -158,7 +159,8 @@ std::string expand_placeholders(std::string_view text, const std::map<std::strin
 
 std::string amplifier_label(const Conditions& conditions) {
   std::vector<std::string> parts{
-      conditions.amplifier, conditions.delays.empty() ? "" : "the delay mode " + conditions.delays,
+      conditions.amplifier,
+      conditions.delays.empty() ? "" : "random thread delays (" + conditions.delays + ")",
       conditions.preloaded ? "preloading" : "", conditions.heap_guarded ? "the heap guard" : ""};
   std::erase(parts, "");
   return join(parts, ", ");

@@ -80,7 +80,7 @@ std::vector<std::string> placeholders_in(std::string_view text);
 // Replaces each {name} that `values` has, in one pass; all else stays. "{{name}}" gives "{name}".
 std::string expand_placeholders(std::string_view text, const std::map<std::string, std::string>& values);
 
-// What the conditions add to the job as the user runs it: "env.X=1, the delay mode free, preloading".
+// What the conditions add to the job as the user runs it: "env.X=1, random thread delays (free), preloading".
 // May be empty.
 std::string amplifier_label(const Conditions& conditions);
 

@@ -26,7 +26,9 @@ NAMED_ENUM(NoteKind, quoted, yanked_left_out, held_local_package, one_trial_per_
            hit_near_survive_limit, yanked_release, crash_returns, latest_untestable, crash_is_rare,
            amplified_counts, plain_counts, amplifier_hides_crash, preload_refused, preload_compared,
            preload_changes_rate, latest_seems_fine, latest_crashes_too, leak_check_traced, setuid_traced,
-           io_uring_withheld)
+           io_uring_withheld, caught, no_crash, known_cause, needs_no_search, suspects, advice_so_far,
+           located, also_avoids_it, needs_several_changes, releases_not_listed, step_left_out,
+           dependency_fixes, thread_died, never_ended, explained, reduced, not_safe, only_in_place)
 
 struct Note {
   NoteKind kind = NoteKind::quoted;

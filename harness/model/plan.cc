@@ -13,14 +13,17 @@ bool needs_environment(const Plan& plan) {
          std::ranges::any_of(plan.axes, [](const Axis& axis) { return axis.id.shapes_environment(); });
 }
 
-bool has_private_view(const Plan& plan) {
+bool is_reducing(const Plan& plan, const Conditions& conditions) {
+  return conditions.isolated || plan.settings.mode == Mode::reduce;
+}
+
+bool has_private_view(const Plan& plan, const Conditions& conditions) {
   const Settings& settings = plan.settings;
-  const bool reduces = settings.mode == Mode::reduce;
-  // A candidate lacks lines that kept the job safe, so it runs in place only if isolation is off as well.
-  if (settings.protection.view == ViewChoice::in_place) return reduces && settings.reduce.isolate;
+  // A candidate of `reduce` runs in place only if isolation is off as well.
+  if (settings.protection.view == ViewChoice::in_place) return conditions.isolated;
   const Workload& workload = plan.recipe.workload;
-  return settings.protection.view == ViewChoice::always || reduces || workload.wrapped ||
-         !workload.cwd.empty() || !workload.inputs.empty();
+  return settings.protection.view == ViewChoice::always || is_reducing(plan, conditions) ||
+         workload.wrapped || !workload.cwd.empty() || !workload.inputs.empty();
 }
 
 std::string script_name(const Workload& workload) {

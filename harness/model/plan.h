@@ -28,6 +28,9 @@ struct SlurmSettings {
   STORED(partition, account, time, gpus, options)
 };
 
+// The usual budget of a diagnosis: that of a few searches.
+inline constexpr int trials_for_a_diagnosis = 10'000;
+
 struct Settings {
   Mode mode = Mode::run;
   int trials = 20;  // per point of a `run`
@@ -82,23 +85,31 @@ struct Checkout {
   STORED(commit, dirty)
 };
 
-// What a later step takes over from the run that it started from.
+// What a step takes over from the run or the step before it.
 struct EarlierRun {
-  std::string run{};            // its id; empty if there is none
+  std::string run{};            // the id of the run that gets this one's findings; empty if there is none
+  std::string results{};        // the folder that holds that run, unless it is this one's too
   std::vector<Event> target{};  // how its hits ended
   Conditions conditions{};      // those under which the bad point hit most
   int hits = 0;                 // at the bad point, under those conditions
   int trials = 0;
-  STORED(run, target, conditions, hits, trials)
+  bool same_environment = true;  // if so, a new run begins with the earlier one's locks
+  STORED(run, results, target, conditions, hits, trials)
 };
 
-// What ties the runs of one `diagnose` together. The first, of Mode::diagnose, catches the crash.
+// The steps of a diagnosis that can be left out. No release has `workaround` yet.
+NAMED_ENUM(Step, explain, reduce, workaround, confirm)
+
 struct Diagnosis {
-  std::string run{};                      // the first run's id; empty outside a diagnosis
-  std::vector<std::string> skipped{};     // "explain", "reduce"
-  bool only_bisect = false;               // it is a `bisect` that was given no ends
-  std::optional<Conditions> amplifier{};  // under which the crash was caught, if it took one
-  STORED(run, skipped, only_bisect, amplifier)
+  std::vector<Step> skipped{};
+  Point good_env{};               // the releases with which the user says that the job works
+  std::string reduce_obstacle{};  // why the job can't be reduced, if it can't
+  std::string run{};              // in format 2, where each step was a run: the first one's id
+  bool only_bisect = false;       // in format 2: neither `explain` nor `reduce` followed
+  // These two are set only in the plan that the workflow makes for a search.
+  std::optional<Point> caught_at{};  // the job as the user has it
+  Point also_moved{};                // what must change besides the package that is searched
+  STORED(skipped, good_env, reduce_obstacle, run, only_bisect)
 };
 
 struct Plan {
@@ -111,7 +122,7 @@ struct Plan {
   std::vector<Axis> axes{};     // the fixed ones too, with their one value
   std::vector<Point> points{};  // of a `run`
   Point good{};                 // of a `bisect`; lacks the axes whose good end is still to be found
-  Point bad{};
+  Point bad{};                  // of a diagnosis: where it begins
   std::map<std::string, std::string> workload_hashes{};  // path -> SHA-256
   Machine machine{};
   Checkout checkout{};
@@ -126,8 +137,10 @@ struct Plan {
 // Whether points need an environment built, as all do but a wrapped command that runs as it is.
 bool needs_environment(const Plan& plan);
 
-// Whether what its trials write is thrown away.
-bool has_private_view(const Plan& plan);
+// Whether a trial under these conditions is one of `reduce`, and so may lack lines that keep the job safe.
+bool is_reducing(const Plan& plan, const Conditions& conditions);
+// Whether what such a trial writes is thrown away.
+bool has_private_view(const Plan& plan, const Conditions& conditions);
 
 // The name of a recipe's script or code in the trial's folder, or "".
 std::string script_name(const Workload& workload);

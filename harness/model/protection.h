@@ -43,6 +43,7 @@ struct Protection {
   bool private_view = false;
   ContactRule contacts = ContactRule::allow;
   bool lists_effects = false;  // the observation lists all side effects, not only contacts
+  bool lists_imports = false;  // the observation lists what Python imported; only in a private view
   // If this is set, the trial is refused at its first side effect that isn't listed.
   std::optional<std::vector<SideEffect>> allowed_effects{};
   std::vector<std::string> shared_paths{};  // folders of ours that the trial really writes to
@@ -53,8 +54,8 @@ struct Protection {
   std::string own_environment{};  // if we built it, its bytecode is written in place
   std::uint64_t write_limit = 0;
   int trials_at_once = 1;  // without a limit, they share half of the free space
-  STORED(private_view, contacts, lists_effects, allowed_effects, shared_paths, kept_paths, scratch, bytecode,
-         bytecode_prefix, own_environment, write_limit, trials_at_once)
+  STORED(private_view, contacts, lists_effects, lists_imports, allowed_effects, shared_paths, kept_paths,
+         scratch, bytecode, bytecode_prefix, own_environment, write_limit, trials_at_once)
 };
 
 // Why a trial was stopped before it could go on to do harm.

@@ -33,9 +33,9 @@ Redactor Redactor::for_plan(Plan plan, SecretMask known) {
                             .setting = [&](const AxisId&, std::string& text) { restore_if_known(text); }});
   // An axis gives its value a better name than the command line does.
   visit_texts(plan, {.setting = redactor.learner().setting});
-  const std::vector<std::string> sources = read_job_sources(plan.recipe);
+  const std::vector<JobSource> sources = read_job_sources(plan.recipe);
   redactor.learn(std::move(plan));
-  for (const std::string& source : sources) secrets.learn_source(source);
+  for (const JobSource& source : sources) secrets.learn_source(source.text);
   return redactor;
 }
 

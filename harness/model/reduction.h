@@ -16,6 +16,7 @@ struct ReduceSettings {
   std::string output{};        // an absolute path
   std::string typed_output{};  // the same, as reports name it
   bool isolate = true;
+  double most_seconds = 0;  // of trials, after which the best so far is measured; 0 is no limit
   // The script's name in the job's folder. Empty for pytest, whose tests are reduced instead.
   std::string script{};
   std::string folder{};                        // where local modules are looked for; empty for a recipe
@@ -53,6 +54,8 @@ struct Reduction {
 
   // Whether it can stand in for the user's job.
   [[nodiscard]] bool holds() const { return failure.empty() && hits > 0 && good_crashes == 0; }
+  // Whether it takes the original's place in reports and bundles.
+  [[nodiscard]] bool replaces_job() const { return finished && holds(); }
   STORED(file, script, modules, tests, launcher, arguments, from, to, dropped_modules, dropped_packages,
          dropped_files, dropped_variables, finished, amplified, hits, trials, good_crashes, good_passes,
          good_trials, failure)

@@ -59,6 +59,14 @@ struct Findings {
   STORED(explanation, suspects, reduction, verdict, ranks)
 };
 
+// Between what a diagnosis has searched. A bisect has these in its plan.
+struct SearchEnds {
+  Point good{};
+  Point bad{};
+  std::map<std::string, std::string> follow{};  // follower -> leader
+  STORED(good, bad, follow)
+};
+
 enum class RunState { unfinished, finished };
 
 struct Summary {
@@ -69,13 +77,15 @@ struct Summary {
   std::vector<Axis> axes{};                    // the plan's, and those that the search added
   std::vector<Cell> cells{};                   // in axis order
   std::vector<SignatureSummary> signatures{};  // targets first, then by count
-  std::optional<Answer> answer{};              // only for a bisect
+  std::optional<Answer> answer{};              // only for a search
   std::map<std::string, Lock> locks{};
   std::vector<std::string> stand_ins{};  // what stood in for other hardware
   std::vector<Note> notes{};             // what qualifies the result
   Findings findings{};
+  std::optional<SearchEnds> ends{};
+  std::vector<Cell> combinations{};  // of a diagnosis: what else it tried, to learn which packages matter
   STORED(state, budget_spent, trials, seconds, axes, cells, signatures, answer, locks, stand_ins, notes,
-         findings)
+         findings, ends, combinations)
 };
 
 // All that a report may use.

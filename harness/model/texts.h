@@ -27,6 +27,7 @@ struct TextVisitor {
 // The fields that hold identifiers. They are never masked, since a password that happens to be "numpy" must
 // not rename a package. A field that isn't listed here is masked.
 // clang-format off
+inline auto identifiers_of(const Advice& v) { return std::tie(v.install); }
 inline auto identifiers_of(const Alternative& v) { return std::tie(v.signatures); }
 inline auto identifiers_of(const Answer& v) { return std::tie(v.pins); }
 inline auto identifiers_of(const Cell& v) { return std::tie(v.lock); }
@@ -34,7 +35,8 @@ inline auto identifiers_of(const Checkout& v) { return std::tie(v.commit); }
 inline auto identifiers_of(const Commit& v) { return std::tie(v.id, v.date); }
 inline auto identifiers_of(const CommitRange& v) { return std::tie(v.from, v.to); }
 inline auto identifiers_of(const Conditions& v) { return std::tie(v.delays); }
-inline auto identifiers_of(const Diagnosis& v) { return std::tie(v.run, v.skipped); }
+inline auto identifiers_of(const CrashContext& v) { return std::tie(v.follow); }
+inline auto identifiers_of(const Diagnosis& v) { return std::tie(v.run); }
 inline auto identifiers_of(const EarlierRun& v) { return std::tie(v.run); }
 inline auto identifiers_of(const EnvironmentSpec& v) { return std::tie(v.python, v.as_of, v.pip, v.conda, v.build_from_source); }
 inline auto identifiers_of(const Event& v) { return std::tie(v.signature, v.family, v.signal, v.owner); }
@@ -51,9 +53,12 @@ inline auto identifiers_of(const Plan& v) { return std::tie(v.id, v.created, v.t
 inline auto identifiers_of(const Recipe& v) { return std::tie(v.extras, v.follow, v.repos); }
 inline auto identifiers_of(const Reduction& v) { return std::tie(v.dropped_packages); }
 inline auto identifiers_of(const RoleStack& v) { return std::tie(v.role, v.lock); }
+inline auto identifiers_of(const Release& v) { return std::tie(v.version, v.date); }
+inline auto identifiers_of(const SearchEnds& v) { return std::tie(v.follow); }
 inline auto identifiers_of(const Sources& v) { return std::tie(v.package_indexes); }
 inline auto identifiers_of(const Summary& v) { return std::tie(v.locks); }
 inline auto identifiers_of(const SuspectCommit& v) { return std::tie(v.id); }
+inline auto identifiers_of(const SuspectPackage& v) { return std::tie(v.version); }
 inline auto identifiers_of(const Suspects& v) { return std::tie(v.package); }
 // clang-format on
 

@@ -95,7 +95,7 @@ struct Observation {
       reason{};  // for `unsupported`, `failed` and `lost`; else why tracing was denied, or stacks were taken
   std::optional<Fault> fault{};
   // At a fault: stacks from before any handler ran, the faulting thread first. At a hang: all stacks; without
-  // py-spy, the Python ones are separate entries. Older stored hangs have the Python stacks in `errors`.
+  // py-spy, the Python ones are separate entries.
   std::vector<Thread> threads{};
   std::vector<std::string> libraries{};
   std::string oom_evidence{};  // empty unless the kernel's out-of-memory killer is known to have struck
@@ -120,6 +120,9 @@ struct Observation {
   bool lacked_io_uring = false;          // it asked for io_uring, which a private view can't offer
   // What it installed in its private view of our environment, as "widget-1.2"; checked, and never stored.
   std::vector<std::string> installed{};
+  // If its Protection asked: each module's file, or for an installed package its entry in site-packages.
+  std::vector<std::string> imports{};
+  std::string thread_error{};  // the exception that ended one of its Python threads
 
   [[nodiscard]] bool hides_failure() const {
     return ending == Ending::exited && exit_code == 0 && python_exit_code != 0;
@@ -127,17 +130,17 @@ struct Observation {
   STORED(id, ending, exit_code, signal, started, seconds, longest_silence, output, errors, traced, reason,
          fault, threads, libraries, oom_evidence, node, python_exit_code, pythons, idle, earlier_faults,
          skipped_tests, explanation, expected_output, failed_test, test_passed, powerless_program,
-         met_expectation, effects, refusal, lacked_io_uring, installed)
+         met_expectation, effects, refusal, lacked_io_uring, installed, imports, thread_error)
 };
 
 // One finished trial, as it is stored.
 struct TrialRecord {
   TrialSpec spec{};
-  bool overlapped_a_build = false;  // it overlapped a build
-  bool tentative = false;           // it ran out of time, but may only have been slow
-  bool unbuildable = false;         // nothing ran; the observation has only the reason
-  bool fell_back = false;           // its framework said that it found no accelerator
-  Observation observation{};        // ids count up in launch order
+  bool overlapped_a_build = false;
+  bool tentative = false;     // it ran out of time, but may only have been slow
+  bool unbuildable = false;   // nothing ran; the observation has only the reason
+  bool fell_back = false;     // its framework said that it found no accelerator
+  Observation observation{};  // ids count up in launch order
 };
 
 }  // namespace crashbisect::inline model

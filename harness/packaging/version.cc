@@ -157,4 +157,9 @@ std::string requirement_name(std::string_view requirement) {
   return normalize_name(requirement);
 }
 
+std::optional<Version> release_version(const std::string& value) {
+  const std::optional<Version> version = Version::parse(value);
+  return version || !value.ends_with('t') ? version : Version::parse(value.substr(0, value.size() - 1));
+}
+
 }  // namespace crashbisect::inline packaging

@@ -47,4 +47,7 @@ std::string normalize_name(std::string_view name);
 // The normalized package that a requirement or conda spec begins with: "jax" of "JAX[cpu]>=0.4".
 std::string requirement_name(std::string_view requirement);
 
+// The version of a release. A free-threaded Python, "3.13.1t", has that of the ordinary one.
+std::optional<Version> release_version(const std::string& value);
+
 }  // namespace crashbisect::inline packaging

@@ -93,7 +93,7 @@ std::vector<std::string> AxisValues::between(const AxisId& axis, const std::stri
   }
   if (kind == AxisKind::commit) return commits_from(axis, a, b);
   if (kind != AxisKind::package || is_build(axis, a) || is_build(axis, b)) return {a, b};
-  if (plan_.settings.mode == Mode::bisect) return releases(axis.name()).between(a, b, Yanked::kept);
+  if (plan_.settings.mode != Mode::run) return releases(axis.name()).between(a, b, Yanked::kept);
   if (const std::vector<std::string> yanked = releases(axis.name()).yanked_between(a, b); !yanked.empty()) {
     plan_.notes.push_back(make_note(NoteKind::yanked_left_out, axis, join(yanked, ", ")));
   }

@@ -21,7 +21,7 @@ class AxisValues {
 
   // The exact value: a release as its index spells it, a commit's id. `origin` begins any error.
   std::string find(const AxisId& axis, const std::string& typed, const std::string& origin);
-  // Two exact values and all that lies between them, in the axis's order. Only a bisect keeps yanked
+  // Two exact values and all that lies between them, in the axis's order. Only a `run` leaves out yanked
   // releases.
   std::vector<std::string> between(const AxisId& axis, const std::string& a, const std::string& b);
   // The values that a `run` tries.

@@ -89,7 +89,9 @@ void choose_base_environment(Plan& plan, const EndSources& given, env::Installer
   EndSources ends = plan.settings.mode == Mode::bisect ? given : EndSources{};
   const bool has_lists = !ends.good_env.empty() || !ends.bad_env.empty();
   const bool has_own = has_lists || !ends.good_date.empty() || lists_packages(spec) || !spec.copy_of.empty();
-  const bool varies = varies_environment(plan);
+  const bool has_axes = varies_environment(plan);
+  // A diagnosis begins with the environment as it is, and then varies it.
+  const bool varies = has_axes || plan.settings.mode == Mode::diagnose;
   const bool unwraps = workload.wrapped && is_uv_run(workload.command) && (has_own || varies);
   UvRun run = unwraps ? parse_uv_run(workload.command) : UvRun{.command = workload.command};
   workload.command = run.command;
@@ -116,10 +118,10 @@ void choose_base_environment(Plan& plan, const EndSources& given, env::Installer
       (unwraps || (lacks_environment && !has_own && (varies || uses_python))))
     adopt_project(spec, folder, run);
   if (spec.copy_of.empty() && !lists_packages(spec)) {
-    if (varies) spec.copy_of = env::active_environment().value_or("");
-    if (!varies && in_project && uses_python) spec.copy_of = env::project_environment(folder).value_or("");
-    spec.in_place = !varies && !spec.copy_of.empty();
+    if (in_project && (varies || uses_python)) spec.copy_of = env::project_environment(folder).value_or("");
+    if (varies && spec.copy_of.empty()) spec.copy_of = env::active_environment().value_or("");
   }
+  if (!has_own) spec.in_place = !has_axes && !spec.copy_of.empty() && spec.python.empty() && run.with.empty();
   if (varies && project && spec.copy_of == env::project_environment(folder))
     adopt_project_sources(spec, *project);
   spec.pip.insert(spec.pip.end(), run.with.begin(), run.with.end());
@@ -135,7 +137,8 @@ void note_environment(Plan& plan, env::Installer& installer) {
   });
   std::string where = spec.copy_of.empty() ? "a new one for each point" : "copies of " + spec.copy_of;
   const bool shaped = std::ranges::any_of(plan.axes, &AxisId::shapes_environment, &Axis::id);
-  if (spec.in_place && !shaped) where = spec.copy_of + ", as it is";
+  if (spec.in_place && !shaped)
+    where = spec.copy_of + (plan.settings.mode == Mode::diagnose ? " and copies of it" : ", as it is");
   if (!needs_environment(plan)) {
     const std::string& program = workload.command.front();
     const bool through_uv = is_uv_run(workload.command);

@@ -346,6 +346,16 @@ std::string minor_of_python(const std::string& python) {
   return fmt::format("{}.{}", version->release()[0], version->release()[1]);
 }
 
+Point releases_in(const std::string& path, Recipe& recipe, env::Installer& installer) {
+  const EndEnvironment end = read_end(path, recipe, {}, installer);
+  Point releases;
+  if (!end.from_lock && !end.lock.python.empty()) releases["python"] = end.lock.python;
+  for (const LockEntry& entry : end.lock.entries) {
+    if (entry.kind != EntryKind::local) releases.emplace(AxisId(normalize_name(entry.name)), entry.version);
+  }
+  return releases;
+}
+
 void adopt_end_environments(Plan& plan, const EndSources& ends, const ListOptions& options,
                             env::Installer& installer) {
   const bool lists = !ends.good_env.empty() || !ends.bad_env.empty();

@@ -15,6 +15,9 @@ void plan_ends(Plan& plan, AxisValues& values);
 void adopt_end_environments(Plan& plan, const EndSources& ends, const ListOptions& options,
                             env::Installer& installer);
 
+// Of a package list or an environment. A list's sources join the recipe's.
+Point releases_in(const std::string& path, Recipe& recipe, env::Installer& installer);
+
 // "3.11" of "3.11.9". Any other text stays.
 std::string minor_of_python(const std::string& python);
 

@@ -58,6 +58,25 @@ void plan_matrix(Plan& plan, AxisValues& values) {
   }
 }
 
+// The recipe's bad end is where it crashes, with every other axis at its first value.
+void plan_bad_point(Plan& plan, AxisValues& values) {
+  Recipe& recipe = plan.recipe;
+  if (!recipe.bad.empty()) {
+    for (AxisSpec& axis : recipe.matrix) {
+      const std::string first = axis.values.empty() ? axis.from : axis.values.front();
+      axis.values = {recipe.bad.contains(axis.id) ? recipe.bad.at(axis.id) : first};
+    }
+    recipe.include = {recipe.bad};
+  }
+  plan_matrix(plan, values);
+  if (plan.points.size() != 1) {
+    throw UserError(
+        fmt::format("{} takes one point that crashes, and this has {}; give each axis one value with --set",
+                    name_of_value(plan.settings.mode), plan.points.size()));
+  }
+  plan.bad = std::exchange(plan.points, {}).front();
+}
+
 void choose_width(Plan& plan) {
   Settings& settings = plan.settings;
   const bool local = settings.executor == ExecutorKind::local;
@@ -84,8 +103,11 @@ void check_wrapped_command(Plan& plan) {
   const Workload& workload = plan.recipe.workload;
   if (!workload.wrapped) return;
   const std::string& program = workload.command.front();
-  const std::optional<std::string> path = find_program(program);
-  if (!needs_environment(plan) && placeholders_in(program).empty() && (!path || !fs::exists(*path))) {
+  const EnvironmentSpec& spec = plan.recipe.environment;
+  const std::optional<std::string> path =
+      find_program(program, (spec.in_place ? spec.copy_of + "/bin:" : "") + variable("PATH").value_or(""));
+  if ((!needs_environment(plan) || spec.in_place) && placeholders_in(program).empty() &&
+      (!path || !fs::exists(fs::path(workload.cwd) / *path))) {
     throw UserError(
         fmt::format("there is no program '{}'{}", program,
                     contains(program, " ") ? "; give the command after -- as separate words" : " on PATH"));
@@ -101,11 +123,31 @@ void finish_notes(Plan& plan, env::Installer& installer) {
 
 }  // namespace
 
+bool leaves_packages_open(const Recipe& recipe, const EndSources& ends) {
+  const bool has_ends =
+      !recipe.good.empty() || !recipe.bad.empty() ||
+      !(ends.good_env + ends.bad_env + ends.good_date + ends.bad_date).empty() ||
+      std::ranges::any_of(recipe.matrix, [](const AxisSpec& axis) { return axis.values.size() != 1; });
+  const EnvironmentSpec& spec = recipe.environment;
+  return !has_ends && (recipe.workload.wrapped || !spec.pip.empty() || !spec.conda.empty() ||
+                       !spec.locked.empty() || !spec.copy_of.empty());
+}
+
 void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer) {
   choose_base_environment(plan, ends, installer);
   AxisValues values(plan, installer);
-  if (plan.settings.mode == Mode::run) plan_matrix(plan, values);
-  if (plan.settings.mode == Mode::bisect) plan_ends(plan, values);
+  const Mode mode = plan.settings.mode;
+  if (mode == Mode::bisect || (mode == Mode::diagnose && !plan.recipe.bad.empty())) {
+    plan_ends(plan, values);
+  } else {
+    mode == Mode::run ? plan_matrix(plan, values) : plan_bad_point(plan, values);
+  }
+  if (mode == Mode::diagnose && !ends.good_env.empty()) {
+    if (!plan.recipe.bad.empty())
+      throw UserError(
+          "the recipe has ends of its own, so --good-env doesn't go with it; give it to `bisect`");
+    plan.diagnosis.good_env = releases_in(ends.good_env, plan.recipe, installer);
+  }
   choose_width(plan);
   check_wrapped_command(plan);
   finish_notes(plan, installer);

@@ -14,6 +14,9 @@ struct EndSources {
   std::string bad_date{};
 };
 
+// Whether the job has packages, but nothing says which to vary. A bisect is then a diagnosis.
+bool leaves_packages_open(const Recipe& recipe, const EndSources& ends);
+
 // `plan` has its recipe, settings and machine; `settings.jobs` is 0 unless the user chose it. Fills in the
 // axes, the points or the ends, and the width. Builds no environment. Throws UserError.
 void complete_plan(Plan& plan, const EndSources& ends, env::Installer& installer);

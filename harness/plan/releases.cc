@@ -19,11 +19,6 @@ Version known_version(const std::string& text) {
 
 }  // namespace
 
-std::optional<Version> release_version(const std::string& value) {
-  const std::optional<Version> version = Version::parse(value);
-  return version || !value.ends_with('t') ? version : Version::parse(value.substr(0, value.size() - 1));
-}
-
 bool is_minor_python(const std::string& value) {
   const std::optional<Version> version = release_version(value);
   return version && version->release().size() == 2;
@@ -117,6 +112,20 @@ std::vector<std::string> Releases::yanked_between(const std::string& a, const st
     if (known->release.yanked) versions.push_back(known->release.version);
   }
   return versions;
+}
+
+std::vector<env::Release> Releases::around(const std::string& version) const {
+  if (!release_version(version)) return {};
+  std::vector<env::Release> found;
+  const auto add = [&](const std::string& text) {
+    const auto known = std::ranges::find(known_, known_version(text), &Known::version);
+    found.push_back(known != known_.end() ? known->release : env::Release{});
+    found.back().version = text;
+  };
+  std::ranges::for_each(between(oldest(version), version, Yanked::kept), add);
+  found.pop_back();
+  std::ranges::for_each(between(version, newest(version), Yanked::kept), add);
+  return found;
 }
 
 std::string Releases::oldest(const std::string& version) const {

@@ -11,8 +11,6 @@
 
 namespace crashbisect::plan {
 
-// The version of a release. A free-threaded Python, "3.13.1t", has that of the ordinary one.
-std::optional<Version> release_version(const std::string& value);
 // Whether a Python is named by its minor version alone: "3.13" or "3.13t".
 bool is_minor_python(const std::string& value);
 
@@ -31,6 +29,8 @@ class Releases {
   // the edge may hide among them.
   [[nodiscard]] std::vector<std::string> between(const std::string& a, const std::string& b,
                                                  Yanked yanked = Yanked::skipped) const;
+  // From the oldest to the newest that can be installed, yanked ones and `version` itself included.
+  [[nodiscard]] std::vector<env::Release> around(const std::string& version) const;
   // The furthest regular releases with the local tag of `version` that can be installed, or `version`.
   [[nodiscard]] std::string oldest(const std::string& version) const;
   [[nodiscard]] std::string newest(const std::string& version) const;

@@ -2,65 +2,32 @@
 
 #include <algorithm>
 #include <set>
-#include <utility>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "env/git/revision_file.h"
+#include "packaging/lists/package_list.h"
 #include "packaging/version.h"
+#include "plan/endpoints.h"
 
 namespace crashbisect::plan {
 namespace {
 
-// Each one can cost a search back to its oldest release.
-constexpr size_t most_suspect_packages = 5;
+// The latest is most often what is installed, which leaves three that differ.
+constexpr size_t most_lock_revisions = 4;
 
-// The files of the thread that failed. A hang has none, and a native thread has no Python frames, so the
-// other threads that run Python follow.
-std::vector<std::string> files_in_stacks(const std::vector<Event>& events) {
+// The files of the thread that failed. A hang has none, and a native thread has no Python frames, so then the
+// other threads stand in.
+std::vector<std::string> files_on_stack(const Event& event) {
   std::vector<std::string> files;
-  for (const Event& event : events) {
-    for (const NativeFrame& frame : event.native_frames) files.push_back(frame.module);
-  }
-  for (const Event& event : events) {
-    for (const PythonFrame& frame : event.python_frames) files.push_back(frame.file);
-  }
-  for (const Event& event : events) {
-    for (const Thread& thread : event.threads) {
-      if (event.kind == Outcome::hang)
-        std::ranges::transform(thread.native_frames, std::back_inserter(files), &NativeFrame::module);
-      std::ranges::transform(thread.python_frames, std::back_inserter(files), &PythonFrame::file);
-    }
+  std::ranges::transform(event.native_frames, std::back_inserter(files), &NativeFrame::module);
+  std::ranges::transform(event.python_frames, std::back_inserter(files), &PythonFrame::file);
+  for (const Thread& thread : event.python_frames.empty() ? event.threads : std::vector<Thread>{}) {
+    if (event.kind == Outcome::hang && !thread.python_frames.empty())
+      std::ranges::transform(thread.native_frames, std::back_inserter(files), &NativeFrame::module);
+    std::ranges::transform(thread.python_frames, std::back_inserter(files), &PythonFrame::file);
   }
   return files;
-}
-
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
-}
-
-// Asking takes a process, so only one file of each folder in site-packages is asked about.
-std::vector<std::string> owners_of(const std::vector<std::string>& files, const OwnerOf& owner_of) {
-  std::set<std::string> folders;
-  std::vector<std::string> owners;
-  for (const std::string& file : files) {
-    const size_t site = file.rfind("-packages/");
-    if (site != std::string::npos &&
-        folders.insert(file.substr(0, file.find('/', file.find('/', site) + 1))).second)
-      add_once(owners, owner_of(file));
-  }
-  return owners;
-}
-
-// These and all that they need, the nearest first. What only an extra needs is left out.
-std::vector<std::string> with_dependencies(std::vector<std::string> names, const env::Inventory& installed) {
-  for (size_t i = 0; i < names.size(); ++i) {
-    const env::Distribution* package = installed.find(names[i]);
-    for (const std::string& requirement :
-         package != nullptr ? package->requirements : std::vector<std::string>{}) {
-      if (!contains(requirement, "extra") && installed.find(requirement_name(requirement)) != nullptr)
-        add_once(names, requirement_name(requirement));
-    }
-  }
-  return names;
 }
 
 // One's name begins with the other's, one of them mentions the other, and they have one version up to the
@@ -77,50 +44,87 @@ bool released_together(const env::Distribution& a, const env::Distribution& b) {
          series(a.version) == series(b.version) && (mentions(a, b) || mentions(b, a));
 }
 
-bool happens_in_import(const Event& event) {
-  return std::ranges::any_of(event.python_frames, [](const PythonFrame& frame) {
-    return contains(frame.file, "importlib._bootstrap");
-  });
+// Of the nearest lock file or list of requirements, from `folder` upwards.
+std::vector<Point> locks_in_git(fs::path folder, const std::string& python) {
+  std::vector<Point> locks;
+  for (; locks.empty() && folder.has_relative_path(); folder = folder.parent_path()) {
+    for (const char* name : {"uv.lock", "poetry.lock", "pdm.lock", "pixi.lock", "Pipfile.lock", "pylock.toml",
+                             "requirements.lock", "requirements.txt"}) {
+      if (!locks.empty() || !fs::exists(folder / name)) continue;
+      for (const InputText& text : env::read_file_history(folder / name, most_lock_revisions)) {
+        try {
+          Point& lock = locks.emplace_back();
+          for (const LockEntry& entry : read_package_list(text, {.python = python}).entries)
+            lock[AxisId(normalize_name(entry.name))] = entry.version;
+        } catch (const UserError&) {
+          // Nobody asked for this file to be read, so one that can't be is passed over.
+        }
+      }
+    }
+  }
+  return locks;
 }
 
 }  // namespace
 
-std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed,
-                                                  const std::string& python, const OwnerOf& owner_of) {
-  std::vector<std::string> involved = owners_of(files_in_stacks(traces.events), owner_of);
-  // Libraries that were loaded earlier clash with a new one without being on the stack.
-  if (std::ranges::any_of(traces.events, happens_in_import)) {
-    for (const std::string& owner : owners_of(traces.libraries, owner_of)) add_once(involved, owner);
-  }
-  const std::vector<std::string> needed_by_first =
-      with_dependencies({involved.begin(), involved.begin() + !involved.empty()}, installed);
-  // A corrupted heap may leave no package on the stack. Then any that brought native code is a suspect.
-  const bool interpreter_alone = involved.empty();
-  std::vector<std::string> names =
-      with_dependencies(interpreter_alone ? owners_of(traces.libraries, owner_of) : involved, installed);
-
-  std::vector<SuspectPackage> suspects;
-  std::set<std::string> following;
-  for (const std::string& name : names) {
+CrashContext rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed,
+                                   const OwnersOf& owners_of) {
+  CrashContext context;
+  std::set<std::string> placed;
+  const auto place = [&](const std::string& name, Involvement involvement) {
     const env::Distribution* package = installed.find(name);
     // What came from a folder or a URL has no releases to search.
-    if (package == nullptr || !package->origin.empty() || following.contains(name) ||
-        suspects.size() + 1 == most_suspect_packages)
-      continue;
-    SuspectPackage suspect{.axis = AxisId(name),
-                           .version = package->version,
-                           .on_stack = std::ranges::count(involved, name) > 0};
-    suspect.independent = std::ranges::count(involved, name) > 0 &&
-                          std::ranges::count(needed_by_first, name) == 0 &&
-                          std::ranges::count(with_dependencies({name}, installed), involved.front()) == 0;
+    if (package == nullptr || (!package->origin.empty() && package->conda.empty()) ||
+        !placed.insert(name).second)
+      return;
+    const bool follows = context.follow.contains(name);
+    context.packages.push_back(
+        {AxisId(name), package->version, follows ? Involvement::installed : involvement});
     for (const env::Distribution& other : installed.distributions) {
-      if (released_together(*package, other) && following.insert(other.name).second)
-        suspect.followers.push_back(other.name);
+      if (!follows && !placed.contains(other.name) && released_together(*package, other))
+        context.follow.emplace(other.name, name);
     }
-    suspects.push_back(std::move(suspect));
+  };
+  for (const auto& [files, involvement] : {std::pair(files_on_stack(traces.event), Involvement::on_stack),
+                                           std::pair(traces.libraries, Involvement::imported),
+                                           std::pair(traces.imports, Involvement::imported)}) {
+    for (const std::string& file : files) {
+      for (const std::string& owner : owners_of(file)) place(owner, involvement);
+    }
   }
-  suspects.push_back({"python", python});
-  return suspects;
+  for (const env::Distribution& package : installed.distributions)
+    place(package.name, traces.imports.empty() ? Involvement::imported : Involvement::installed);
+  return context;
+}
+
+CrashContext find_suspect_packages(const CrashTraces& traces, const std::string& root, const Plan& plan) {
+  std::set<std::string> paths(traces.imports.begin(), traces.imports.end());
+  for (const std::vector<std::string>& files : {files_on_stack(traces.event), traces.libraries})
+    paths.insert(files.begin(), files.end());
+  std::vector<std::string> command{"owners"};
+  command.insert(command.end(), paths.begin(), paths.end());
+  const env::JsonView owners = env::ask_environment(root, command);
+  CrashContext context = rank_suspect_packages(traces, env::take_inventory(root),
+                                               [&](const std::string& path) { return owners[path].texts(); });
+  for (SuspectPackage& package : context.packages) {
+    if (plan.recipe.follow.contains(package.id.name())) package.involvement = Involvement::installed;
+  }
+  const env::Interpreter python = env::probe_interpreter(env::python_in(root)).value_or(env::Interpreter{});
+  // Other Pythons have to be downloaded, which a user who rules out every index doesn't want.
+  context.packages.push_back(
+      {"python", python.version + (python.abi.ends_with('t') ? "t" : ""),
+       plan.recipe.environment.sources.no_index ? Involvement::installed : Involvement::interpreter});
+  context.earlier_locks = locks_in_git(plan.recipe.workload.cwd, minor_of_python(python.version));
+  context.earlier_locks.insert(context.earlier_locks.begin(), plan.diagnosis.good_env);
+  for (Point& lock : context.earlier_locks) {
+    std::erase_if(lock, [&](const auto& entry) {
+      const auto own = std::ranges::find(context.packages, entry.first, &SuspectPackage::id);
+      return own == context.packages.end() || same_version(own->version, entry.second) ||
+             (entry.first == "python" && entry.second == minor_of_python(own->version));
+    });
+  }
+  std::erase(context.earlier_locks, Point{});
+  return context;
 }
 
 }  // namespace crashbisect::plan

@@ -1,35 +1,34 @@
-// Which packages a crash points at, in the order worth searching them.
+// Which packages took part in a crash, in the order worth trying them, and which releases of them worked
+// before.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "env/probe.h"
-#include "model/summary.h"
+#include "model/lookup.h"
+#include "model/plan.h"
 
 namespace crashbisect::plan {
 
-struct SuspectPackage {
-  AxisId axis{};  // a package, or python
-  std::string version{};
-  std::vector<std::string> followers{};  // released together with it, as jax is with jaxlib
-  // It took part in the crash without being a dependency of the first suspect, so the crash may need both.
-  bool independent = false;
-  bool on_stack = false;
-};
-
-// What a crash shows of where it happened.
+// What a trial shows of its packages.
 struct CrashTraces {
-  std::vector<Event> events{};           // the commonest first
+  Event event{};
   std::vector<std::string> libraries{};  // loaded into the process
+  std::vector<std::string> imports{};    // empty if they aren't known; then any package may have been
 };
 
-// The installed package that has a file, or "".
-using OwnerOf = std::function<std::string(const std::string& file)>;
+// The installed packages that have a file, or an entry of site-packages.
+using OwnersOf = std::function<std::vector<std::string>(const std::string& path)>;
 
-// The owners of the native frames, then of the Python frames, then what they depend on, then Python itself.
-std::vector<SuspectPackage> rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed,
-                                                  const std::string& python, const OwnerOf& owner_of);
+// The owners of the native frames, of the Python frames, of the loaded libraries and of the imported modules,
+// and then the other packages.
+CrashContext rank_suspect_packages(const CrashTraces& traces, const env::Inventory& installed,
+                                   const OwnersOf& owners_of);
+
+// The same for the environment at `root`, with its Python last, and with the plan's earlier locks.
+CrashContext find_suspect_packages(const CrashTraces& traces, const std::string& root, const Plan& plan);
 
 }  // namespace crashbisect::plan

@@ -2,10 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "env/installed.h"
+#include "model/job_sources.h"
 #include "model/launch.h"
 
 namespace crashbisect::plan {
@@ -65,17 +69,33 @@ WorkloadFiles read_workload_files(const Workload& workload) {
   return std::move(collector.files);
 }
 
-void refuse_edited_workload(const Plan& plan, const WorkloadFiles& now) {
-  for (const auto& [ours, theirs] :
-       {std::pair(&plan.workload_hashes, &now.hashes), std::pair(&now.hashes, &plan.workload_hashes)}) {
-    for (const auto& [path, hash] : *ours) {
-      if (theirs->contains(path) && theirs->at(path) == hash) continue;
-      throw UserError(
-          fmt::format("{} has changed since run {} began, and trials of two workloads can't be pooled; "
-                      "undo the edit, or start a new run",
-                      path, plan.id));
-    }
+std::map<std::string, std::string> hashes_of_sources(const Recipe& recipe) {
+  std::map<std::string, std::string> hashes;
+  for (const JobSource& source : read_job_sources(recipe)) {
+    if (!recipe.workload.cwd.empty() && source.path.ends_with(".py"))
+      hashes[source.path] = sha256(source.text);
   }
+  return hashes;
+}
+
+void refuse_edited_job(const Plan& plan, const WorkloadFiles& now, const std::map<Point, Lock>& locks) {
+  const auto refuse = [&](const std::string& what) {
+    throw UserError(
+        fmt::format("{} has changed since run {} began, and trials of two workloads can't be pooled; "
+                    "undo the edit, or start a new run",
+                    what, plan.id));
+  };
+  for (const auto& [path, hash] : plan.workload_hashes) {
+    if (sha256(try_read_file(path).value_or("")) != hash) refuse(path);
+  }
+  for (const auto& [path, hash] : now.hashes) {
+    if (!plan.workload_hashes.contains(path)) refuse(path);
+  }
+  const std::string& root = plan.recipe.environment.copy_of;
+  if (plan.settings.mode != Mode::diagnose || !plan.recipe.environment.in_place || !locks.contains({}))
+    return;
+  for (const Move& move : lock_difference(locks.at({}), env::inspect_environment(root)))
+    refuse(fmt::format("{} in {}, then {} and now {},", move.package, root, move.from, move.to));
 }
 
 EditWatch::EditWatch(const Plan& plan) {
@@ -84,6 +104,19 @@ EditWatch::EditWatch(const Plan& plan) {
     const bool runs_from_snapshot = path == workload.script && workload.cwd.empty();
     if (!runs_from_snapshot) files_.push_back({path, hash});
   }
+}
+
+std::map<std::string, std::string> EditWatch::watch(std::vector<std::string>& imports) {
+  std::map<std::string, std::string> added;
+  std::erase_if(imports, [&](const std::string& path) {
+    if (!path.ends_with(".py") || contains(path, "-packages/")) return false;
+    // A module that only the trial's view had is no file of the user's.
+    const std::optional<std::string> text =
+        std::ranges::count(files_, path, &Watched::path) == 0 ? try_read_file(path) : std::nullopt;
+    if (text) files_.push_back({path, added[path] = sha256(*text)});
+    return true;
+  });
+  return added;
 }
 
 void EditWatch::refuse_edit() {

@@ -19,8 +19,12 @@ struct WorkloadFiles {
 // The script and `files`; of a wrapped command, the scripts that it names.
 WorkloadFiles read_workload_files(const Workload& workload);
 
-// Throws UserError naming a file that isn't as it was when the plan was made.
-void refuse_edited_workload(const Plan& plan, const WorkloadFiles& now);
+// The hashes of those of the project's modules that the job's text imports.
+std::map<std::string, std::string> hashes_of_sources(const Recipe& recipe);
+
+// Throws UserError naming a file, or a package of an environment that is used in place, that isn't as it was
+// when the run began. `locks` are the run's.
+void refuse_edited_job(const Plan& plan, const WorkloadFiles& now, const std::map<Point, Lock>& locks);
 
 // Notices an edit, during the run, to a file that trials read from its own place.
 class EditWatch {
@@ -28,6 +32,8 @@ class EditWatch {
   explicit EditWatch(const Plan& plan);
   // Throws UserError.
   void refuse_edit();
+  // Takes the project's modules out of a trial's imports, and watches them too. Returns the new ones' hashes.
+  std::map<std::string, std::string> watch(std::vector<std::string>& imports);
 
  private:
   struct Watched {

@@ -44,6 +44,24 @@ std::string read_environment_root(const Field& field) {
       fmt::format("{} isn't a virtual or conda environment: it has no bin folder", cited(root.string())));
 }
 
+void apply_source_flags(const RecipeFlags& flags, EnvironmentSpec& spec) {
+  for (const Field& index : flag_fields("--extra-index", flags.extra_indexes))
+    spec.sources.extra_indexes.push_back(read_index_url(index));
+  if (!flags.index.empty()) {
+    const Field index = Field::of_flag("--index", flags.index);
+    if (flags.no_index) index.fail("--no-index rules out every index; leave one of the two out");
+    spec.sources.index = read_index_url(index);
+    spec.sources.no_index = false;
+  }
+  spec.sources.no_index |= flags.no_index;
+  for (const Field& links : flag_fields("--find-links", flags.find_links)) {
+    spec.sources.find_links.push_back(read_url_or_path(links));
+  }
+  for (const Field& name : flag_fields("--build-from-source", flags.build_from_source)) {
+    spec.build_from_source.push_back(read_package_name(name));
+  }
+}
+
 void apply_environment_flags(const RecipeFlags& flags, EnvironmentSpec& spec) {
   const std::string python =
       flags.python.empty() ? spec.python : read_python(Field::of_flag("--python", flags.python));
@@ -198,22 +216,10 @@ void replace_ends(Recipe& recipe, const Point& good, const Point& bad) {
 
 }  // namespace
 
-void apply_source_flags(const RecipeFlags& flags, EnvironmentSpec& spec) {
-  for (const Field& index : flag_fields("--extra-index", flags.extra_indexes))
-    spec.sources.extra_indexes.push_back(read_index_url(index));
-  if (!flags.index.empty()) {
-    const Field index = Field::of_flag("--index", flags.index);
-    if (flags.no_index) index.fail("--no-index rules out every index; leave one of the two out");
-    spec.sources.index = read_index_url(index);
-    spec.sources.no_index = false;
-  }
-  spec.sources.no_index |= flags.no_index;
-  for (const Field& links : flag_fields("--find-links", flags.find_links)) {
-    spec.sources.find_links.push_back(read_url_or_path(links));
-  }
-  for (const Field& name : flag_fields("--build-from-source", flags.build_from_source)) {
-    spec.build_from_source.push_back(read_package_name(name));
-  }
+Recipe with_flags(Recipe recipe, const RecipeFlags& flags) {
+  RecipeDraft draft{.recipe = std::move(recipe)};
+  apply_recipe_flags(flags, draft);
+  return std::move(draft.recipe);
 }
 
 Point read_point_flags(const std::string& flag, const std::vector<std::string>& typed, const Recipe& recipe) {

@@ -41,8 +41,8 @@ struct RecipeFlags {
 // Shipped recipes are unpacked under `cache`.
 Recipe load_recipe(const RecipeFlags& flags, const std::string& cache);
 
-// Applies only the flags that say where packages come from.
-void apply_source_flags(const RecipeFlags& flags, EnvironmentSpec& spec);
+// A stored run's recipe, with the flags applied.
+Recipe with_flags(Recipe recipe, const RecipeFlags& flags);
 // The point of a flag that is given as AXIS=VALUE, once for each axis.
 Point read_point_flags(const std::string& flag, const std::vector<std::string>& typed, const Recipe& recipe);
 

@@ -17,7 +17,4 @@ std::string render_terminal(const RunRecord& record, Colour colour);
 // One line that states the finding.
 std::string finding_title(const RunRecord& record);
 
-// Only the sections that later steps add, for printing each as it comes.
-std::string render_terminal_sections(const RunRecord& record);
-
 }  // namespace crashbisect::report

@@ -26,8 +26,9 @@ struct Dimension {
 struct Question {
   std::vector<Dimension> dimensions{};
   double confidence = 0.99;
-  double min_rate = 0.01;  // the rarest crash worth looking for
-  bool window = false;     // go on to the last bad and the first fixed
+  double min_rate = 0.01;         // the rarest crash worth looking for
+  bool window = false;            // go on to the last bad and the first fixed
+  bool bad_end_is_known = false;  // to crash, so no other point that has hit stands in for it
 };
 
 struct Tally {
@@ -63,11 +64,12 @@ struct Finding {
   std::optional<Position> first_bad{};
   std::optional<Position> last_bad{};
   std::optional<Position> first_fixed{};
-  bool still_in_latest = false;
+  std::optional<Position> crashing_newest{};  // the window reaches the newest release
   std::vector<Position> candidates{};
   std::vector<PositionRise> rises{};
   std::optional<double> excluded_rate{};
   std::vector<Position> safe{};  // clean neighbours of the edges, which may become pins once confirmed
+  bool ends_alike = false;       // the trials exclude a doubling of the rate between two ends
   bool other_cause = false;      // the bad end also hits without one of the culprits, which is then no pin
 };
 

@@ -28,11 +28,25 @@ constexpr const char* schema = R"(
                       fell_back INTEGER NOT NULL, observation TEXT NOT NULL);
 )";
 
-// Format 2 gives each trial its workload. It also stores notes as values, which format 1 can't read.
-constexpr const char* migration_to_format_2 = R"(
-  ALTER TABLE trials ADD COLUMN workload TEXT NOT NULL DEFAULT '{}';
-  PRAGMA user_version = 2;
-)";
+// An early release ended a hung trial with SIGABRT to get its stacks, and they must not read as a crash.
+constexpr const char* observation_in_format_3 = R"(
+  CASE WHEN observation LIKE '%"ending":"timed_out"%' OR observation LIKE '%"ending":"stalled"%'
+  THEN replace(observation, 'Fatal Python error: Aborted', '') ELSE observation END)";
+
+// Format 2 gives each trial its workload. Format 3 keeps all steps of a diagnosis in one database.
+std::string migration_from(int format) {
+  return fmt::format("{} UPDATE main.trials SET observation = {}; PRAGMA user_version = 3;",
+                     format < 2 ? "ALTER TABLE trials ADD COLUMN workload TEXT NOT NULL DEFAULT '{}';" : "",
+                     observation_in_format_3);
+}
+
+// For an older database that is only read: its trials as they would be after that.
+std::string migrated_view(int format) {
+  return fmt::format(
+      "CREATE TEMP VIEW trials AS SELECT id, point, conditions, crowded, tentative, unbuildable, "
+      "fell_back, {} AS observation, {} AS workload FROM main.trials",
+      observation_in_format_3, format < 2 ? "'{}'" : "workload");
+}
 
 constexpr const char* fully_masked_key = "fully masked";
 constexpr std::string_view claim_file_name = "run.lock";
@@ -99,7 +113,7 @@ RunStore RunStore::create(const fs::path& results, const Plan& plan,
     store.redactor_ = redactor;
     store.guarded([&] {
       SQLite::Transaction transaction(*store.database_);
-      store.database_->exec(std::string(schema) + migration_to_format_2);
+      store.database_->exec(schema + migration_from(1));
       store.save_value("plan", plan);
       store.set_value(fully_masked_key, "yes");
       for (const auto& [name, content] : redactor.redacted(files)) {
@@ -127,6 +141,7 @@ RunStore RunStore::open(const fs::path& folder) {
                     folder.string(), format, store_format));
   }
   if (format < 1) throw UserError(fmt::format("{} is not a crashbisect run", folder.string()));
+  if (format < store_format) store.guarded([&] { store.database_->exec(migrated_view(format)); });
   store.fully_masked_ = store.value(fully_masked_key).has_value();
   return store;
 }
@@ -181,9 +196,10 @@ bool RunStore::claim() {
   guarded([&] {
     database_->exec(fmt::format("PRAGMA journal_mode = {}; PRAGMA synchronous = NORMAL",
                                 is_on_network(folder_) || is_without_locks(folder_) ? "DELETE" : "WAL"));
-    if (database_->execAndGet("PRAGMA user_version").getInt() == store_format) return;
+    const int format = database_->execAndGet("PRAGMA user_version").getInt();
+    if (format == store_format) return;
     SQLite::Transaction transaction(*database_);
-    database_->exec(migration_to_format_2);
+    database_->exec("DROP VIEW temp.trials;" + migration_from(format));
     transaction.commit();
   });
   return true;
@@ -236,9 +252,7 @@ void RunStore::add_trial(const TrialRecord& trial) {
 void RunStore::for_each_trial(const std::function<void(const TrialRecord&)>& visit) const {
   guarded([&] {
     SQLite::Statement query(*database_, "SELECT * FROM trials ORDER BY id");
-    const auto text = [&](int column) {
-      return column < query.getColumnCount() ? query.getColumn(column).getString() : "{}";
-    };
+    const auto text = [&](int column) { return query.getColumn(column).getString(); };
     const auto flag = [&](int column) { return query.getColumn(column).getInt() != 0; };
     while (query.executeStep()) {
       const auto edit = decode<WorkloadEdit>(text(8));

@@ -22,7 +22,7 @@ class Statement;
 
 namespace crashbisect::store {
 
-inline constexpr int store_format = 2;
+inline constexpr int store_format = 3;
 inline constexpr std::string_view store_file_name = "run.db";
 
 class RunStore {
@@ -38,7 +38,7 @@ class RunStore {
 
   [[nodiscard]] const fs::path& folder() const { return folder_; }
   // Claims the run for this process until the store is destroyed. False if another process has it.
-  // Brings a database of format 1 up to date; until then it is read as it is.
+  // Migrates a database of an earlier format; until then its file stays as it is.
   [[nodiscard]] bool claim();
   [[nodiscard]] bool claimed_elsewhere() const;
 

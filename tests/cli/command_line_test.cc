@@ -88,14 +88,15 @@ TEST(FlagValues, SlurmOptionsNeedTheSlurmExecutor) {
 }
 
 TEST(ExitCode, ARunFailsOnAHitAndIsSkippedWithoutAVerdict) {
-  EXPECT_EQ(exit_code_for({.cells = {{.outcomes = {{Outcome::pass, 1}}}}}), 0);
-  EXPECT_EQ(exit_code_for({.cells = {{.hits = 1}}}), 1);
-  EXPECT_EQ(exit_code_for({.cells = {{.outcomes = {{Outcome::error, 1}}}}}), 125);
+  EXPECT_EQ(exit_code_for({.summary = {.cells = {{.outcomes = {{Outcome::pass, 1}}}}}}), 0);
+  EXPECT_EQ(exit_code_for({.summary = {.cells = {{.hits = 1}}}}), 1);
+  EXPECT_EQ(exit_code_for({.summary = {.cells = {{.outcomes = {{Outcome::error, 1}}}}}}), 125);
 }
 
 TEST(ExitCode, ABisectSucceedsOnlyWithAnEdgeOrARange) {
   const auto code = [](Status status) {
-    return exit_code_for({.cells = {{.hits = 1}}, .answer = Answer{.status = status}});
+    return exit_code_for(
+        {{.settings = {.mode = Mode::bisect}}, {.cells = {{.hits = 1}}, .answer = Answer{.status = status}}});
   };
   EXPECT_EQ(code(Status::found), 0);
   EXPECT_EQ(code(Status::range), 0);

@@ -19,7 +19,7 @@ TEST(ProgressLines, ShowThePointTheCountsAndWhatIsBeingBuilt) {
                         .trials = 5,
                         .total_trials = 9,
                         .building = {Point{{"a", "2"}}}}}),
-            "searching: a=1 2/5, 9 trials in all, building a=2\n");
+            "searching: a=1 hit in 2 of 5, 9 trials in all, building a=2\n");
 }
 
 TEST(ProgressLines, ALogGetsEachStageButNotEachUpdate) {
@@ -31,7 +31,7 @@ TEST(ProgressLines, ALogGetsEachStageButNotEachUpdate) {
 TEST(ProgressLines, APointOfManyAxesIsShortened) {
   EXPECT_THAT(
       lines_for({{.stage = "s", .point = {{"a", "1"}, {"b", "1"}, {"c", "1"}, {"d", "1"}}, .trials = 1}}),
-      testing::HasSubstr("a=1 b=1 c=1 and 1 more 0/1"));
+      testing::HasSubstr("a=1 b=1 c=1 and 1 more passed 0 of 1"));
 }
 
 }  // namespace

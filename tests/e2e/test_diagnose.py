@@ -26,7 +26,9 @@ def test_it_finds_the_package_the_window_and_a_small_script(project):
     assert (result.answer["latest"]["point"], result.answer["latest"]["hits"]) == ({"front": "1.5"}, 0)
     assert result.json["explanation"]["kind"] == "none"
     assert result.json["reduction"]["to"] == 1
-    assert result.stderr.index("Try front 1.5") < result.stderr.index("Edge found")
+    assert result.answer["advice"].items() >= {"install": ["front==1.4"], "confirmed": True}.items()
+    assert result.stderr.index("does better with front=1.5") < result.stderr.index("Edge found")
+    assert len(list(project.results.glob("*/run.db"))) == 1
     assert project.run("resume", "--json").json == result.json
 
 
@@ -50,7 +52,7 @@ def test_a_package_that_only_has_a_fix_gives_way_to_the_one_that_brought_the_cra
         "diagnose", *SOURCES, "--quick", "--skip", "explain,reduce", "--json", "--", "python", "job.py"
     )
     assert result.answer["first_bad"] == {"front": "1.1"}
-    assert "fixed in back 1.2" in result.stderr
+    assert any("Another way out is back==1.2" in note for note in result.json["notes"])
 
 
 def test_both_packages_of_a_clash_are_blamed_however_old_one_of_them_is(project):

@@ -210,8 +210,8 @@ def test_a_newer_database_is_refused_by_name(project):
     shutil.copytree(FIXTURES / "results", project.results)
     (path,) = project.results.glob("*/run.db")
     with contextlib.closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 3")
-    assert "format 3" in project.run("report", code=2).stderr
+        database.execute("PRAGMA user_version = 4")
+    assert "format 4" in project.run("report", code=2).stderr
     assert os.path.basename(path.parent) in project.run("list").stdout
 
 

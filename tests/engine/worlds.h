@@ -25,6 +25,7 @@ struct World {
   std::vector<std::string> pins{};
   std::function<void(Bench&)> set_up{};
   std::optional<int> form_change{};
+  bool good_side_crashes = false;  // in another way, so a pin is rightly withheld once that has been seen
 };
 
 enum class Grade { right, open, wrong };
@@ -50,7 +51,7 @@ inline Grade grade(const World& world, const Answer& answer) {
   if (!is(answer.first_fixed, world.first_fixed)) return answer.first_fixed ? Grade::wrong : Grade::open;
   const bool form_said = !world.form_change ||
                          (answer.form_changes.size() == 1 && is(answer.form_changes[0], world.form_change));
-  return answer.pins == world.pins && form_said ? Grade::right : Grade::open;
+  return (answer.pins == world.pins || world.good_side_crashes) && form_said ? Grade::right : Grade::open;
 }
 
 struct WorldScore {
@@ -213,7 +214,10 @@ inline std::vector<World> mixed_worlds() {
        [](B b, int m, L) { return b.chance(0.02) ? segfault_in("background") : bug_at(b, from(9, m, 0.1)); },
        9,
        {},
-       below_nine},
+       below_nine,
+       {},
+       {},
+       true},
       {"0.4, an older failed check at 0.1 goes on",
        [](B b, int m, L) {
          return b.chance(from(5, m, 0.1)) ? heap_abort("F0101 00:00:00.000000 1 x.cc:1] Check failed: n > 0")

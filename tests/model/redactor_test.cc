@@ -107,7 +107,9 @@ std::vector<std::string> sources_among(const std::map<std::string, std::string>&
                                        const std::vector<std::string>& command) {
   const TempDir job;
   for (const auto& [name, text] : files) write_file(job.path() / name, text + "\n#" + sha256(name));
-  const std::string found = join(read_job_sources({.workload = {.command = command, .cwd = job.path()}}), "");
+  std::string found;
+  for (const JobSource& source : read_job_sources({.workload = {.command = command, .cwd = job.path()}}))
+    found += source.text;
   std::vector<std::string> names;
   for (const auto& [name, text] : files) {
     if (contains(found, sha256(name))) names.push_back(name);

@@ -24,46 +24,53 @@ const env::Inventory installed{
         {"torch", "1.3.1", {"numpy"}},
         {"mine", "1.0", {"numpy"}, "/src/mine"}}};
 
-// As "jaxlib+jax numpy python", with a ! after an independent one.
+// As "jaxlib+jax! numpy", with a ! after those on the stack. Packages that took no part are left out.
 std::string ranked(const CrashTraces& traces) {
-  const auto owner_of = [](const std::string& file) { return split(file, '/').at(5); };
+  const auto owners_of = [](const std::string& file) {
+    return contains(file, "site-packages") ? std::vector{split(file, '/').at(5)} : std::vector<std::string>{};
+  };
+  const CrashContext context = rank_suspect_packages(traces, installed, owners_of);
   std::vector<std::string> words;
-  for (const SuspectPackage& suspect : rank_suspect_packages(traces, installed, "3.9.18", owner_of)) {
-    words.push_back(suspect.axis.name() +
-                    (suspect.followers.empty() ? "" : "+" + join(suspect.followers, "+")) +
-                    (suspect.independent ? "!" : ""));
+  for (const SuspectPackage& package : context.packages) {
+    if (package.involvement == Involvement::installed) continue;
+    words.push_back(package.id.name());
+    for (const auto& [follower, leader] : context.follow)
+      words.back() += leader == package.id.name() ? "+" + follower : "";
+    if (package.involvement == Involvement::on_stack) words.back() += "!";
   }
   return join(words, " ");
 }
 
 TEST(SuspectPackages, NativeFramesComeFirstAndTakeAlongWhatIsReleasedWithThem) {
-  EXPECT_EQ(ranked({{{.python_frames = {{in_package("jax")}},
-                      .native_frames = {{"/lib/libc.so.6"}, {in_package("jaxlib")}}}}}),
-            "jaxlib+jax numpy python");
+  const Event event{.python_frames = {{in_package("jax")}},
+                    .native_frames = {{"/lib/libc.so.6"}, {in_package("jaxlib")}}};
+  EXPECT_EQ(ranked({event, {}, {in_package("jax"), in_package("numpy")}}), "jaxlib+jax! numpy");
 }
 
 TEST(SuspectPackages, APluginWithVersionsOfItsOwnDoesNotFollow) {
-  EXPECT_EQ(ranked({{{.python_frames = {{in_package("pytest")}}}}}), "pytest python");
+  EXPECT_EQ(ranked({{.python_frames = {{in_package("pytest")}}}, {}, {in_package("pytest-cov")}}),
+            "pytest! pytest-cov");
 }
 
-TEST(SuspectPackages, ACrashInTheInterpreterAloneBlamesPython) {
-  EXPECT_EQ(ranked({{{.python_frames = {{"/src/job.py"}}, .native_frames = {{"/usr/bin/python3.9"}}}}}),
-            "python");
+TEST(SuspectPackages, WhatWasLoadedComesBeforeWhatWasOnlyImported) {
+  EXPECT_EQ(ranked({{.python_frames = {{"/src/job.py"}}},
+                    {in_package("scipy")},
+                    {in_package("pytest"), in_package("scipy")}}),
+            "scipy pytest");
 }
 
-TEST(SuspectPackages, WithNoPackageOnTheStackThoseWithLoadedLibrariesAreSuspects) {
-  EXPECT_EQ(ranked({{{.native_frames = {{"/lib/libc.so.6"}}}}, {in_package("scipy")}}), "scipy numpy python");
+TEST(SuspectPackages, AJobThatImportedNoPackageHasNoSuspect) { EXPECT_EQ(ranked({{}, {}, {"/usr"}}), ""); }
+
+TEST(SuspectPackages, IfTheImportsAreUnknownEveryPackageFromAnIndexIsASuspect) {
+  EXPECT_EQ(ranked({{.python_frames = {{in_package("mine")}, {in_package("torch")}}}}),
+            "torch! jax+jaxlib numpy pytest pytest-cov scipy");
 }
 
-TEST(SuspectPackages, ACrashInAnImportMayNeedAPackageThatWasLoadedEarlier) {
-  const Event event{.python_frames = {{"<frozen importlib._bootstrap>"}, {in_package("torch")}}};
-  EXPECT_EQ(ranked({{event}, {in_package("numpy"), in_package("scipy"), in_package("torch")}}),
-            "torch numpy scipy! python");
-}
-
-TEST(SuspectPackages, AHangIsBlamedOnAllThreadsAndALocalProjectOnlyThroughWhatItNeeds) {
-  EXPECT_EQ(ranked({{{.kind = Outcome::hang, .threads = {{.python_frames = {{in_package("mine")}}}}}}}),
-            "numpy python");
+TEST(SuspectPackages, OtherThreadsCountOnlyIfTheFailingOneRunsNoPython) {
+  Event event{.threads = {{.python_frames = {{in_package("scipy")}}}}};
+  EXPECT_EQ(ranked({event, {}, {"/usr"}}), "scipy!");
+  event.python_frames = {{in_package("torch")}};
+  EXPECT_EQ(ranked({event, {}, {"/usr"}}), "torch!");
 }
 
 }  // namespace

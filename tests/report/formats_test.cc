@@ -73,7 +73,7 @@ TEST(Markdown, AnAmplifiedControlIsFollowedByItsPlainTrials) {
                           counted_cell(at_version("1.2"), 13, 13)};
   record.summary.cells[1].conditions.delays = record.summary.cells[2].conditions.delays = "free";
   EXPECT_THAT(render_report(record, ReportFormat::markdown),
-              has_all("| Control | `widget 1.1` (with the delay mode free) | 0 of 3 |",
+              has_all("| Control | `widget 1.1` (with random thread delays (free)) | 0 of 3 |",
                       "| Control | `widget 1.1` | 0 of 113 | under 8.9% |"));
 }
 

@@ -22,7 +22,7 @@ The bug:
 
 To avoid it for now: widget<1.2.
 First bad: widget 1.2. Last good: widget 1.1. Confidence 99.3%.
-widget 1.1 passed only 50 runs, so it may still crash in up to 8.9% of runs.
+widget 1.1 passed only 50 runs, so it could still crash now and then.
 To check that: crashbisect resume r1 --exclude-rate 0.05.
 )");
 }
@@ -160,8 +160,8 @@ TEST(Terminal, AWaitNamesTheHolderOnlyIfItIsKnown) {
       Explanation{.kind = FaultKind::deadlock,
                   .seen = 1,
                   .stacks = {stack("waits", "7"), stack("waits", "8"), stack("holds", "7")}};
-  EXPECT_THAT(render_terminal_sections(record), has_all("Thread 7 waits for", "which thread 7 holds"));
-  EXPECT_THAT(render_terminal_sections(record), has_none("thread 8 holds"));
+  EXPECT_THAT(terminal_words(record), has_all("Thread 7 waits for", "which thread 7 holds"));
+  EXPECT_THAT(terminal_words(record), has_none("thread 8 holds"));
 }
 
 TEST(Terminal, AnUnfinishedRunSaysHowToGoOn) {

@@ -164,7 +164,7 @@ TEST(Window, BothEdgesHoldTheConfidenceWhetherOrNotAnEndHits) {
         [](int, const Simulated& run) {
           const Finding& finding = run.finding;
           return found_at(finding, 5) && finding.last_bad == Position{11} &&
-                 finding.first_fixed == Position{12} && !finding.still_in_latest &&
+                 finding.first_fixed == Position{12} && !finding.crashing_newest.has_value() &&
                  finding.safe == std::vector<Position>{{4}, {12}};
         });
     EXPECT_LE(batch.wrong, wrong_allowed(batch, 0.01)) << rate;
@@ -175,7 +175,7 @@ TEST(Window, MayStillBeOpenInTheLatest) {
   for (const int bad_end : {8, 29}) {
     const Simulated run = simulate(window_world(bad_end, 29, 1), 1);
     EXPECT_TRUE(found_at(run.finding, 5));
-    EXPECT_TRUE(run.finding.still_in_latest);
+    EXPECT_TRUE(run.finding.crashing_newest.has_value());
     EXPECT_FALSE(run.finding.first_fixed);
     EXPECT_GT(run.tallies.at({29}).hits, 0);
   }
@@ -192,7 +192,7 @@ TEST(Window, AFixThatCameSoonIsFoundWithoutBuildingFarReleases) {
 TEST(Window, SaysNothingOfALatestThatCantBeTested) {
   const Finding finding = simulate(with_untestable(window_world(8, 29, 1), 28, 29), 1).finding;
   EXPECT_EQ(finding.status, Status::range);
-  EXPECT_FALSE(finding.still_in_latest);
+  EXPECT_FALSE(finding.crashing_newest.has_value());
   EXPECT_EQ(finding.last_bad, Position{27});
 }
 

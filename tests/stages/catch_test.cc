@@ -20,10 +20,10 @@ Conclusion catch_with(StageRig& rig, int period, size_t threads) {
   });
 }
 
-TEST(Catching, ASureCrashTakesTwoTrials) {
+TEST(Catching, ASureCrashTakesThreeTrials) {
   StageRig rig;
   EXPECT_EQ(catch_with(rig, 1, 4).conditions.delays, "");
-  EXPECT_EQ(rig.history.finished(), 2);
+  EXPECT_EQ(rig.history.finished(), 3);
 }
 
 TEST(Catching, AFlakyCrashIsAmplifiedAlthoughTheFirstTrialHit) {
@@ -34,7 +34,7 @@ TEST(Catching, AFlakyCrashIsAmplifiedAlthoughTheFirstTrialHit) {
 TEST(Catching, ACrashInTheOnlyThreadIsNotAmplified) {
   StageRig rig;
   EXPECT_EQ(catch_with(rig, 8, 1).conditions.delays, "");
-  EXPECT_EQ(rig.history.finished(), 1);
+  EXPECT_EQ(rig.history.finished(), 17);
 }
 
 }  // namespace

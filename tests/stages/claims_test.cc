@@ -166,7 +166,7 @@ TEST_F(Claims, PreloadedTrialsSteerButOnlyPlainOnesConfirm) {
 }
 
 TEST_F(Claims, SlowAmplifiedPassesDoNotMakeTheConfirmationLookTooSlow) {
-  plan.diagnosis.amplifier = Conditions{.delays = "free"};
+  history.amplifier = Conditions{.delays = "free"};
   const Conclusion conclusion = play(bisect, [](const TrialSpec& spec) {
     return minor_of(spec) >= 9 ? segfault_in("bug") : passing(spec.conditions.delays.empty() ? 1 : 20);
   });

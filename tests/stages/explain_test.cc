@@ -65,6 +65,23 @@ TEST_F(ExplainStage, AnErrorThatTheGoodPointHasTooIsCounted) {
   EXPECT_EQ(rig.play(explain, everywhere).findings.explanation.value().good_seen, 4);
 }
 
+TEST_F(ExplainStage, WithoutAGoodPointAnErrorIsTheCauseOnlyIfTheCrashShowsASignOfIt) {
+  const auto is_cause_of = [](Observation crash, const std::string& library) {
+    StageRig alone;
+    alone.plan.settings = {.mode = Mode::explain, .trials = 0};
+    alone.plan.good.clear();
+    if (crash.fault) crash.threads[0].native_frames[0].module = library;
+    const auto world = [&](const TrialSpec& spec) {
+      return spec.conditions.heap_guarded ? guard_saw(FaultKind::overflow, "fill") : crash;
+    };
+    return alone.play(explain, world).findings.explanation.value().names_a_cause();
+  };
+  EXPECT_FALSE(is_cause_of(segfault_in("other"), "/env/liby.so"));
+  EXPECT_TRUE(is_cause_of(segfault_in("other"), "/env/libx.so"));
+  EXPECT_TRUE(is_cause_of(heap_abort("malloc(): corrupted top size"), ""));
+  EXPECT_TRUE(is_cause_of(passing(), ""));
+}
+
 TEST_F(ExplainStage, ACrashOfAnotherKindIsGivenUpOnSoon) {
   const Explanation found = explained([](const TrialSpec&) { return segfault_in("null_pointer"); });
   EXPECT_EQ(found.kind, FaultKind::none);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <random>
 
-#include "engine/stages/same_bug.h"
 #include "engine/stages/stages.h"
 #include "play.h"
 
@@ -134,16 +133,16 @@ TEST(Reduce, SaysSoWhenTheJobStopsCrashingInIsolation) {
   EXPECT_LT(rig.history.finished(), 20);
 }
 
-TEST(SameBug, KinCountOnlyIfTheOriginalEndsInSeveralWays) {
+TEST(KnownEndings, KinCountOnlyIfTheOriginalEndsInSeveralWays) {
   const auto ending = [](const char* signature, const char* module) {
     return Event{.kind = Outcome::crash, .signature = signature, .family = "memory", .module = module};
   };
   const Event first = ending("a", "libx.so");
   const Event second = ending("b", "libx.so");
-  EXPECT_FALSE(SameBug({&first, &first}).matches(ending("c", "libx.so")));
-  EXPECT_TRUE(SameBug({&first, &first}).matches_after_move(ending("c", "libx.so")));
-  EXPECT_TRUE(SameBug({&first, &second}).matches(ending("c", "libx.so")));
-  EXPECT_FALSE(SameBug({&first, &second}).matches(ending("c", "liby.so")));
+  EXPECT_NE(KnownEndings({&first, &first}).match(ending("c", "libx.so")), Match::target);
+  EXPECT_TRUE(KnownEndings({&first, &first}).matches_after_move(ending("c", "libx.so")));
+  EXPECT_EQ(KnownEndings({&first, &second}).match(ending("c", "libx.so")), Match::target);
+  EXPECT_NE(KnownEndings({&first, &second}).match(ending("c", "liby.so")), Match::target);
 }
 
 }  // namespace

@@ -74,6 +74,26 @@ TEST(Verify, AnotherCrashIsNoFix) {
   EXPECT_EQ(verdict.detail, "SIGFPE");
 }
 
+TEST(Verify, ASegfaultInAnotherPlaceIsNotTheBug) {
+  const Verdict verdict = VerifyRig().verdict_in(
+      [](const TrialSpec& spec) { return segfault_in(minor_of(spec) == 15 ? "Refresh" : "Other"); });
+  EXPECT_EQ(verdict.status, VerdictStatus::other_crash);
+  EXPECT_EQ(verdict.at_candidate.hits, 0);
+}
+
+TEST(Verify, ACandidateThatOftenEndsInAnErrorIsNotFixedUnlessTheBadPointHasThatToo) {
+  for (const bool at_both : {false, true}) {
+    std::mt19937 random(1);
+    const Verdict verdict = VerifyRig().verdict_in([&](const TrialSpec& spec) {
+      const bool is_bad = minor_of(spec) == 15;
+      if ((at_both || !is_bad) && std::bernoulli_distribution(0.6)(random))
+        return Observation{.exit_code = 1};
+      return is_bad ? segfault_in("Refresh") : passing();
+    });
+    EXPECT_EQ(verdict.status, at_both ? VerdictStatus::fixed : VerdictStatus::other_crash);
+  }
+}
+
 TEST(Verify, ACandidateThatOnlyFailsIsNotFixed) {
   const Verdict verdict = VerifyRig().verdict_in([](const TrialSpec& spec) {
     return minor_of(spec) == 15 ? segfault_in("Refresh") : Observation{.exit_code = 1};

@@ -65,7 +65,7 @@ int TrialHistory::class_for(const TrialRecord& trial, Event event) {
               (seen.ending == Ending::exited && seen.exit_code == 0 && !seen.hides_failure()));
   const auto [known, added] =
       class_index_.try_emplace({event.kind, ran ? event.signature : event.message, expected, trial.fell_back,
-                                trial.tentative, succeeded, seen.skipped_tests},
+                                trial.tentative, succeeded, seen.skipped_tests, seen.thread_error},
                                static_cast<int>(classes_.size()));
   if (!added) return known->second;
   OutcomeClass outcome_class{.expected = expected,
@@ -75,7 +75,8 @@ int TrialHistory::class_for(const TrialRecord& trial, Event event) {
                              .index = known->second,
                              .job_succeeded = succeeded,
                              .threads = event.threads.size(),
-                             .skipped_tests = seen.skipped_tests};
+                             .skipped_tests = seen.skipped_tests,
+                             .thread_error = seen.thread_error};
   for (const Thread& thread : std::exchange(event.threads, {})) {
     std::ranges::copy_if(thread.python_frames, std::back_inserter(outcome_class.tests),
                          [](const PythonFrame& frame) { return frame.function.starts_with("test"); });
@@ -100,9 +101,11 @@ void TrialHistory::record(const TrialRecord& trial, Event event) {
   if (event.kind == Outcome::hang) {
     entry.overruns += trial.tentative;
     if (!trial.tentative) confirmed_hangs_.insert(event.signature);
-    // A job that is blocked just as one that had all its time was needs no second wait.
+    // An idle trial counts as hung at once if an earlier one hung in the same place until its timeout.
     if (!trial.tentative || (seen.idle && confirmed_hangs_.contains(event.signature)))
       entry.hang_confirmed = true;
+  } else {
+    slowest_ending_ = std::max(slowest_ending_, seen.seconds);
   }
 
   const int outcome_class = class_for(trial, std::move(event));

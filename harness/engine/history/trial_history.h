@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "model/lookup.h"
@@ -26,6 +27,7 @@ struct OutcomeClass {
   size_t threads = 0;
   std::vector<std::string> skipped_tests{};  // as in Observation
   std::vector<PythonFrame> tests{};          // the test functions on any thread's stack
+  std::string thread_error{};                // as in Observation
 };
 
 struct CountedTrial {
@@ -54,6 +56,15 @@ struct PointHistory {
   std::int64_t last_launch = 0;
   std::set<SideEffect> effects{};  // of all its trials
   bool was_refused = false;        // one of them was stopped before it did harm
+
+  // Whether its trials ran the user's job, rather than a guarded or reduced one.
+  [[nodiscard]] bool runs_the_job() const {
+    return !spec.conditions.heap_guarded && !spec.conditions.isolated && spec.workload == WorkloadEdit{};
+  }
+  // Whether every trial was stopped early, so that nobody knows if the job hangs or only waits.
+  [[nodiscard]] bool only_overran() const {
+    return overruns > 0 && !hang_confirmed && std::cmp_equal(overruns, counted.size());
+  }
 };
 
 class TrialHistory {
@@ -67,6 +78,8 @@ class TrialHistory {
   [[nodiscard]] int finished() const { return finished_; }
   [[nodiscard]] std::int64_t last_launch() const { return last_id_; }
   [[nodiscard]] double slowest_pass() const { return slowest_pass_; }
+  // The longest trial that ended by itself, in whatever way.
+  [[nodiscard]] double slowest_ending() const { return slowest_ending_; }
   [[nodiscard]] std::optional<double> mean_seconds() const;
 
   // Returns the new trial's id.
@@ -93,7 +106,8 @@ class TrialHistory {
   // The same by the digest of each workload edit, which is all that the store has of one that holds a secret.
   std::map<TrialSpec, size_t> digest_index_;
   std::vector<OutcomeClass> classes_;
-  std::map<std::tuple<Outcome, std::string, bool, bool, bool, bool, std::vector<std::string>>, int>
+  std::map<std::tuple<Outcome, std::string, bool, bool, bool, bool, std::vector<std::string>, std::string>,
+           int>
       class_index_;
   std::set<std::string> confirmed_hangs_;  // signatures
   std::int64_t last_id_ = 0;
@@ -101,6 +115,7 @@ class TrialHistory {
   int timed_ = 0;
   double seconds_ = 0;
   double slowest_pass_ = 0;
+  double slowest_ending_ = 0;
 };
 
 // What a stored trial's evidence shows.

@@ -20,9 +20,8 @@ constexpr std::array allocator_checks{std::pair("env.MALLOC_PERTURB_", "165"),
 void add_amplifiers(const Plan& plan, const Point& point, const Conditions& base,
                     std::vector<Conditions>& all) {
   for (const std::string& mode : delay_modes()) all.emplace_back(base).delays = mode;
-  const bool bisects = plan.settings.mode == Mode::bisect;
   for (const Axis& axis : plan.axes) {
-    const bool held = bisects && !axis.id.shapes_environment() && plan.good.contains(axis.id) &&
+    const bool held = !axis.id.shapes_environment() && plan.good.contains(axis.id) &&
                       plan.good.at(axis.id) == point.at(axis.id);
     for (const std::string& value : held ? axis.values : std::vector<std::string>{}) {
       if (value != point.at(axis.id)) all.emplace_back(base).amplifier = axis.id.name() + "=" + value;
@@ -68,7 +67,7 @@ Conditions preloaded_if_possible(const StageInput& input, const Point& point, Co
   return conditions;
 }
 
-std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const Target& rule,
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const Target& target,
                                            const search::SelectionGoal& goal, bool amplify,
                                            Conclusion& conclusion) {
   const Conditions base = preloaded_if_possible(input, point, conclusion);
@@ -76,7 +75,7 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
   std::vector<Conditions> settings{input.conditions()};
   if (base != settings[0]) settings.push_back(base);
   if (amplify) add_amplifiers(input.plan, point, base, settings);
-  const Matching matching = match_classes(input.history, rule);
+  const Matching matching = match_classes(input.history, target);
   std::vector<search::AmplifierTrials> counts;
   for (const Conditions& conditions : settings)
     counts.push_back(trials_of(input, {point, conditions}, matching));
@@ -88,7 +87,7 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
   const search::AmplifierSelection selection =
       search::select_amplifier(counts, goal, wide_running ? 0 : input.capacity.slots(width));
   if (selection.settled) return conclusion.chosen_amplifier = settings[selection.winner];
-  TrialBatch batch{.activity = Activity::choosing_an_amplifier, .rule = rule, .width = width};
+  TrialBatch batch{.activity = Activity::choosing_an_amplifier, .target = target, .width = width};
   for (const int index : selection.next) {
     if (settings[index].jobs > width) break;
     batch.trials.push_back({point, settings[index]});
@@ -99,15 +98,6 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
   }
   conclusion.want(batch);
   return std::nullopt;
-}
-
-Target rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, Target rule) {
-  const PointHistory* entry = history.find(plain);
-  if (entry == nullptr || rule.kind == Target::Kind::expected) return rule;
-  for (const auto& [index, count] : entry->classes) {
-    if (is_fatal(history.classes()[index].event)) rule.known.push_back(history.classes()[index].event);
-  }
-  return rule;
 }
 
 bool crashes_in_only_thread(const TrialHistory& history, const Matching& matching) {

@@ -14,7 +14,7 @@ bool may_widen(const Plan& plan);
 
 // The settings with the most hits per second at `point`: the user's own if none is better. Nothing while the
 // conclusion asks for more trials. Without `amplify`, only preloading is compared with the user's own.
-std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const Target& rule,
+std::optional<Conditions> choose_amplifier(const StageInput& input, const Point& point, const Target& target,
                                            const search::SelectionGoal& goal, bool amplify,
                                            Conclusion& conclusion);
 
@@ -22,11 +22,8 @@ std::optional<Conditions> choose_amplifier(const StageInput& input, const Point&
 // doesn't.
 Conditions preloaded_if_possible(const StageInput& input, const Point& point, Conclusion& conclusion);
 
-// "the delay mode free", "preloading".
+// "random thread delays (free)", "preloading".
 std::string amplifier_name(const Conditions& conditions);
-
-// `rule`, but for only those crashes that `plain` has had, if any. An amplifier can bring out another bug.
-Target rule_for_plain_hits(const TrialHistory& history, const TrialSpec& plain, Target rule);
 
 // Delays only help where threads meet, so such a crash isn't amplified unless the user asks.
 bool crashes_in_only_thread(const TrialHistory& history, const Matching& matching);

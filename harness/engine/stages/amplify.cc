@@ -15,13 +15,13 @@
 namespace crashbisect::engine {
 namespace {
 
-bool crash_proves_rare(const StageInput& input, const Target& rule) {
-  const Matching matching = match_classes(input.history, rule);
+bool crash_proves_rare(const StageInput& input, const Target& target) {
+  const Matching matching = match_classes(input.history, target);
   search::HitCount at_bad_points;
   for (const PointHistory& entry : input.history.entries()) {
     if (!entry.spec.conditions.delays.empty()) return true;
     const PointCount count = count_trials(input.history, entry, matching);
-    if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == rule.bad))
+    if (entry.spec.conditions == input.conditions() && (count.hits() > 0 || entry.spec.point == target.bad))
       at_bad_points += {count.hits(), count.clean};
   }
   if (input.plan.settings.quick && at_bad_points.hits == 0)
@@ -58,16 +58,15 @@ std::optional<Point> hidden_by_amplifier(const StageInput& input, const Conclusi
 
 bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   const Plan& plan = input.plan;
-  const Target any_conditions = target_for(plan, plan.bad, std::nullopt, std::nullopt);
-  const std::optional<Conditions>& known = plan.diagnosis.amplifier;
-  const bool rare = !known && plan.settings.auto_amplify && !plan.settings.amplify &&
-                    crash_proves_rare(input, any_conditions);
-  if (!known && !plan.settings.amplify && !rare && plan.recipe.workload.preload.empty()) return false;
-  if (rare) conclusion.announcements.push_back({NoteKind::crash_is_rare});
+  const Target any_conditions = target_for(plan, plan.bad);
+  const bool is_chosen = input.history.amplifier && *input.history.amplifier != input.conditions();
+  const bool rare =
+      plan.settings.auto_amplify && !plan.settings.amplify && crash_proves_rare(input, any_conditions);
+  if (!is_chosen && !plan.settings.amplify && !rare && plan.recipe.workload.preload.empty()) return false;
+  if (rare) conclusion.announce(NoteKind::crash_is_rare);
   const std::optional<Conditions> winner =
-      known ? known
-            : choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_unasked : goal_for_a_search,
-                               plan.settings.amplify || rare, conclusion);
+      choose_amplifier(input, plan.bad, any_conditions, rare ? goal_when_unasked : goal_for_a_search,
+                       plan.settings.amplify || rare, conclusion);
   const auto give_up = [&](const Note& why) {
     conclusion.notes.push_back(why);
     return false;
@@ -77,9 +76,8 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion) {
 
   const std::string name = amplifier_name(*winner);
   const auto [space, edge] = find_release_edge(input, *winner);
-  const Matching matching = match_classes(input.history, edge.rule);
+  const Matching matching = match_classes(input.history, edge.target);
   Conclusion amplified = conclusion;
-  try_the_latest_first(input, space, edge, amplified);
   conclude(amplified, space, edge);
   Answer& answer = *amplified.answer;
   const std::optional<Point>& safe = clean_side(answer) ? clean_side(answer) : answer.first_fixed;
@@ -91,9 +89,9 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion) {
   amplified.note(NoteKind::amplified, name, at_end.hits(), at_end.trials);
   if (edge.notes.empty()) announce_edge(input, amplified);
 
-  const TrialSpec bad_end{plan.bad, input.conditions()};
+  const TrialSpec bad_end{plan.diagnosis.caught_at.value_or(plan.bad), input.conditions()};
   const Check original =
-      check_point(input, Activity::checking_the_original_settings, bad_end, edge.rule,
+      check_point(input, Activity::checking_the_original_settings, bad_end, edge.target,
                   search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence));
   const bool crashes_otherwise = original.count.other_crashes >= search::crashes_that_need_attribution;
   if (!original.hit() && (!original.batch || crashes_otherwise))

@@ -65,10 +65,13 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
                 .first_bad = fix ? std::nullopt : point(finding.first_bad),
                 .last_bad = point(fix ? finding.first_bad : finding.last_bad),
                 .first_fixed = point(fix ? finding.last_good : finding.first_fixed),
-                .still_in_latest = finding.still_in_latest,
+                .still_in_latest = finding.crashing_newest.has_value(),
                 .excluded_rate = finding.excluded_rate,
                 .never_tried = untried_points(space, edge),
-                .alternative = edge.alternative};
+                .alternative = edge.alternative,
+                .latest = point(finding.crashing_newest),
+                .ends_alike = finding.ends_alike};
+  if (edge.batch && answer.status == Status::no_boundary) answer.status = Status::inconclusive;
   for (const int d : finding.culprits) answer.culprits.push_back(space.axis(d).id);
   for (const search::Position& position : finding.candidates)
     answer.candidates.push_back(edge_point(position));
@@ -92,10 +95,6 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
 
   for (const search::Position& position : edge.form_changes)
     answer.form_changes.push_back(space.point_at(position));
-  if (answer.still_in_latest && !along.empty()) {
-    answer.latest = space.bad();
-    (*answer.latest)[space.axis(along[0]).id] = space.axis(along[0]).values.back();
-  }
   if (space.question().window && !fix && has_edge(answer)) {
     if (!answer.first_bad) conclusion.note(NoteKind::bad_since_oldest);
     if (edge.batch && !answer.last_bad && !answer.still_in_latest)
@@ -103,8 +102,8 @@ void conclude(Conclusion& conclusion, const Space& space, const Edge& edge) {
   }
   conclusion.want(edge.batch);
   conclusion.answer = std::move(answer);
-  conclusion.rules.push_back(edge.rule);
-  conclusion.conditions = *edge.rule.conditions;
+  conclusion.targets.push_back(edge.target);
+  conclusion.conditions = *edge.target.conditions;
   conclusion.steps_back = edge.steps_back;
   conclusion.notes.insert(conclusion.notes.end(), edge.notes.begin(), edge.notes.end());
   if (finding.other_cause) {

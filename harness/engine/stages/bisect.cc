@@ -19,17 +19,17 @@ void check_untraced(const StageInput& input, Conclusion& conclusion) {
   if (input.plan.settings.quick || !conclusion.conditions.traced || !has_edge(answer) || !bad_side(answer))
     return;
   // An untraced crash has no native frames to meet `expect` with.
-  Target rule = conclusion.rules.back();
-  if (!input.plan.recipe.expect.frames.empty()) rule.kind = Target::Kind::learnt;
+  Target target = conclusion.targets.back();
+  if (!input.plan.recipe.expect.frames.empty()) target.kind = Target::Kind::learnt;
   const Point& point = *bad_side(answer);
   const int enough =
-      trials_to_tell_from(input, {point, conclusion.conditions}, rule, input.plan.settings.confidence);
+      trials_to_tell_from(input, {point, conclusion.conditions}, target, input.plan.settings.confidence);
   const Check check = check_point(input, Activity::checking_untraced,
-                                  {point, without_tracing(conclusion.conditions)}, rule, enough);
+                                  {point, without_tracing(conclusion.conditions)}, target, enough);
   conclusion.want(check.batch);
   const std::string_view side = answer.first_bad ? "first" : "last";
   if (check.hit()) {
-    conclusion.rules.push_back(rule);
+    conclusion.targets.push_back(target);
     conclusion.note(NoteKind::also_hits_untraced, side, check.count.hits(), check.count.trials);
   } else if (!check.batch) {
     conclusion.note(NoteKind::hits_only_traced, side, check.count.trials);
@@ -43,7 +43,7 @@ void check_untraced(const StageInput& input, Conclusion& conclusion) {
 Conclusion bisect(const StageInput& input) {
   Conclusion conclusion;
   if (!search_amplified(input, conclusion)) search_releases(input, conclusion);
-  for (const auto step : {check_dependencies, find_pins, trace_to_commits, check_untraced}) {
+  for (const auto step : {check_dependencies, find_pins, advise, trace_to_commits, check_untraced}) {
     if (conclusion.complete() || input.capacity.stopped) step(input, conclusion);
   }
   add_cautions(input, conclusion);

@@ -1,68 +1,75 @@
 #include <algorithm>
+#include <limits>
 #include <optional>
 
 #include "engine/stages/amplifiers.h"
 #include "engine/stages/check.h"
-#include "engine/stages/edge.h"
 #include "engine/stages/stages.h"
 #include "search/model/constants.h"
 
 namespace crashbisect::engine {
 namespace {
 
-// Whether it is worth a few more trials to learn if the crash is flaky. Delays only help where threads meet.
-bool may_be_a_quick_race(const StageInput& input, const Matching& matching) {
-  return input.history.mean_seconds().value_or(0) < search::quick_trial_seconds &&
-         !crashes_in_only_thread(input.history, matching);
+// Enough to tell a sure crash from a rare one, and to show that an exception is how the job always ends.
+constexpr int hits_that_catch = 3;
+
+bool amplifying_pays(const StageInput& input, const PointCount& plain, const Matching& matching) {
+  // Delays only help where threads meet.
+  if (!input.plan.settings.auto_amplify || crashes_in_only_thread(input.history, matching)) return false;
+  const bool is_quick = input.history.mean_seconds().value_or(0) < search::quick_trial_seconds;
+  return plain.clean >=
+         (plain.hits() > 0 && is_quick ? search::misses_that_prove_flaky : search::trials_that_prove_rare);
 }
 
 }  // namespace
 
 Conclusion catch_crash(const StageInput& input) {
   const Plan& plan = input.plan;
-  Target rule = known_target(plan);
   const TrialSpec plain{plan.bad, input.conditions()};
-  Conclusion conclusion{.rules = {rule}, .conditions = input.conditions()};
-  if (!plan.earlier.target.empty()) return conclusion;
-  const auto try_plainly = [&](int trials) {
-    return check_point(input, Activity::catching_the_crash, plain, rule, trials);
+  Target target = known_target(plan);
+  target.caught_at = plan.bad;
+  Conclusion conclusion{.targets = {target}, .conditions = plain.conditions};
+  const int enough = search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence);
+  const auto try_job = [&] {
+    return check_point(input, Activity::catching_the_crash, {plan.bad, conclusion.conditions}, target, enough,
+                       hits_that_catch);
   };
-  const Check first = try_plainly(search::trials_that_prove_rare);
-  conclusion.want(first.batch);
-  const PointCount& count = first.count;
-  // A choice of amplifier that has begun is finished, even if a plain trial hits meanwhile.
-  const bool rare = count.clean >= search::trials_that_prove_rare;
-  const bool choosing = std::ranges::any_of(input.history.entries(), [](const PointHistory& entry) {
-    return !entry.spec.conditions.delays.empty();
-  });
-  if (!rare && !choosing) {
-    if (!first.hit() || !plan.settings.auto_amplify || count.hits() >= 2 * (count.clean + 1) ||
-        !may_be_a_quick_race(input, match_classes(input.history, rule)))
-      return conclusion;
-    if (count.clean < search::misses_that_prove_flaky) {
-      if (count.trials >= 2 * search::trials_that_prove_rare) return conclusion;
-      TrialBatch batch{
-          .activity = Activity::catching_the_crash, .rule = rule, .width = plain.conditions.jobs};
-      if (input.outstanding(plain) == 0)
-        batch.trials.assign(std::min(1, input.capacity.slots(batch.width)), plain);
-      conclusion.want(batch);
+  if (!input.history.amplifier) {
+    const Check first = try_job();
+    const bool amplify =
+        plan.settings.amplify || amplifying_pays(input, first.count, match_classes(input.history, target));
+    if (!amplify && (first.batch || !first.hit())) {
+      conclusion.want(first.batch);
       return conclusion;
     }
-  }
-  if (plan.settings.auto_amplify) {
-    conclusion.announcements.push_back({NoteKind::crash_is_rare});
-    conclusion.rules = {rule = rule_for_plain_hits(input.history, plain, rule)};
-    const std::optional<Conditions> amplifier = choose_amplifier(
-        input, plan.bad, rule, first.hit() ? goal_when_unasked : goal_for_a_search, true, conclusion);
-    if (!amplifier) return conclusion;
-    if (*amplifier != input.conditions()) {
-      conclusion.conditions = *amplifier;
+    if (amplify && !plan.settings.amplify) conclusion.announce(NoteKind::crash_is_rare);
+    // An amplifier can bring out another bug, so it is judged by the crashes that the job has had without
+    // one.
+    if (!choose_amplifier(input, plan.bad, with_endings_at(input.history, plain, target),
+                          first.hit() ? goal_when_unasked : goal_for_a_search, amplify, conclusion))
       return conclusion;
-    }
   }
-  conclusion.want(
-      try_plainly(search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence)).batch);
+  conclusion.conditions =
+      conclusion.chosen_amplifier.value_or(input.history.amplifier.value_or(plain.conditions));
+  conclusion.want(try_job().batch);
   return conclusion;
+}
+
+std::optional<TrialBatch> look_for_a_pass(const StageInput& input, const std::vector<Point>& points) {
+  const Conditions conditions = input.conditions();
+  const PointHistory* bad_end = input.history.find({points.back(), conditions});
+  if (!input.plan.recipe.workload.wrapped || input.history.slowest_pass() > 0 || bad_end == nullptr ||
+      !bad_end->only_overran())
+    return std::nullopt;
+  const auto turns_had = [&](const Point& point) {
+    const PointHistory* entry = input.history.find({point, conditions});
+    if (entry == nullptr || entry->counted.empty()) return 0;
+    return entry->only_overran() ? entry->overruns : std::numeric_limits<int>::max();
+  };
+  const TrialSpec next{*std::ranges::min_element(points, {}, turns_had), conditions};
+  TrialBatch batch{.activity = Activity::looking_for_a_pass, .width = conditions.jobs};
+  if (input.outstanding(next) == 0 && input.capacity.slots(batch.width) > 0) batch.trials = {next};
+  return batch;
 }
 
 }  // namespace crashbisect::engine

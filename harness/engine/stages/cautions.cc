@@ -11,9 +11,9 @@ namespace {
 
 // `expect` decides what a hit is, and a loose one lets another bug in.
 void warn_of_loose_expectation(const StageInput& input, Conclusion& conclusion) {
-  const Target& rule = conclusion.rules.back();
+  const Target& target = conclusion.targets.back();
   const std::optional<Point>& edge = bad_side(*conclusion.answer);
-  if (rule.kind != Target::Kind::expected || !edge) return;
+  if (target.kind != Target::Kind::expected || !edge) return;
   const auto signatures_at = [&](const Point& point) {
     std::set<std::string> signatures;
     const PointHistory* entry = input.history.find({point, conclusion.conditions});
@@ -24,7 +24,7 @@ void warn_of_loose_expectation(const StageInput& input, Conclusion& conclusion) 
     }
     return signatures;
   };
-  const std::set<std::string> known = signatures_at(rule.bad);
+  const std::set<std::string> known = signatures_at(target.bad);
   const auto is_known = [&](const std::string& signature) { return known.contains(signature); };
   if (known.empty() || std::ranges::any_of(signatures_at(*edge), is_known)) return;
   conclusion.note(NoteKind::loose_expectation);
@@ -32,7 +32,7 @@ void warn_of_loose_expectation(const StageInput& input, Conclusion& conclusion) 
 
 // Without this, the table's clean trials would seem to exclude more than the answer says.
 void explain_crowded_trials(const StageInput& input, Conclusion& conclusion) {
-  const Matching matching = match_classes(input.history, conclusion.rules.front());
+  const Matching matching = match_classes(input.history, conclusion.targets.front());
   for (const std::optional<Point>& point : {conclusion.answer->last_good, conclusion.answer->first_fixed}) {
     const PointCount count =
         point ? count_trials_at(input.history, {*point, conclusion.conditions}, matching) : PointCount{};
@@ -44,6 +44,7 @@ void explain_crowded_trials(const StageInput& input, Conclusion& conclusion) {
 
 void note_other_hangs(const StageInput& input, const Matching& matching, Conclusion& conclusion) {
   for (const PointHistory& entry : input.history.entries()) {
+    if (!entry.runs_the_job() || entry.spec.point.size() != input.plan.bad.size()) continue;
     int hangs = 0;
     for (const auto& [index, count] : entry.classes) {
       const bool hung = outcome_at(entry, input.history.classes()[index], matching) == Outcome::hang;
@@ -55,21 +56,15 @@ void note_other_hangs(const StageInput& input, const Matching& matching, Conclus
   }
 }
 
-// Says that an error at the bad end is taken as the bug, or how to have it taken.
-void note_error_at_bad_end(const StageInput& input, const Matching& matching, Conclusion& conclusion) {
-  const PointHistory* entry = input.history.find({input.plan.bad, input.conditions()});
-  if (entry == nullptr || !input.plan.recipe.expect.empty()) return;
-  const bool has_hit = count_trials(input.history, *entry, matching).hits() > 0;
-  for (const auto& [index, count] : entry->classes) {
-    const Event& event = input.history.classes()[index].event;
-    const bool is_target = matching.matches[index] == Match::target;
-    if (event.kind != Outcome::error || count.trials < 3 || (has_hit && !is_target)) continue;
-    const std::string key = event.exception.empty()
-                                ? "message=" + event.message
-                                : "exception=" + event.exception.substr(event.exception.rfind('.') + 1);
-    conclusion.note(is_target ? NoteKind::error_is_target : NoteKind::bad_end_raises, headline(event),
-                    shell_quote(key));
-    return conclusion.announcements.push_back(conclusion.notes.back());
+// Where every pass has such an error they count, but the thread that died may be the one that would crash.
+void note_thread_errors(const StageInput& input, Conclusion& conclusion) {
+  for (const Border& border : borders_of(conclusion)) {
+    const PointHistory* entry = input.history.find({border.clean, conclusion.conditions});
+    for (const auto& [index, count] : entry != nullptr ? entry->classes : decltype(entry->classes){}) {
+      if (const std::string& error = input.history.classes()[index].thread_error; !error.empty())
+        conclusion.note(NoteKind::thread_died, describe(telling_axes(input.plan, border.clean)), error,
+                        count.trials);
+    }
   }
 }
 
@@ -86,13 +81,31 @@ void note_yanked_releases(const Plan& plan, Conclusion& conclusion) {
 
 }  // namespace
 
+void note_error_at_bad_end(const StageInput& input, Conclusion& conclusion) {
+  const Matching matching = match_classes(input.history, conclusion.targets.front());
+  const PointHistory* entry = input.history.find({input.plan.bad, input.conditions()});
+  if (entry == nullptr || !input.plan.recipe.expect.empty()) return;
+  const bool has_hit = count_trials(input.history, *entry, matching).hits() > 0;
+  for (const auto& [index, count] : entry->classes) {
+    const Event& event = input.history.classes()[index].event;
+    const bool is_target = matching.matches[index] == Match::target;
+    if (event.kind != Outcome::error || count.trials < 3 || (has_hit && !is_target)) continue;
+    const std::string key = event.exception.empty()
+                                ? "message=" + event.message
+                                : "exception=" + event.exception.substr(event.exception.rfind('.') + 1);
+    conclusion.note(is_target ? NoteKind::error_is_target : NoteKind::bad_end_raises, headline(event),
+                    shell_quote(key));
+    return conclusion.announcements.push_back(conclusion.notes.back());
+  }
+}
+
 void add_cautions(const StageInput& input, Conclusion& conclusion) {
-  const Matching matching = match_classes(input.history, conclusion.rules.front());
-  note_error_at_bad_end(input, matching, conclusion);
+  note_error_at_bad_end(input, conclusion);
   if (!conclusion.complete() && !input.capacity.stopped) return;
   warn_of_loose_expectation(input, conclusion);
   explain_crowded_trials(input, conclusion);
-  note_other_hangs(input, matching, conclusion);
+  note_other_hangs(input, match_classes(input.history, conclusion.targets.front()), conclusion);
+  note_thread_errors(input, conclusion);
   note_yanked_releases(input.plan, conclusion);
 }
 

@@ -6,19 +6,16 @@
 
 namespace crashbisect::engine {
 
-Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const Target& rule,
-                  int enough) {
-  // This many trials that say nothing, for each clean one, mean that the point is broken.
-  constexpr int silent_limit = 5;
+Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const Target& target,
+                  int enough, int hits) {
   constexpr int few_trials = 10;
-  Check check{count_trials_at(input.history, spec, match_classes(input.history, rule))};
+  Check check{count_trials_at(input.history, spec, match_classes(input.history, target))};
   const PointCount& count = check.count;
   check.clean = !check.hit() && count.clean >= enough;
-  const bool broken = count.untestable || count.trials - count.clean >= silent_limit * (count.clean + 1);
-  if (check.hit() || check.clean || broken) return check;
+  if (count.hits() >= hits || count.clean >= enough || count.is_broken()) return check;
   const int width = spec.conditions.jobs;
   check.batch = {
-      .activity = activity, .rule = rule, .width = width, .trials_left = (enough - count.clean) / 2.0};
+      .activity = activity, .target = target, .width = width, .trials_left = (enough - count.clean) / 2.0};
   // Where few trials are enough, the first one most likely settles it.
   const int wanted = count.trials == 0 && enough <= few_trials ? 1 : enough - count.clean;
   check.batch->trials.assign(std::clamp(wanted - input.outstanding(spec), 0, input.capacity.slots(width)),
@@ -26,10 +23,18 @@ Check check_point(const StageInput& input, Activity activity, const TrialSpec& s
   return check;
 }
 
-int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const Target& rule,
+SafetyTest check_safety(const StageInput& input, Activity activity, const TrialSpec& spec, int enough,
+                        Conclusion& conclusion) {
+  const Target& target = conclusion.targets.back();
+  const SafetyTest test = test_safety(input.history, spec, match_classes(input.history, target));
+  if (!test.objects()) conclusion.want(check_point(input, activity, spec, target, enough).batch);
+  return test;
+}
+
+int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const Target& target,
                         double confidence) {
   // Pooled over the points that have hit, since `bad` alone may have had a single trial.
-  const Matching matching = match_classes(input.history, rule);
+  const Matching matching = match_classes(input.history, target);
   int hits = 0;
   int trials = 0;
   for (const PointHistory& entry : input.history.entries()) {

@@ -1,6 +1,7 @@
 // A yes-or-no question about one point: does it hit?
 #pragma once
 
+#include "engine/history/safety.h"
 #include "engine/stages/stage.h"
 
 namespace crashbisect::engine {
@@ -14,11 +15,17 @@ struct Check {
   bool clean = false;
 };
 
-// Asks for trials at `spec` until one hits or `enough` are clean, or it is plain that they say nothing.
-Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const Target& rule,
-                  int enough);
+// Asks for trials at `spec` until `hits` of them have hit or `enough` are clean, or it is plain that they say
+// nothing.
+Check check_point(const StageInput& input, Activity activity, const TrialSpec& spec, const Target& target,
+                  int enough, int hits = 1);
+
+// Asks for trials at `spec` until `enough` are clean, or the SafetyTest objects.
+SafetyTest check_safety(const StageInput& input, Activity activity, const TrialSpec& spec, int enough,
+                        Conclusion& conclusion);
 
 // How many clean trials tell a point from `bad` at `confidence`, going by the rate that `bad` has shown.
-int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const Target& rule, double confidence);
+int trials_to_tell_from(const StageInput& input, const TrialSpec& bad, const Target& target,
+                        double confidence);
 
 }  // namespace crashbisect::engine

@@ -35,7 +35,7 @@ void add_to_axis(std::vector<Axis>& axes, const Axis& line) {
 // up.
 const std::vector<double>* commit_weights(const StageInput& input, Conclusion& conclusion,
                                           const std::string& package, const Axis& line) {
-  const Matching matching = match_classes(input.history, conclusion.rules.front());
+  const Matching matching = match_classes(input.history, conclusion.targets.front());
   const OutcomeClass& crash =
       input.history.classes().at(std::ranges::min_element(matching.matches) - matching.matches.begin());
   Lookup lookup{LookupKind::commit_weights,
@@ -65,7 +65,8 @@ bool search_line(const StageInput& input, Conclusion& conclusion, const std::str
   add_to_axis(conclusion.added_axes, axis);
 
   Conclusion deeper = conclusion;
-  settle_edge(input, space, find_edge(input, space, conclusion.conditions, conclusion.rules.back()), deeper);
+  settle_edge(input, space, find_edge(input, space, conclusion.conditions, conclusion.targets.back()),
+              deeper);
   Answer& answer = *deeper.answer;
   if (deeper.complete() && (!has_edge(answer) || !clean_side(answer))) {
     conclusion.note(NoteKind::no_edge_among_commits, axis.values.front(), axis.values.back(),
@@ -75,7 +76,7 @@ bool search_line(const StageInput& input, Conclusion& conclusion, const std::str
   // The edge found so far stands until a closer one is found.
   if (!has_edge(answer)) {
     conclusion.want(deeper.batch);
-    conclusion.rules = deeper.rules;
+    conclusion.targets = deeper.targets;
     return false;
   }
   if (before.first_bad)
@@ -85,6 +86,7 @@ bool search_line(const StageInput& input, Conclusion& conclusion, const std::str
   answer.form_changes = before.form_changes;
   answer.confidence = std::min(answer.confidence, before.confidence);
   answer.pins = before.pins;
+  answer.advice = before.advice;
   answer.commits = before.commits;
   conclusion = std::move(deeper);
   return conclusion.answer->status == Status::found && (conclusion.complete() || input.capacity.stopped);

@@ -45,8 +45,9 @@ search::Assessment assess_space(const StageInput& input, const Space& space, con
     return search::Cost{trial_seconds,
                         builds_are_free ? 0 : input.capacity.seconds_to_ready(space.point_at(position))};
   };
-  return search::assess(space.question(), tallies, costs,
-                        input.capacity.slots(attribution.rule.conditions->jobs));
+  search::Question question = space.question();
+  question.bad_end_is_known = input.plan.diagnosis.caught_at.has_value();
+  return search::assess(question, tallies, costs, input.capacity.slots(attribution.target.conditions->jobs));
 }
 
 // A second trial of a crash that has never missed serves only to confirm a point, which a trial that overlaps
@@ -64,10 +65,10 @@ void drop_repeats_during_builds(const StageInput& input, std::vector<TrialSpec>&
 
 TrialBatch batch_for(const StageInput& input, const Space& space, const Edge& edge) {
   const search::Assessment& assessment = edge.assessment;
-  const Conditions& conditions = *edge.rule.conditions;
+  const Conditions& conditions = *edge.target.conditions;
   TrialBatch batch{.activity = conditions.traced == input.conditions().traced ? Activity::searching
                                                                               : Activity::searching_untraced,
-                   .rule = edge.rule,
+                   .target = edge.target,
                    .width = conditions.jobs,
                    .trials_left = assessment.trials_left};
   for (const search::Position& position : assessment.next)
@@ -103,29 +104,16 @@ void read_trial_order(const StageInput& input, const Space& space, const Attribu
 
 }  // namespace
 
-Target target_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
-                  const std::optional<Conditions>& conditions) {
-  const Target::Kind unexpected =
-      plan.settings.mode == Mode::run ? Target::Kind::any_crash : Target::Kind::learnt;
-  return {plan.recipe.expect.empty() ? unexpected : Target::Kind::expected, bad, good, conditions};
-}
-
-Target known_target(const Plan& plan) {
-  Target rule = target_for(plan, plan.bad, std::nullopt, std::nullopt);
-  if (rule.kind == Target::Kind::learnt) rule.known = plan.earlier.target;
-  return rule;
-}
-
 Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
                const Target& earlier) {
-  Target rule = target_for(input.plan, space.bad(), space.good(), conditions);
-  rule.window = space.question().window;
-  rule.oldest = space.point_at(search::Position(space.question().dimensions.size()));
-  rule.forms = earlier.forms;
-  rule.apart = earlier.apart;
-  const Attribution attribution = attribute_crashes(input.history, space, std::move(rule));
+  Target target = target_for(input.plan, space.bad(), space.good(), conditions);
+  target.window = space.question().window;
+  target.oldest = space.point_at(search::Position(space.question().dimensions.size()));
+  target.forms = earlier.forms;
+  target.apart = earlier.apart;
+  const Attribution attribution = attribute_crashes(input.history, space, std::move(target));
   Edge edge{.assessment = assess_space(input, space, attribution),
-            .rule = attribution.rule,
+            .target = attribution.target,
             .form_changes = attribution.form_changes,
             .alternative = attribution.alternative};
   read_trial_order(input, space, attribution, edge);
@@ -136,7 +124,7 @@ Edge find_edge(const StageInput& input, const Space& space, const Conditions& co
 
   const bool settled = edge.assessment.settled;
   std::optional<Point> to_try;
-  if (bad_end_needs_ranking(input.history, edge.rule, attribution.matching, false)) {
+  if (bad_end_needs_ranking(input.history, edge.target, attribution.matching, false)) {
     to_try = space.bad();
   } else if (attribution.undecided && (settled || attribution.urgent)) {
     to_try = space.point_at(attribution.to_try);

@@ -11,7 +11,7 @@ namespace crashbisect::engine {
 struct Edge {
   search::Assessment assessment{};
   std::optional<TrialBatch> batch{};  // unset once the search has ended
-  Target rule{};
+  Target target{};
   std::set<search::Position> tried{};
   std::vector<search::Position> form_changes{};
   std::vector<Note> notes{};
@@ -20,11 +20,8 @@ struct Edge {
   std::optional<Alternative> alternative{};
 };
 
-// How the plan's target is known when `bad` is the bad end.
-Target target_for(const Plan& plan, const Point& bad, const std::optional<Point>& good,
-                  const std::optional<Conditions>& conditions);
-
-// `earlier` is the rule of a search that this one deepens; what that learnt of other signatures still holds.
+// `earlier` is the target of a search that this one deepens; what that learnt of other signatures still
+// holds.
 Edge find_edge(const StageInput& input, const Space& space, const Conditions& conditions,
                const Target& earlier = {});
 
@@ -36,8 +33,5 @@ bool has_edge(const Answer& answer);
 // The two sides of an answer's edge: first bad and last good, or for a fix last bad and first fixed.
 const std::optional<Point>& bad_side(const Answer& answer);
 const std::optional<Point>& clean_side(const Answer& answer);
-
-// How a later step knows the target: as the earlier run saw it, else as `expect` or the bad point shows.
-Target known_target(const Plan& plan);
 
 }  // namespace crashbisect::engine

@@ -6,7 +6,8 @@
 #include <tuple>
 
 #include "crash/frames.h"
-#include "engine/stages/edge.h"
+#include "crash/signature.h"
+#include "engine/stages/check.h"
 #include "engine/stages/stages.h"
 #include "model/delays.h"
 
@@ -64,7 +65,7 @@ template <typename Selects>
 GuardedCount count_guarded(const TrialHistory& history, const Selects& selects) {
   GuardedCount total;
   for (const PointHistory& entry : history.entries()) {
-    if (!selects(entry.spec)) continue;
+    if (!entry.spec.conditions.heap_guarded || !selects(entry.spec)) continue;
     total.seconds += entry.seconds;
     for (const auto& [index, count] : entry.classes) {
       const Outcome outcome = history.classes()[index].event.kind;
@@ -116,6 +117,33 @@ UsualError usual_error(const Plan& plan, const TrialHistory& history) {
   for (RoleStack& stack : usual.explanation.stacks) stack.place = place_of(stack.thread);
   return usual;
 }
+
+// Whether the crash shows a sign of this error: it is one that a damaged heap gives, or is in the same
+// library.
+bool is_tied_to(const Explanation& explanation, const Event& crash) {
+  constexpr std::uint64_t null_page = 4096;
+  const bool is_wild = crash.fault && crash.fault->address.value_or(null_page) >= null_page;
+  if (crash.family == "memory" &&
+      (crash.signal == "SIGABRT" || crash.native_frames.empty() || (is_wild && crash.module.empty())))
+    return true;
+  return std::ranges::any_of(explanation.stacks, [&](const RoleStack& stack) {
+    const auto own = std::ranges::find_if_not(stack.thread.native_frames, crash::is_runtime_frame);
+    if (own == stack.thread.native_frames.end())
+      return crash::python_place({.python_frames = stack.thread.python_frames}) == crash::python_place(crash);
+    return std::ranges::any_of(crash.native_frames, [&](const NativeFrame& frame) {
+      return crash::stable_library_name(frame.module) == crash::stable_library_name(own->module);
+    });
+  });
+}
+
+// How the job crashes without the guard.
+std::vector<Event> plain_crashes(const StageInput& input) {
+  return with_endings_at(input.history, {input.plan.bad, input.conditions()},
+                         {.known = input.plan.earlier.target})
+      .known;
+}
+
+bool has_good_point(const Plan& plan) { return !plan.good.empty() && plan.good != plan.bad; }
 
 bool has_looked_enough(const Plan& plan, const GuardedCount& count) {
   const int weighed_failures = count.crashes + hang_weight * count.hangs;
@@ -203,17 +231,18 @@ std::optional<TrialBatch> next_guarded_trials(const StageInput& input, const Usu
     closer.conditions.amplifier = "env.CRASHBISECT_GUARD_SIZE=" + std::to_string(found.size);
     if (wants_few_trials(input, closer, batch)) return batch;
   }
-  if (!plan.good.empty() && plan.good != plan.bad &&
-      wants_few_trials(input, {plan.good, usual.spec.conditions}, batch))
-    return batch;
-  return std::nullopt;
+  if (has_good_point(plan))
+    return wants_few_trials(input, {plan.good, usual.spec.conditions}, batch) ? std::optional(batch)
+                                                                              : std::nullopt;
+  if (found.kind == FaultKind::deadlock || !plan.earlier.target.empty()) return std::nullopt;
+  return check_point(input, Activity::explaining, {plan.bad, input.conditions()}, {}, follow_up_trials).batch;
 }
 
 }  // namespace
 
 Conclusion explain(const StageInput& input) {
   // The guard changes how a crash ends, so any crash or hang counts here.
-  Conclusion conclusion{.rules = {known_target(input.plan), Target{}},
+  Conclusion conclusion{.targets = {known_target(input.plan), Target{}},
                         .conditions = guarded_specs(input).front().conditions};
   UsualError usual = usual_error(input.plan, input.history);
   conclusion.batch = next_guarded_trials(input, usual);
@@ -222,8 +251,15 @@ Conclusion explain(const StageInput& input) {
   // A trial's explanation is known as soon as it ends, but it counts only after those launched before it.
   explanation.trials = std::max(bad.judged, explanation.seen);
   explanation.failures = bad.crashes + bad.hangs;
-  if (!input.plan.good.empty() && input.plan.good != input.plan.bad)
+  if (has_good_point(input.plan))
     explanation.good_trials = count_guarded_at(input.history, input.plan.good).judged;
+  // Many libraries have a harmless overflow, and only a good point that lacks it or the crash itself can
+  // tell.
+  const std::vector<Event> crashes = plain_crashes(input);
+  explanation.unrelated =
+      explanation.kind != FaultKind::none && explanation.kind != FaultKind::deadlock &&
+      explanation.good_trials == 0 && !crashes.empty() &&
+      std::ranges::none_of(crashes, [&](const Event& crash) { return is_tied_to(explanation, crash); });
   if (explanation.trials > 0) conclusion.findings.explanation = std::move(explanation);
   return conclusion;
 }

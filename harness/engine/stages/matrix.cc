@@ -23,13 +23,13 @@ constexpr int plain_trials_beside_preloaded = 5;
 void fill_matrix(const StageInput& input, const std::vector<TrialSpec>& specs, int trials_each,
                  Conclusion& conclusion) {
   if (conclusion.batch) return;
-  const Matching matching = match_classes(input.history, conclusion.rules[0]);
+  const Matching matching = match_classes(input.history, conclusion.targets[0]);
   for (size_t i = 0; i < specs.size(); ++i) {
     const TrialSpec& spec = specs[i];
     const PointCount count = count_trials_at(input.history, spec, matching);
     const int missing = trials_each - count.trials;
     if (missing <= 0 || count.untestable || (input.plan.settings.until_hit && count.hits() > 0)) continue;
-    conclusion.want(TrialBatch{.rule = conclusion.rules[0],
+    conclusion.want(TrialBatch{.target = conclusion.targets[0],
                                .width = spec.conditions.jobs,
                                .trials_left = missing + 1.0 * trials_each * (specs.size() - i - 1)});
     std::vector<TrialSpec>& trials = conclusion.batch->trials;
@@ -43,8 +43,8 @@ void fill_matrix(const StageInput& input, const std::vector<TrialSpec>& specs, i
 }
 
 // The point of the first hit, under any conditions.
-std::optional<Point> point_that_hits(const StageInput& input, const Target& rule) {
-  const Matching matching = match_classes(input.history, rule);
+std::optional<Point> point_that_hits(const StageInput& input, const Target& target) {
+  const Matching matching = match_classes(input.history, target);
   for (const PointHistory& entry : input.history.entries()) {
     if (count_trials(input.history, entry, matching).hits() > 0) return entry.spec.point;
   }
@@ -56,8 +56,9 @@ std::optional<Point> point_that_hits(const StageInput& input, const Target& rule
 std::optional<Conditions> amplifier_for_matrix(const StageInput& input, Conclusion& conclusion) {
   const std::vector<Point>& points = input.plan.points;
   const std::optional<Point> point =
-      points.size() == 1 ? points[0] : point_that_hits(input, conclusion.rules[0]);
-  if (point) return choose_amplifier(input, *point, conclusion.rules[0], goal_for_a_matrix, true, conclusion);
+      points.size() == 1 ? points[0] : point_that_hits(input, conclusion.targets[0]);
+  if (point)
+    return choose_amplifier(input, *point, conclusion.targets[0], goal_for_a_matrix, true, conclusion);
   if (input.history.amplifier) return input.history.amplifier;
   std::vector<TrialSpec> specs;
   for (const std::string& mode : delay_modes()) {
@@ -68,8 +69,8 @@ std::optional<Conditions> amplifier_for_matrix(const StageInput& input, Conclusi
 }
 
 void compare_with_plain_trials(const StageInput& input, Conclusion& conclusion) {
-  const Point point = point_that_hits(input, conclusion.rules[0]).value_or(input.plan.points.back());
-  const Matching matching = match_classes(input.history, conclusion.rules[0]);
+  const Point point = point_that_hits(input, conclusion.targets[0]).value_or(input.plan.points.back());
+  const Matching matching = match_classes(input.history, conclusion.targets[0]);
   const PointCount preloaded = count_trials_at(input.history, {point, conclusion.conditions}, matching);
   if (preloaded.untestable) return;
   fill_matrix(input, {{point, input.conditions()}},
@@ -87,14 +88,13 @@ void compare_with_plain_trials(const StageInput& input, Conclusion& conclusion) 
 
 Conclusion run_matrix(const StageInput& input) {
   const Plan& plan = input.plan;
-  Conclusion conclusion{.rules = {target_for(plan, {}, std::nullopt, std::nullopt)},
-                        .conditions = input.conditions()};
+  Conclusion conclusion{.targets = {target_for(plan, {})}, .conditions = input.conditions()};
   std::optional<Conditions> amplifier;
   if (plan.settings.amplify) {
     amplifier = amplifier_for_matrix(input, conclusion);
     if (!amplifier) return conclusion;
     // If nothing has hit at all, the likeliest delays are still the best guess.
-    if (!point_that_hits(input, conclusion.rules[0]) && *amplifier == input.conditions())
+    if (!point_that_hits(input, conclusion.targets[0]) && *amplifier == input.conditions())
       amplifier->delays = delay_modes().front();
   }
   std::vector<TrialSpec> specs;

@@ -14,38 +14,29 @@
 namespace crashbisect::engine {
 namespace {
 
-// How many of the newest releases are tried, if they are broken, before the pin names one release only.
-constexpr size_t most_latest_tried = 3;
-
-// An amplifier that was dropped, or tracing, may have shown a hit that the search's own conditions didn't.
-bool has_ever_hit(const StageInput& input, const Point& point, const Target& rule) {
-  const Matching matching = match_classes(input.history, rule);
-  return std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) {
-    return entry.spec.point == point && count_trials(input.history, entry, matching).target > 0;
-  });
-}
+// How many releases in a row are tried for one end of a pin, if they are broken or crash in another way.
+constexpr size_t most_releases_tried = 3;
 
 // The pins of one package, in the user's own bad environment.
 class PinSearch {
  public:
   PinSearch(const StageInput& input, Conclusion& conclusion, const AxisId& package)
-      : input_(input), conclusion_(conclusion), package_(package), rule_(conclusion.rules.back()) {
+      : input_(input), conclusion_(conclusion), package_(package), target_(conclusion.targets.back()) {
     const auto axis = std::ranges::find(input.plan.axes, package, &Axis::id);
     if (axis != input.plan.axes.end()) axis_ = *axis;
   }
 
-  // For a safe release that is older than the crash.
-  std::optional<std::string> below(const std::string& safe) {
-    const std::string& bad = conclusion_.answer->first_bad->at(package_);
-    auto release = std::ranges::find(axis_.values.rbegin(), axis_.values.rend(), safe);
-    const bool yanked = std::ranges::count(axis_.yanked, safe) > 0;
-    while (release != axis_.values.rend() && std::ranges::count(axis_.yanked, *release) > 0) ++release;
-    if (yanked && release == axis_.values.rend()) return std::nullopt;
-    const std::string version = yanked ? *release : safe;
+  // For a clean release that is older than the crash.
+  std::optional<std::string> below(const std::string& clean) {
+    std::vector<std::string> releases(std::ranges::find(axis_.values.rbegin(), axis_.values.rend(), clean),
+                                      axis_.values.rend());
+    if (releases.empty()) releases = {clean};
+    if (!drop_until_safe(releases, "<=")) return std::nullopt;
     // In a range, the releases just below the bad one were never seen to be good.
-    const bool adjoins = conclusion_.answer->status == Status::found;
-    const std::string pin = requirement(adjoins ? "<" + bad : "<=" + version, version);
-    return is_safe(version, pin) ? std::optional(pin + followers(version, "<=")) : std::nullopt;
+    const bool adjoins =
+        conclusion_.answer->status == Status::found && (releases[0] == clean || is_yanked(clean));
+    const std::string& bad = conclusion_.answer->first_bad->at(package_);
+    return requirement(adjoins ? "<" + bad : "<=" + releases[0], releases[0]) + followers(releases[0], "<=");
   }
 
   // For the first release with the fix.
@@ -55,23 +46,27 @@ class PinSearch {
         {LookupKind::releases, package_.name(), {fixed, std::string(latest_value)}, at(fixed)});
     if (listed == nullptr) return std::nullopt;
     std::vector<std::string> releases = listed->versions;
-    std::erase_if(releases,
-                  [&](const std::string& version) { return std::ranges::count(axis_.yanked, version) > 0; });
-    if (releases.empty() || !is_safe(releases[0], requirement(">=" + releases[0], releases[0])))
-      return std::nullopt;
+    if (!drop_until_safe(releases, ">=")) return std::nullopt;
     conclusion_.added_axes.push_back({package_, releases});
     const std::optional<std::string> limit = upper_limit(releases);
     if (!limit) return std::nullopt;
     if (*limit == "<=" + releases[0])
       return requirement("==" + releases[0], releases[0]) + followers(releases[0], "==");
-    return requirement(">=" + releases[0] + (limit->empty() ? "" : "," + *limit), releases[0]) +
-           followers(releases[0], ">=");
+    std::string specifiers = ">=" + releases[0] + (limit->empty() ? "" : "," + *limit);
+    // Releases in between that the search saw crash in another way.
+    const Matching matching = match_classes(input_.history, target_);
+    for (const std::string& version : limit->empty() ? releases : std::vector<std::string>{}) {
+      if (test_safety(input_.history, {at(version), conclusion_.conditions}, matching).safety ==
+          Safety::crashes)
+        specifiers += ",!=" + version;
+    }
+    return requirement(specifiers, releases[0]) + followers(releases[0], ">=");
   }
 
  private:
   // The search held the other axes at their good values, and the user will not.
   [[nodiscard]] Point at(const std::string& version) const {
-    Point point = rule_.bad;
+    Point point = input_.plan.bad;
     point[package_] = version;
     return point;
   }
@@ -82,41 +77,56 @@ class PinSearch {
     return package_.name() + (!version || version->local().empty() ? specifiers : "==" + installs);
   }
 
-  // The packages that follow this one must move with it.
-  [[nodiscard]] std::string followers(const std::string& version, const std::string& relation) const {
-    const auto lock = input_.history.locks.find(environment_axes(at(version)));
-    std::string text;
-    for (const auto& [follower, leader] : input_.plan.recipe.follow) {
-      const LockEntry* entry = lock != input_.history.locks.end() ? lock->second.find(follower) : nullptr;
-      if (leader == package_.name() && entry != nullptr) text += " " + follower + relation + entry->version;
-    }
+  // What must move along with the package.
+  [[nodiscard]] std::string followers(const std::string& version, std::string_view relation) const {
+    std::string text = followers_of(input_, package_, at(version), relation);
+    for (const auto& [axis, value] : input_.plan.diagnosis.also_moved)
+      text += " " + axis.name() + "==" + value;
     return text;
   }
 
-  Check check(const std::string& version, Activity activity) {
-    const int needed = search::clean_trials_needed(search::safe_rate, input_.plan.settings.confidence, 1, 0);
-    const Check result = check_point(
-        input_, activity, {at(version), as_the_user_runs_it(input_, conclusion_.conditions)}, rule_, needed);
-    conclusion_.want(result.batch);
-    return result;
+  [[nodiscard]] bool is_yanked(const std::string& version) const {
+    return std::ranges::count(axis_.yanked, version) > 0;
   }
 
-  bool is_safe(const std::string& version, const std::string& pin) {
-    const Check result = check(version, Activity::checking_a_pin);
-    if (result.hit()) conclusion_.note(NoteKind::pin_not_enough, pin);
-    return result.clean;
+  // Unset while trials are wanted.
+  std::optional<Safety> safety_of(const std::string& version, Activity activity) {
+    const int needed = search::clean_trials_needed(search::safe_rate, input_.plan.settings.confidence, 1, 0);
+    const SafetyTest test =
+        check_safety(input_, activity, {at(version), as_the_user_runs_it(input_, conclusion_.conditions)},
+                     needed, conclusion_);
+    if (test.safety == Safety::crashes || test.safety == Safety::fails)
+      conclusion_.note(NoteKind::not_safe, package_.name() + " " + version, test.failure,
+                       test.count.trials - test.count.clean, test.count.trials);
+    return test.objects() || test.count.clean >= needed ? std::optional(test.safety) : std::nullopt;
+  }
+
+  // Drops yanked releases, and the first few if they aren't safe. True if the list then begins with a safe
+  // one.
+  bool drop_until_safe(std::vector<std::string>& releases, const std::string& relation) {
+    std::erase_if(releases, [&](const std::string& version) { return is_yanked(version); });
+    for (size_t tried = 0; tried < most_releases_tried && !releases.empty(); ++tried) {
+      const std::optional<Safety> safety = safety_of(releases[0], Activity::checking_a_pin);
+      if (safety == Safety::has_the_bug)
+        conclusion_.note(NoteKind::pin_not_enough, requirement(relation + releases[0], releases[0]));
+      if (!safety || safety == Safety::has_the_bug || safety == Safety::no_objection)
+        return safety == Safety::no_objection;
+      releases.erase(releases.begin());
+    }
+    return false;
   }
 
   // What keeps out the newest of `releases`, if it isn't safe; empty if it is. Nothing while that is unknown.
   std::optional<std::string> upper_limit(std::vector<std::string> releases) {
     const size_t listed = releases.size();
     conclusion_.answer->latest = at(releases.back());
-    for (; releases.size() > 1 && listed - releases.size() < most_latest_tried; releases.pop_back()) {
-      const Check newest = check(releases.back(), Activity::checking_the_latest_release);
-      if (newest.batch) return std::nullopt;
-      if (newest.clean) return releases.size() == listed ? "" : "<=" + releases.back();
-      if (newest.hit()) return limit_before_return(releases);
-      if (releases.size() == listed) conclusion_.note(NoteKind::latest_untestable, package_, releases.back());
+    for (; releases.size() > 1 && listed - releases.size() < most_releases_tried; releases.pop_back()) {
+      const std::optional<Safety> newest = safety_of(releases.back(), Activity::checking_the_latest_release);
+      if (!newest) return std::nullopt;
+      if (newest == Safety::no_objection) return releases.size() == listed ? "" : "<=" + releases.back();
+      if (newest == Safety::has_the_bug) return limit_before_return(releases);
+      if (newest == Safety::broken && releases.size() == listed)
+        conclusion_.note(NoteKind::latest_untestable, package_, releases.back());
     }
     return listed == 1 ? "" : "<=" + releases[0];
   }
@@ -129,11 +139,14 @@ class PinSearch {
     const Space space({{package_, releases}}, at(releases.front()), at(releases.back()), settings);
     Conclusion second;
     settle_edge(input_, space,
-                find_edge(input_, space, as_the_user_runs_it(input_, conclusion_.conditions), rule_), second);
+                find_edge(input_, space, as_the_user_runs_it(input_, conclusion_.conditions), target_),
+                second);
     conclusion_.want(second.batch);
     if (second.batch) return std::nullopt;
     const Answer& answer = *second.answer;
-    if (!answer.confirmed) return "<=" + releases[0];
+    if (!answer.confirmed || !answer.last_good ||
+        safety_of(answer.last_good->at(package_), Activity::checking_a_pin) != Safety::no_objection)
+      return "<=" + releases[0];
     return answer.status == Status::found ? "<" + answer.first_bad->at(package_)
                                           : "<=" + answer.last_good->at(package_);
   }
@@ -141,17 +154,30 @@ class PinSearch {
   const StageInput& input_;
   Conclusion& conclusion_;
   const AxisId package_;
-  const Target rule_;
+  const Target target_;
   Axis axis_;
 };
 
 }  // namespace
 
+std::string followers_of(const StageInput& input, const AxisId& leader, const Point& point,
+                         std::string_view relation) {
+  const auto lock = input.history.locks.find(environment_axes(point));
+  std::string text;
+  for (const auto& [follower, own_leader] : input.plan.recipe.follow) {
+    const LockEntry* entry = lock != input.history.locks.end() ? lock->second.find(follower) : nullptr;
+    if (own_leader == leader.name() && entry != nullptr)
+      text += fmt::format(" {}{}{}", follower, relation, entry->version);
+  }
+  return text;
+}
+
 void find_pins(const StageInput& input, Conclusion& conclusion) {
   Answer& answer = *conclusion.answer;
   if (!answer.confirmed) return;
+  const Matching matching = match_classes(input.history, conclusion.targets.back());
   for (const Point& safe : conclusion.safe) {
-    if (has_ever_hit(input, safe, conclusion.rules.back())) {
+    if (test_safety(input.history, {safe, conclusion.conditions}, matching).safety == Safety::has_the_bug) {
       conclusion.note(NoteKind::clean_side_hits_elsewhere);
       continue;
     }
@@ -160,7 +186,7 @@ void find_pins(const StageInput& input, Conclusion& conclusion) {
     // Any one culprit will do, and checking each would take as many trials again.
     if (!is_fix && !answer.pins.empty()) continue;
     for (const AxisId& package : answer.culprits) {
-      if (package.kind() != AxisKind::package) continue;
+      if (package.kind() != AxisKind::package || !safe.contains(package)) continue;
       const std::optional<Version> safe_version = Version::parse(safe.at(package));
       const std::optional<Version> bad_version = Version::parse(bad.at(package));
       if (!safe_version || !bad_version || safe_version == bad_version) continue;

@@ -16,7 +16,6 @@
 #include "engine/stages/amplifiers.h"
 #include "engine/stages/edge.h"
 #include "engine/stages/reduce_candidates.h"
-#include "engine/stages/same_bug.h"
 #include "engine/stages/stages.h"
 #include "search/model/constants.h"
 
@@ -56,7 +55,7 @@ struct RateEstimate {
 struct AcceptedJob {
   Candidate candidate{};
   TrialSpec spec{};
-  SameBug bug{};
+  KnownEndings bug{};
   RateEstimate rate{};
   double seconds = 0;      // of a hit
   size_t trials_read = 0;  // by the decisions so far
@@ -83,7 +82,7 @@ class Reducer {
     conditions_ = input.conditions();
     conditions_.amplifier = earlier.amplifier;
     conditions_.delays = earlier.delays;
-    result_.rules = {known_target(input.plan)};
+    result_.targets = {known_target(input.plan)};
     result_.conditions = conditions_;
   }
 
@@ -91,7 +90,7 @@ class Reducer {
     if (!source_.load()) {
       if (!source_.failure().empty()) fail(source_.failure());
     } else if (amplify_if_rare() && measure_original()) {
-      const bool searched = search();
+      const bool searched = search() || stop_for_time();
       if (!result_.findings.reduction) describe_best(searched);
     }
     return std::move(result_);
@@ -112,7 +111,8 @@ class Reducer {
 
   // Asks for trials until `count` are running for this spec, as far as there are slots.
   void want(const TrialSpec& spec, int count, Activity activity = Activity::reducing) {
-    result_.want(TrialBatch{.activity = activity, .rule = result_.rules.front(), .width = conditions_.jobs});
+    result_.want(
+        TrialBatch{.activity = activity, .target = result_.targets.front(), .width = conditions_.jobs});
     result_.batch->allowed_effects = original_effects_;
     std::vector<TrialSpec>& trials = result_.batch->trials;
     const int room = input_.capacity.slots(conditions_.jobs) - static_cast<int>(trials.size());
@@ -141,8 +141,8 @@ class Reducer {
 
   // Whether the original's first trials have shown the crash, but so seldom that looking for an amplifier
   // pays.
-  [[nodiscard]] bool proved_rare(const Target& rule) const {
-    const Matching matching = match_classes(history_, rule);
+  [[nodiscard]] bool proved_rare(const Target& target) const {
+    const Matching matching = match_classes(history_, target);
     int hits = 0;
     int misses = 0;
     for (const CountedTrial& trial : trials_of({input_.plan.bad, conditions_})) {
@@ -160,11 +160,11 @@ class Reducer {
   // False while the choice goes on. A job that comes from an earlier run keeps that run's conditions.
   bool amplify_if_rare() {
     const Plan& plan = input_.plan;
-    Target rule = plan.recipe.expect.empty() ? Target{} : result_.rules.front();
-    if (!plan.earlier.run.empty() || source_.reduces_tests() || !proved_rare(rule)) return true;
-    result_.rules = {rule = rule_for_plain_hits(history_, {plan.bad, conditions_}, rule)};
+    Target target = plan.recipe.expect.empty() ? Target{} : result_.targets.front();
+    if (plan.earlier.hits > 0 || source_.reduces_tests() || !proved_rare(target)) return true;
+    result_.targets = {target = with_endings_at(history_, {plan.bad, conditions_}, target)};
     const std::optional<Conditions> chosen =
-        choose_amplifier(input_, plan.bad, rule, goal_for_a_search, true, result_);
+        choose_amplifier(input_, plan.bad, target, goal_for_a_search, true, result_);
     if (!chosen) return false;
     conditions_.amplifier = chosen->amplifier;
     conditions_.delays = chosen->delays;
@@ -176,13 +176,13 @@ class Reducer {
   bool measure_original() {
     const Plan& plan = input_.plan;
     const EarlierRun& earlier = plan.earlier;
-    const Target& rule = result_.rules.front();
-    const bool any_crash = plan.recipe.expect.empty() && rule.known.empty();
-    const Matching matching = match_classes(history_, any_crash ? Target{} : rule);
+    const Target& target = result_.targets.front();
+    const bool any_crash = plan.recipe.expect.empty() && target.known.empty();
+    const Matching matching = match_classes(history_, any_crash ? Target{} : target);
     AcceptedJob first{
         .candidate = {.job = source_.original()}, .spec = {plan.bad, conditions_}, .checked = true};
     if (plan.settings.reduce.script.ends_with(".ipynb")) first.spec = spec_for(source_.original(), plan.bad);
-    // The earlier run wasn't isolated, so its trials count for no more than this many.
+    // Earlier trials ran under other conditions, so they count for no more than this many.
     constexpr double earlier_weight = 20;
     const double share = std::min(1.0, earlier_weight / std::max(earlier.trials, 1));
     first.rate = {share * earlier.hits, share * (earlier.trials - earlier.hits)};
@@ -222,7 +222,7 @@ class Reducer {
       for (const Event& event : earlier.target) {
         if (event.family == "memory" && hits.front()->family == event.family) hits.push_back(&event);
       }
-      first.bug = SameBug(hits);
+      first.bug = KnownEndings(hits);
       first.rejected = source_.keys_of_stack(*hits.front());
       // A deleted line can leave a loop without an end.
       if (hits.front()->kind != Outcome::hang) time_limit_ = static_cast<int>(5 * slowest) + 10;
@@ -245,7 +245,8 @@ class Reducer {
     const bool meets_expectation = input_.plan.recipe.expect.empty() || ending.expected;
     // Load seldom slows a trial this much.
     const bool is_slow = trial.seconds > 4 * best.seconds + 3;
-    if (meets_expectation && (moved ? best.bug.matches_after_move(event) : best.bug.matches(event)))
+    if (meets_expectation &&
+        (moved ? best.bug.matches_after_move(event) : best.bug.match(event) == Match::target))
       return is_slow && event.kind != Outcome::hang ? TrialVerdict::miss : TrialVerdict::hit;
     if (ending.tentative) return TrialVerdict::unread;
     const bool is_usual = is_usual_failure(event) || (best.bug.is_varied() && is_fatal(event));
@@ -438,6 +439,17 @@ class Reducer {
     }
   }
 
+  // True if the search has had its time. It then asks for no more trials.
+  bool stop_for_time() {
+    double seconds = 0;
+    for (const PointHistory& entry : history_.entries())
+      seconds += entry.spec.conditions == conditions_ ? entry.seconds : 0;
+    const double most = input_.plan.settings.reduce.most_seconds;
+    if (most == 0 || seconds / conditions_.jobs < most || result_.lookup) return false;
+    result_.batch.reset();
+    return true;
+  }
+
   // Counts new trials at both points: those that the search has read were chosen for their hits.
   void measure_best(Reduction& reduction) {
     const AcceptedJob& best = accepted_.back();
@@ -452,16 +464,17 @@ class Reducer {
     const auto at_bad = first_trials(best.spec, best.trials_read);
     if (!at_bad.empty()) {
       reduction.trials = static_cast<int>(at_bad.size());
-      reduction.hits = static_cast<int>(std::ranges::count_if(
-          at_bad, [&](const CountedTrial& trial) { return best.bug.matches(class_of(trial).event); }));
+      reduction.hits = static_cast<int>(std::ranges::count_if(at_bad, [&](const CountedTrial& trial) {
+        return best.bug.match(class_of(trial).event) == Match::target;
+      }));
     }
     if (!input_.plan.good.empty()) {
       for (const CountedTrial& trial : first_trials(spec_for(best.candidate.job, input_.plan.good), 0)) {
         const OutcomeClass& ending = class_of(trial);
         ++reduction.good_trials;
         reduction.good_passes += static_cast<int>(ending.event.kind == Outcome::pass);
-        reduction.good_crashes +=
-            static_cast<int>(best.bug.matches(ending.event) || (is_fatal(ending.event) && !ending.tentative));
+        reduction.good_crashes += static_cast<int>(best.bug.match(ending.event) == Match::target ||
+                                                   (is_fatal(ending.event) && !ending.tentative));
       }
     }
     reduction.finished = !result_.batch;

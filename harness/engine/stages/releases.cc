@@ -1,21 +1,21 @@
 // The first step of a bisect: the search among the plan's own points.
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "engine/stages/stages.h"
 #include "engine/stages/steps.h"
 
 namespace crashbisect::engine {
 namespace {
 
 bool has_hit_under(const StageInput& input, const Edge& edge) {
-  const Matching matching = match_classes(input.history, edge.rule);
+  const Matching matching = match_classes(input.history, edge.target);
   return std::ranges::any_of(input.history.entries(), [&](const PointHistory& entry) {
-    return entry.spec.conditions == edge.rule.conditions &&
+    return entry.spec.conditions == edge.target.conditions &&
            count_trials(input.history, entry, matching).hits() > 0;
   });
 }
@@ -58,15 +58,8 @@ std::set<std::pair<AxisId, std::string>> yanked_to_try(const Plan& plan, const A
   return found;
 }
 
-// A bad end that sits idle may hang, or may be waiting as the job always does. Only a pass can tell, so the
-// good end, or else ever older releases, take turns with it, each with more patience every time.
-std::optional<TrialBatch> look_for_a_pass(const StageInput& input, const Space& space) {
-  const Conditions conditions = input.conditions();
-  const PointHistory* bad_end = input.history.find({space.bad(), conditions});
-  const bool only_overran = bad_end != nullptr && bad_end->overruns > 0 && !bad_end->hang_confirmed &&
-                            std::cmp_equal(bad_end->overruns, bad_end->counted.size());
-  if (!input.plan.recipe.workload.wrapped || input.history.slowest_pass() > 0 || !only_overran)
-    return std::nullopt;
+// The good end, or else ever older releases, and last the bad end.
+std::vector<Point> points_that_may_pass(const Space& space) {
   std::vector<Point> points;
   search::Position position = *space.position_of(space.bad());
   for (int stride = 1; std::ranges::max(position) > 0; stride *= 3) {
@@ -75,16 +68,7 @@ std::optional<TrialBatch> look_for_a_pass(const StageInput& input, const Space& 
     points.push_back(space.point_at(position));
   }
   points.push_back(space.bad());
-  const auto turns_had = [&](const Point& point) {
-    const PointHistory* entry = input.history.find({point, conditions});
-    if (entry == nullptr) return 0;
-    return std::cmp_equal(entry->overruns, entry->counted.size()) ? entry->overruns
-                                                                  : std::numeric_limits<int>::max();
-  };
-  const TrialSpec next{*std::ranges::min_element(points, {}, turns_had), conditions};
-  TrialBatch batch{.activity = Activity::looking_for_a_pass, .width = conditions.jobs};
-  if (input.outstanding(next) == 0 && input.capacity.slots(batch.width) > 0) batch.trials = {next};
-  return batch;
+  return points;
 }
 
 }  // namespace
@@ -103,14 +87,13 @@ std::pair<Space, Edge> find_release_edge(const StageInput& input, const Conditio
 
 void search_releases(const StageInput& input, Conclusion& conclusion) {
   const auto [space, edge] = find_release_edge(input, input.conditions());
-  if (const std::optional<TrialBatch> batch = look_for_a_pass(input, space)) {
+  if (const std::optional<TrialBatch> batch = look_for_a_pass(input, points_that_may_pass(space))) {
     conclusion.want(batch);
-    conclusion.announcements.push_back({NoteKind::bad_end_idle});
+    conclusion.announce(NoteKind::bad_end_idle);
   }
   // Tracing can hide a race, so a crash that doesn't show in half the budget is looked for untraced.
   const bool unseen = input.conditions().traced && edge.assessment.finding.status == Status::not_reproduced &&
                       !has_hit_under(input, edge);
-  try_the_latest_first(input, space, edge, conclusion);
   if (!unseen || (edge.batch && input.capacity.budget_used < 0.5))
     return settle_edge(input, space, edge, conclusion);
   const auto [bare_space, bare] = find_release_edge(input, {false, input.conditions().jobs});

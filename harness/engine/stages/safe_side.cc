@@ -14,23 +14,6 @@
 namespace crashbisect::engine {
 namespace {
 
-struct Border {
-  Point clean;
-  Point bad;
-};
-
-std::vector<Border> borders_of(const Conclusion& conclusion) {
-  const Answer& answer = *conclusion.answer;
-  std::vector<Border> borders;
-  if (answer.last_good) borders.push_back({*answer.last_good, *answer.first_bad});
-  if (answer.first_fixed) borders.push_back({*answer.first_fixed, *answer.last_bad});
-  for (const Point& point : conclusion.safe) {
-    if (std::ranges::count(borders, point, &Border::clean) == 0)
-      borders.push_back({point, *bad_side(answer)});
-  }
-  return borders;
-}
-
 // The trials of all points that have hit under these conditions.
 search::HitCount bad_stretch_count(const TrialHistory& history, const Conditions& conditions,
                                    const Matching& matching) {
@@ -56,7 +39,7 @@ std::optional<TrialBatch> confirm_border(const StageInput& input, const Conclusi
   const search::HitCount stretch = bad_stretch_count(history, conclusion.conditions, matching);
   const int lacking = needed - clean.confirming;
   TrialBatch batch{.activity = Activity::confirming,
-                   .rule = conclusion.rules.back(),
+                   .target = conclusion.targets.back(),
                    .width = conclusion.conditions.jobs,
                    .trials_left = std::max(lacking, 0) + 1 / stretch.rate()};
 
@@ -93,7 +76,7 @@ double seconds_of_a_pass(const TrialHistory& history, const TrialSpec& plain) {
   constexpr double amplified_slowdown = 10;
   std::optional<double> amplified;
   for (const PointHistory& entry : history.entries()) {
-    if (entry.spec.point != plain.point || entry.counted.empty()) continue;
+    if (entry.spec.point != plain.point || entry.counted.empty() || !entry.runs_the_job()) continue;
     const double fastest = std::ranges::min(entry.counted, {}, &CountedTrial::seconds).seconds;
     if (entry.spec == plain) return fastest;
     amplified = fastest / amplified_slowdown;
@@ -116,6 +99,18 @@ double seconds_to_confirm(const StageInput& input, const Conclusion& conclusion,
 
 }  // namespace
 
+std::vector<Border> borders_of(const Conclusion& conclusion) {
+  const Answer& answer = *conclusion.answer;
+  std::vector<Border> borders;
+  if (answer.first_fixed) borders.push_back({*answer.first_fixed, *answer.last_bad});
+  if (answer.last_good) borders.push_back({*answer.last_good, *answer.first_bad});
+  for (const Point& point : conclusion.safe) {
+    if (std::ranges::count(borders, point, &Border::clean) == 0)
+      borders.push_back({point, *bad_side(answer)});
+  }
+  return borders;
+}
+
 Conditions as_the_user_runs_it(const StageInput& input, const Conditions& searched) {
   return {searched.traced, input.plan.settings.jobs};
 }
@@ -123,9 +118,8 @@ Conditions as_the_user_runs_it(const StageInput& input, const Conditions& search
 void announce_edge(const StageInput& input, Conclusion& conclusion) {
   if (!has_edge(*conclusion.answer)) return;
   for (const Border& border : borders_of(conclusion)) {
-    conclusion.announcements.push_back(make_note(NoteKind::edge_found,
-                                                 describe(telling_axes(input.plan, border.bad)),
-                                                 describe(telling_axes(input.plan, border.clean))));
+    conclusion.announce(NoteKind::edge_found, describe(telling_axes(input.plan, border.bad)),
+                        describe(telling_axes(input.plan, border.clean)));
   }
 }
 
@@ -136,8 +130,8 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
   answer.confidence = std::min(answer.confidence, settings.confidence);
   const std::vector<Border> borders = borders_of(conclusion);
   if (borders.empty()) return;
-  const Target& rule = conclusion.rules.back();
-  const Matching matching = match_classes(input.history, rule);
+  const Target& target = conclusion.targets.back();
+  const Matching matching = match_classes(input.history, target);
   const auto points = static_cast<int>(borders.size());
   const auto needed_for = [&](double rate) {
     return rate > 0 ? search::clean_trials_needed(rate, settings.confidence, points, conclusion.steps_back)
@@ -154,12 +148,12 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
       conclusion.note(NoteKind::confirmation_too_slow, format_duration(std::round(seconds)));
     }
   }
-  if (needed > 0 && bad_end_needs_ranking(input.history, rule, matching, true)) {
+  if (needed > 0 && bad_end_needs_ranking(input.history, target, matching, true)) {
     TrialBatch batch{.activity = Activity::confirming,
-                     .rule = rule,
+                     .target = target,
                      .width = conclusion.conditions.jobs,
                      .trials_left = 1.0 * needed * points};
-    batch.trials.assign(input.capacity.slots(batch.width), {rule.bad, conclusion.conditions});
+    batch.trials.assign(input.capacity.slots(batch.width), {target.bad, conclusion.conditions});
     conclusion.want(batch);
   }
   int fewest = std::numeric_limits<int>::max();

@@ -21,7 +21,7 @@ using PositionCounts = std::map<Position, PositionCount>;
 
 void count_positions(const TrialHistory& history, const std::map<Position, const PointHistory*>& entries,
                      Attribution& attribution) {
-  const Matching& matching = attribution.matching = match_classes(history, attribution.rule);
+  const Matching& matching = attribution.matching = match_classes(history, attribution.target);
   for (const auto& [position, entry] : entries) {
     PositionCount& count = attribution.counts[position] = {count_trials(history, *entry, matching), entry};
     for (const auto& [index, seen] : entry->classes) {
@@ -89,11 +89,11 @@ bool adopt_commonest_ending(const TrialHistory& history, const std::vector<Posit
   const auto& [signature, count] = *std::ranges::max_element(
       stretch.provisional_endings, {}, [](const auto& ending) { return ending.second; });
   return count > stretch.target && is_kin_of_target(history, attribution.matching, signature) &&
-         attribution.rule.forms.insert(signature).second;
+         attribution.target.forms.insert(signature).second;
 }
 
-// Puts the signatures of one point outside the bad stretch among the rule's `forms` or `apart`, if the trials
-// can tell. Returns whether they could.
+// Puts the signatures of one point outside the bad stretch among the target's `forms` or `apart`, if the
+// trials can tell. Returns whether they could.
 bool decide_point(const TrialHistory& history, const Space& space, const Position& position,
                   const std::vector<Position>& inside, const std::vector<Position>& outside,
                   Attribution& attribution) {
@@ -136,10 +136,13 @@ bool decide_point(const TrialHistory& history, const Space& space, const Positio
       change = (outer < inner) != space.runs_backwards(axis) ? inner : outer;
     }
   }
+  const int stretch_hits = stretch.target + stretch.provisional;
+  const bool has_another_rate = search::rates_differ(at_point, {stretch_hits, stretch.trials - stretch_hits});
   std::vector<std::string> others;
   for (const auto& [signature, trials] : endings) {
-    const bool is_form = change && !goes_on && is_kin_of_target(history, attribution.matching, signature);
-    (is_form ? attribution.rule.forms : attribution.rule.apart).insert(signature);
+    const bool is_form =
+        change && !goes_on && !has_another_rate && is_kin_of_target(history, attribution.matching, signature);
+    (is_form ? attribution.target.forms : attribution.target.apart).insert(signature);
     if (!is_form) others.push_back(signature);
   }
   if (others.empty() && in_stretch.hits == 0) attribution.form_changes.push_back(*change);
@@ -150,13 +153,13 @@ bool decide_point(const TrialHistory& history, const Space& space, const Positio
 
 }  // namespace
 
-Attribution attribute_crashes(const TrialHistory& history, const Space& space, Target rule) {
+Attribution attribute_crashes(const TrialHistory& history, const Space& space, Target target) {
   std::map<Position, const PointHistory*> entries;
   for (const PointHistory& entry : history.entries()) {
-    if (entry.spec.conditions != rule.conditions) continue;
+    if (entry.spec.conditions != target.conditions) continue;
     if (const auto position = space.position_of(entry.spec.point)) entries[*position] = &entry;
   }
-  Attribution attribution{std::move(rule)};
+  Attribution attribution{std::move(target)};
   for (bool decided_one = true; decided_one;) {
     count_positions(history, entries, attribution);
     attribution.undecided.reset();
@@ -164,7 +167,7 @@ Attribution attribute_crashes(const TrialHistory& history, const Space& space, T
     std::vector<Position> outside;
     for (const auto& [position, count] : attribution.counts) {
       if (count.hits() > 0)
-        (in_bad_stretch(attribution.counts, position, attribution.rule.window) ? inside : outside)
+        (in_bad_stretch(attribution.counts, position, attribution.target.window) ? inside : outside)
             .push_back(position);
     }
     if (inside.empty()) break;
@@ -181,10 +184,10 @@ Attribution attribute_crashes(const TrialHistory& history, const Space& space, T
   return attribution;
 }
 
-bool bad_end_needs_ranking(const TrialHistory& history, const Target& rule, const Matching& matching,
+bool bad_end_needs_ranking(const TrialHistory& history, const Target& target, const Matching& matching,
                            bool thorough) {
-  const PointHistory* entry = history.find({rule.bad, *rule.conditions});
-  if (rule.kind != Target::Kind::learnt || entry == nullptr) return false;
+  const PointHistory* entry = history.find({target.bad, *target.conditions});
+  if (target.kind != Target::Kind::learnt || entry == nullptr) return false;
   std::set<std::string> endings;
   std::map<std::string, int> crashes;
 

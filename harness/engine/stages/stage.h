@@ -59,16 +59,17 @@ struct StageInput {
 NAMED_ENUM(Activity, running, searching, searching_untraced, choosing_an_amplifier,
            checking_the_original_settings, checking_untraced, holding_back_what_moved, checking_a_pin,
            confirming, checking_the_latest_release, looking_for_a_pass, catching_the_crash, explaining,
-           reducing, measuring, verifying)
+           reducing, measuring, verifying, finding_the_packages, checking_the_advice)
 
 struct TrialBatch {
   Activity activity = Activity::running;
-  Target rule{};                    // what progress shows as a hit
+  Target target{};                  // what progress shows as a hit
   int width = 1;                    // how many trials run at a time
   std::vector<TrialSpec> trials{};  // to start now; empty if running ones must end first
   std::vector<Point> likely{};      // worth building ahead
   std::vector<Belief> posterior{};
   double trials_left = 0;
+  bool is_extra = false;  // the run can go on without these trials, if they may not be run
   // For candidates of `reduce`: a trial is refused at its first side effect that isn't among these.
   std::optional<std::vector<SideEffect>> allowed_effects{};
 };
@@ -82,8 +83,9 @@ struct Conclusion {
   std::optional<Answer> answer{};
   Findings findings{};
   std::vector<Note> announcements{};  // shown as soon as they are known, and not kept
-  std::vector<Target> rules{};        // an outcome is a hit if it is one under any of these
+  std::vector<Target> targets{};      // an outcome is a hit if it is one under any of these
 
+  std::optional<SearchEnds> ends{};  // of a diagnosis
   std::vector<Axis> added_axes{};
   std::vector<Note> notes{};
   Conditions conditions{};    // those under which the edge was found
@@ -104,6 +106,10 @@ struct Conclusion {
   template <typename... Values>
   void note(NoteKind kind, const Values&... values) {
     notes.push_back(make_note(kind, values...));
+  }
+  template <typename... Values>
+  void announce(NoteKind kind, const Values&... values) {
+    announcements.push_back(make_note(kind, values...));
   }
 };
 

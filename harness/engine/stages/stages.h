@@ -17,7 +17,17 @@ Conclusion explain(const StageInput& input);
 Conclusion reduce(const StageInput& input);
 Conclusion verify(const StageInput& input);
 
-// The first stage of `diagnose`: runs the job until it crashes once, amplified if that takes long.
+// The first step of `diagnose`: runs the job until it has crashed a few times, amplified if that takes long.
+// The conclusion has the conditions for the later steps.
 Conclusion catch_crash(const StageInput& input);
+
+// A job that sits idle may hang, or may be waiting as it always does. Only a pass can tell, so these points
+// take turns, each with more patience every time. Nothing if the last one, the bad end, is not in that doubt.
+std::optional<TrialBatch> look_for_a_pass(const StageInput& input, const std::vector<Point>& points);
+
+// What speaks for moving to `point` from the plan's bad end. Nothing if it has no pass, or if the SafetyTest
+// objects.
+std::optional<Advice> advice_at(const StageInput& input, const Point& point, const Target& target,
+                                const Conditions& searched);
 
 }  // namespace crashbisect::engine

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "engine/stages/edge.h"
+#include "engine/history/safety.h"
 #include "engine/stages/stages.h"
 #include "search/model/rates.h"
 
@@ -18,35 +18,28 @@ constexpr double usual_fixed_rate = 0.03;
 constexpr double least_improvement = 5;
 // Of a sure crash, the bad point is tried once for this many trials of the candidate.
 constexpr int longest_turn = 8;
-// This many trials that say nothing, for each one that does, mean that a point is broken.
-constexpr int silent_trials_limit = 5;
-// After this many other crashes, more trials would only repeat them.
+// After this many other crashes or errors, more trials would only repeat them. Fewer crashes could still be
+// endings of the bug that the bad point has yet to show.
 constexpr int enough_other_crashes = 3;
+constexpr int enough_errors = 20;
 // The chance of giving up on a bad point that still crashes as often as it did.
 constexpr double quiet_risk = 0.0001;
 
-struct VerifiedPoint {
+struct VerifiedPoint : SafetyTest {
   TrialSpec spec{};
-  PointCount count{};
   int weight = 1;  // how many trials of the candidate one of its own stands for
   int launched = 0;
   std::vector<bool> hits{};   // of each counted trial, in launch order
   std::vector<bool> clean{};  // the same
-  std::string ending{};       // of a trial that was neither; a crash, if there was one
 
-  [[nodiscard]] bool broken() const {
-    const int telling = count.clean + count.hits() + count.other_crashes;
-    return count.untestable || count.trials - telling >= silent_trials_limit * (telling + 1);
-  }
   [[nodiscard]] VerdictCount counts() const {
     return {count.trials, count.hits(), count.clean, count.other_crashes};
   }
 };
 
 VerifiedPoint verified_point(const StageInput& input, const TrialSpec& spec, const Matching& matching) {
-  VerifiedPoint point{.spec = spec,
-                      .count = count_trials_at(input.history, spec, matching),
-                      .launched = input.outstanding(spec)};
+  VerifiedPoint point{test_safety(input.history, spec, matching), spec};
+  point.launched = input.outstanding(spec);
   const PointHistory* entry = input.history.find(spec);
   if (entry == nullptr) return point;
   point.launched += static_cast<int>(entry->counted.size());
@@ -56,31 +49,21 @@ VerifiedPoint verified_point(const StageInput& input, const TrialSpec& spec, con
     const bool hit = outcome && matching.matches[trial.outcome_class] != Match::other;
     point.hits.push_back(hit);
     point.clean.push_back(!hit && outcome == Outcome::pass && !trial.overlapped_a_build);
-    if (outcome && !hit && outcome != Outcome::pass && (point.ending.empty() || is_fatal(ending.event)))
-      point.ending = ending.event.signature.empty() ? ending.event.message : headline(ending.event);
   }
   return point;
 }
 
 // The bad point first, then the candidate as the user runs it, and then, if it took an amplifier to see the
 // crash, the candidate under that too.
-std::vector<VerifiedPoint> verified_points(const StageInput& input, const Matching& matching) {
+std::vector<TrialSpec> verified_specs(const StageInput& input) {
   const Plan& plan = input.plan;
-  const EarlierRun& earlier = plan.earlier;
+  const Conditions& earlier = plan.earlier.conditions;
   Conditions plain = input.conditions();
-  plain.traced = plain.traced && earlier.conditions.traced;
-  Conditions amplified = plain;
-  amplified.amplifier = earlier.conditions.amplifier;
-  amplified.delays = earlier.conditions.delays;
-  amplified.preloaded = earlier.conditions.preloaded;
-
-  std::vector<VerifiedPoint> points{verified_point(input, {plan.bad, amplified}, matching),
-                                    verified_point(input, {plan.settings.verify.candidate, plain}, matching)};
-  if (amplified != plain)
-    points.push_back(verified_point(input, {plan.settings.verify.candidate, amplified}, matching));
-  const double known_rate = earlier.hits > 0 ? search::rate_interval(earlier.hits, earlier.trials).low : 0;
-  points.front().weight = std::clamp(static_cast<int>(std::ceil(known_rate * longest_turn)), 1, longest_turn);
-  return points;
+  plain.traced = plain.traced && earlier.traced;
+  const Conditions amplified{plain.traced, plain.jobs, earlier.amplifier, earlier.delays, earlier.preloaded};
+  std::vector<TrialSpec> specs{{plan.bad, amplified}, {plan.settings.verify.candidate, plain}};
+  if (amplified != plain) specs.push_back({plan.settings.verify.candidate, amplified});
+  return specs;
 }
 
 // How many of the bad point's trials there are up to its latest hit, and with it.
@@ -130,35 +113,35 @@ void decide(Verdict& verdict, const StageInput& input, const std::vector<Verifie
   const Settings& settings = input.plan.settings;
   const VerifiedPoint& bad = points.front();
   bool enough = hits_tell_them_apart(settings, bad);
-  int other_crashes = 0;
-  const VerifiedPoint* broken = nullptr;
+  const VerifiedPoint* worst = &points[1];
   for (size_t i = 1; i < points.size(); ++i) {
-    const VerifiedPoint& candidate = points[i];
-    enough = enough && clean_before_latest_hit(candidate, bad) >= clean_trials_needed(settings, bad);
-    other_crashes += candidate.count.other_crashes;
-    if (candidate.broken()) broken = &candidate;
-    if (candidate.count.other_crashes > 0) verdict.detail = candidate.ending;
+    enough = enough && clean_before_latest_hit(points[i], bad) >= clean_trials_needed(settings, bad);
+    if (points[i].objects() && (!worst->objects() || points[i].safety < worst->safety)) worst = &points[i];
   }
   // A crash can be told from the bug only once the bug has been seen.
   const bool knows_bug =
       bad.count.hits() > 0 || !input.plan.earlier.target.empty() || !input.plan.recipe.expect.empty();
   const bool quiet = has_gone_quiet(input.plan, bad);
-  const bool ending = enough || quiet || bad.broken() || input.capacity.stopped;
-  if (verdict.at_candidate.hits + verdict.at_amplified_candidate.hits > 0) {
+  const bool ending = enough || quiet || bad.count.is_broken() || input.capacity.stopped;
+  const bool fails_otherwise = worst->safety == Safety::crashes || worst->safety == Safety::fails;
+  const bool is_plain =
+      worst->count.other_crashes >= enough_other_crashes || worst->count.errors() >= enough_errors;
+  if (fails_otherwise) verdict.detail = worst->failure;
+  if (worst->safety == Safety::has_the_bug) {
     verdict.status = VerdictStatus::still_there;
-  } else if (knows_bug && other_crashes >= (ending ? 1 : enough_other_crashes)) {
+  } else if (fails_otherwise && knows_bug && (ending || is_plain)) {
     verdict.status = VerdictStatus::other_crash;
-  } else if (enough) {
+  } else if (enough && !worst->objects()) {
     verdict.status = VerdictStatus::fixed;
-  } else if (broken != nullptr || bad.broken()) {
-    verdict.obstacle =
-        broken != nullptr ? VerdictObstacle::candidate_broken : VerdictObstacle::bad_point_broken;
-    verdict.detail = (broken != nullptr ? *broken : bad).ending;
+  } else if (worst->safety == Safety::broken || bad.count.is_broken()) {
+    const bool of_candidate = worst->safety == Safety::broken;
+    verdict.obstacle = of_candidate ? VerdictObstacle::candidate_broken : VerdictObstacle::bad_point_broken;
+    verdict.detail = (of_candidate ? *worst : bad).failure;
   } else {
     verdict.obstacle = quiet ? VerdictObstacle::bad_point_quiet : VerdictObstacle::unfinished;
   }
   const int clean = clean_before_latest_hit(points[1], bad);
-  if (clean > 0 && verdict.status != VerdictStatus::still_there)
+  if (clean > 0 && !worst->objects())
     verdict.excluded_rate = search::rate_excluded_by(clean, settings.confidence);
 }
 
@@ -183,8 +166,15 @@ std::vector<TrialSpec> next_in_turn(const StageInput& input, std::vector<Verifie
 
 Conclusion verify(const StageInput& input) {
   const Plan& plan = input.plan;
-  const Target rule = known_target(plan);
-  const std::vector<VerifiedPoint> points = verified_points(input, match_classes(input.history, rule));
+  const std::vector<TrialSpec> specs = verified_specs(input);
+  const Target target =
+      without_lookalikes(input.history, with_endings_at(input.history, specs.front(), known_target(plan)));
+  const Matching matching = match_classes(input.history, target);
+  std::vector<VerifiedPoint> points;
+  for (const TrialSpec& spec : specs) points.push_back(verified_point(input, spec, matching));
+  const EarlierRun& earlier = plan.earlier;
+  const double known_rate = earlier.hits > 0 ? search::rate_interval(earlier.hits, earlier.trials).low : 0;
+  points.front().weight = std::clamp(static_cast<int>(std::ceil(known_rate * longest_turn)), 1, longest_turn);
   Verdict verdict{.label = plan.settings.verify.label,
                   .candidate = plan.settings.verify.candidate,
                   .bad = plan.bad,
@@ -196,9 +186,9 @@ Conclusion verify(const StageInput& input) {
   decide(verdict, input, points);
 
   Conclusion conclusion{
-      .findings = {.verdict = verdict}, .rules = {rule}, .conditions = points[1].spec.conditions};
+      .findings = {.verdict = verdict}, .targets = {target}, .conditions = points[1].spec.conditions};
   TrialBatch batch{.activity = Activity::verifying,
-                   .rule = rule,
+                   .target = target,
                    .width = plan.settings.jobs,
                    .likely = {verdict.candidate}};
   if (verdict.obstacle == VerdictObstacle::unfinished) {

@@ -1,7 +1,7 @@
 """Reads the environment of the interpreter that runs it, and writes nothing there. Prints JSON.
 
 list                            the installed distributions
-owner FILE                      the distribution that has FILE
+owners PATH...                  for each, the distributions that have that file, or one below that entry of site-packages
 copy ROOT link|copy EARLIER NAME...
                                 fills the new virtual environment ROOT with all but the NAMEs; large libraries
                                 are shared with the copy at EARLIER, unless that is empty
@@ -278,12 +278,20 @@ def listing() -> Dict[str, Any]:
     }
 
 
-def owner(file: str) -> str:
-    path = os.path.realpath(file)
-    spellings = {path, os.path.normpath(file)}
-    names = [name for name, distribution in distributions().items() if spellings & distribution.files()]
-    names += [p["name"] for p in conda_packages() if os.path.relpath(path, PREFIX) in p.get("files", [])]
-    return names[0] if names else ""
+def owners(*paths: str) -> Dict[str, List[str]]:
+    found: Dict[str, List[str]] = {}
+    for name, distribution in distributions().items():
+        files = distribution.files()
+        site = distribution.site + "/"
+        entries = {site + file[len(site) :].split("/")[0] for file in files if file.startswith(site)}
+        for path in files | entries:
+            found.setdefault(path, []).append(name)
+    for package in conda_packages():
+        for path in package.get("files", []):
+            found.setdefault(os.path.join(PREFIX, path), [package["name"]])
+    return {
+        path: found.get(os.path.realpath(path)) or found.get(os.path.normpath(path), []) for path in paths
+    }
 
 
 def modules(*names: str) -> Dict[str, Any]:
@@ -294,7 +302,7 @@ def modules(*names: str) -> Dict[str, Any]:
 if __name__ == "__main__":
     commands: Dict[str, Any] = {
         "list": listing,
-        "owner": owner,
+        "owners": owners,
         "copy": copy,
         "repack": repack,
         "modules": modules,

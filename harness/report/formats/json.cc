@@ -115,6 +115,13 @@ ResultJson answer_json(const Summary& summary, const PointLabels& labels) {
                       {"hits", cell != nullptr ? cell->hits : 0},
                       {"trials", cell != nullptr ? cell->trials : 0}};
   };
+  const auto advice = [](const Advice& a) {
+    return ResultJson{{"install", a.install},
+                      {"passed", a.passed},
+                      {"trials", a.trials},
+                      {"amplified", a.amplified},
+                      {"confirmed", a.confirmed}};
+  };
   const auto milestone = [](const Milestone& m) {
     return ResultJson{{"trials", m.trials}, {"seconds", m.seconds}};
   };
@@ -138,6 +145,7 @@ ResultJson answer_json(const Summary& summary, const PointLabels& labels) {
           {"latest", json_or_null(answer.latest, latest)},
           {"form_changes", json_array(answer.form_changes, point)},
           {"never_tried", json_array(answer.never_tried, point)},
+          {"advice", json_or_null(answer.advice, advice)},
           {"pins", answer.pins},
           {"commits", json_array(answer.commits, commit_json)},
           {"guilty_commit", json_or_null(answer.guilty_commit, commit_json)},
@@ -191,6 +199,9 @@ std::string json_report(const RunRecord& record) {
       {"cells", json_array(summary.cells, [&](const Cell& cell) { return cell_json(cell, labels); })},
       {"signatures",
        json_array(summary.signatures, [&](const auto& one) { return signature_json(one, labels); })}};
+  if (summary.ends)
+    result["combinations"] =
+        json_array(summary.combinations, [&](const Cell& cell) { return cell_json(cell, labels); });
   if (summary.answer) result["answer"] = answer_json(summary, labels);
   for (const auto add :
        {add_explanation_json, add_suspects_json, add_reduction_json, add_verdict_json, add_ranks_json})

@@ -122,7 +122,8 @@ void add_terminal_signatures(View& view, const RunRecord& record, const std::str
     view.add(list, item);
   }
   // A search shows where the crash begins; a run that only catches it shows what it is.
-  if (targets && !merged.empty() && !record.summary.answer && record.plan.settings.mode == Mode::run) {
+  if (targets && !merged.empty() && !record.summary.answer &&
+      (record.summary.ends || record.plan.settings.mode == Mode::run)) {
     const std::string stack =
         signature_view(record, merged.front(), {.frames = most_terminal_frames}).texts["telling"];
     for (const std::string& line : split_lines(stack))
@@ -157,12 +158,6 @@ std::string render_terminal(const RunRecord& record, Colour colour) {
     view.set("bold", "\033[1m").set("dim", "\033[2m").set("red", "\033[31m").set("plain", "\033[0m");
   }
   return render_template("terminal.txt", view, escape_plain);
-}
-
-std::string render_terminal_sections(const RunRecord& record) {
-  View view = overview_of(displayable_record(record));
-  wrap_sections(view);
-  return render_template("sections.txt", view, escape_plain);
 }
 
 }  // namespace crashbisect::report

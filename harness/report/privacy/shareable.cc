@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "model/redactor.h"
 #include "report/privacy/scrubber.h"
-#include "report/view/notes.h"
 
 namespace crashbisect::report {
 namespace {
@@ -43,10 +42,6 @@ RunRecord cleaned_record(const RunRecord& record, const Scrubber& scrubber) {
   plan.machine.host = plan.machine.user = plan.machine.home = plan.settings.cache = "";
   plan.settings.slurm = {};
   plan.workload_hashes.clear();
-  // As sentences, since a bundle must open in releases that lack their kind.
-  for (std::vector<Note>* notes : {&plan.notes, &result.summary.notes}) {
-    for (Note& note : *notes) note = make_note(NoteKind::quoted, sentence_of(note));
-  }
   for (SignatureSummary& signature : result.summary.signatures) {
     for (const auto& [node, count] : std::exchange(signature.nodes, {}))
       signature.nodes[scrubber.scrub_name(node)] += count;

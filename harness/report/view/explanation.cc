@@ -53,6 +53,7 @@ std::string explanation_summary(const Explanation& explanation) {
       .set("failures", explanation.failures > 0 ? std::to_string(explanation.failures) : "")
       .number("good_seen", explanation.good_seen)
       .set("good_trials", explanation.good_trials > 0 ? std::to_string(explanation.good_trials) : "")
+      .flag("unrelated", explanation.unrelated)
       .flag("also_good", explanation.good_seen > 0);
   std::map<std::string, std::string> threads;
   std::vector<std::string> locks;
@@ -96,7 +97,10 @@ Paragraph explained_stack(const RunRecord& record, const Explanation& explanatio
 Section explanation_section(const RunRecord& record) {
   const std::optional<Explanation>& explanation = record.summary.findings.explanation;
   if (!explanation) return {};
-  Section section{"What went wrong", {{explanation_summary(*explanation)}}};
+  const bool is_doubtful =
+      explanation->unrelated || (explanation->names_a_cause() && explanation->good_seen > 0);
+  Section section{is_doubtful ? "An error that may be unrelated" : "What went wrong",
+                  {{explanation_summary(*explanation)}}};
   for (size_t index = 0; index < explanation->stacks.size(); ++index) {
     Paragraph paragraph = explained_stack(record, *explanation, index);
     if (!paragraph.text.empty()) section.paragraphs.push_back(std::move(paragraph));
@@ -125,6 +129,16 @@ void add_explanation_json(nlohmann::ordered_json& result, const RunRecord& recor
     if (stack.ended) item["ended"] = true;
     for (const char* name : {"native_frames", "python_frames"}) item[name] = frames.at(name);
     json["stacks"].push_back(item);
+  }
+  // `kind` names the cause, so a program that reads only that must not be given this error.
+  if (explanation->unrelated) {
+    json = {{"kind", "none"},
+            {"seen", 0},
+            {"trials", explanation->trials},
+            {"failures", explanation->failures},
+            {"watched", true},
+            {"stacks", nlohmann::ordered_json::array()},
+            {"unrelated", json}};
   }
 }
 

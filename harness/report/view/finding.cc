@@ -1,9 +1,13 @@
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/claims.h"
 #include "model/sides.h"
 #include "report/view/escape.h"
 #include "report/view/labels.h"
@@ -35,20 +39,20 @@ std::string literals_in_words(std::vector<std::string> items, const std::string&
   return in_words(items, conjunction, most_in_a_sentence);
 }
 
-// Names the points of an answer by the culprits alone, where those tell them apart.
+// Names the points of an answer by these axes alone, where those tell them apart.
 class AnswerLabels {
  public:
-  AnswerLabels(const RunRecord& record, const Answer& answer) : labels_(record), culprits_(answer.culprits) {
+  AnswerLabels(const PointLabels& labels, std::vector<AxisId> axes)
+      : labels_(labels), axes_(std::move(axes)) {
     for (const auto& axis : labels_.varying()) {
-      const bool listed = std::find(culprits_.begin(), culprits_.end(), axis) != culprits_.end();
-      if (axis.kind() == AxisKind::commit && !listed && !culprits_.empty()) culprits_.push_back(axis);
+      if (axis.kind() == AxisKind::commit && !axes_.empty() && std::ranges::count(axes_, axis) == 0)
+        axes_.push_back(axis);
     }
   }
 
-  [[nodiscard]] std::string one(const std::optional<Point>& point) const {
-    if (!point) return {};
-    const auto settings = setting_labels(*point, culprits_);
-    return settings.empty() ? labels_.label(*point) : in_words(settings, "", most_in_a_sentence);
+  [[nodiscard]] std::string one(const Point& point) const {
+    const auto settings = setting_labels(point, axes_);
+    return settings.empty() ? labels_.label(point) : in_words(settings, "", most_in_a_sentence);
   }
 
   [[nodiscard]] std::string many(const std::vector<Point>& points, const std::string& conjunction) const {
@@ -64,32 +68,45 @@ class AnswerLabels {
   }
 
  private:
-  PointLabels labels_;
-  std::vector<AxisId> culprits_;
+  const PointLabels& labels_;
+  std::vector<AxisId> axes_;
 };
 
-void add_edge(View& view, const Answer& answer, const AnswerLabels& labels) {
-  view.flag(replace_all(status_name(answer.status), "-", "_"), true)
-      .set("confidence", confidence_label(answer.confidence))
-      .set("last_good", labels.one(answer.last_good))
-      .set("first_bad", labels.one(answer.first_bad))
-      .set("last_bad", labels.one(answer.last_bad))
-      .set("first_fixed", labels.one(answer.first_fixed))
-      .flag("still_in_latest", answer.still_in_latest)
-      .flag("seeks_fix", !answer.first_bad && !answer.last_good && (answer.last_bad || answer.first_fixed))
-      .set("candidates", labels.many(answer.candidates, "or"))
-      .set("candidate_count", count_of(std::ssize(answer.candidates), "candidate"))
-      .set("form_changes", labels.many(answer.form_changes, "and"))
-      .flag("confirmed", answer.confirmed)
-      .set("pins", literals_in_words(answer.pins, "or"));
-  if (answer.culprits.size() > 1) view.set("culprits", literals_in_words(names_of(answer.culprits), "and"));
-  if (answer.excluded_rate) view.set("excluded_rate", bound_label(*answer.excluded_rate));
+// The templates have a section for each kind of claim.
+void add_claim(View& view, const Claim& claim, const PointLabels& all_labels) {
+  const AnswerLabels labels(all_labels, claim.axes);
+  View item;
+  item.set("candidates", labels.many(claim.candidates, "or"))
+      .set("candidate_count", count_of(std::ssize(claim.candidates), "candidate"))
+      .set("together", claim.axes.size() > 1 ? literals_in_words(names_of(claim.axes), "and") : "");
+  for (const auto& [side, evidence] : {std::pair("bad", claim.bad), std::pair("clean", claim.clean)}) {
+    if (!evidence) continue;
+    item.set(side, labels.one(evidence->point))
+        .number("hits", evidence->hits)
+        .number("failures", evidence->trials - evidence->passes)
+        .set("passes", count_of(evidence->passes, "run"))
+        .set("runs", count_of(evidence->trials, "run"));
+  }
+  view.add(name_of_value(claim.kind), std::move(item));
+  if (claim.kind <= ClaimKind::rises) view.flag("has_start", true);
+}
+
+void add_advice(View& view, const Answer& answer) {
+  view.set("pins", literals_in_words(answer.pins, "or"));
+  if (!answer.advice) return;
+  const Advice& advice = *answer.advice;
+  view.set("install", join(advice.install, " "))
+      .set("advice_passes", fmt::format("{} of {}", advice.passed, advice.trials))
+      .set("your_hits",
+           advice.your_hits > 0 ? fmt::format("{} of {}", advice.your_hits, advice.your_trials) : "")
+      .flag("amplified", advice.amplified)
+      .flag("advice_confirmed", advice.confirmed);
 }
 
 // The points that the answer calls bad, or doubts, without having tried them.
 std::vector<Point> untried_within_window(const RunRecord& record) {
   const Answer& answer = *record.summary.answer;
-  if (answer.culprits.empty() || !answer.first_bad || !answer.last_bad) return {};
+  if (answer.culprits.empty() || !answer.first_bad || !answer.last_bad || !answer.fix_axes.empty()) return {};
   std::vector<Point> points = answer.never_tried;
   for (const Axis& axis : record.summary.axes) {
     if (std::ranges::count(answer.culprits, axis.id) == 0) continue;
@@ -105,33 +122,23 @@ std::vector<Point> untried_within_window(const RunRecord& record) {
   return points;
 }
 
-void add_confirmation(View& view, const RunRecord& record, const AnswerLabels& labels) {
+void add_answer(View& view, const RunRecord& record, const AnswerLabels& labels) {
   const Summary& summary = record.summary;
   const Answer& answer = *summary.answer;
-  std::vector<int> passes;
-  for (const std::optional<Point>& side : {answer.last_good, answer.first_fixed}) {
-    if (!side || !answer.excluded_rate) continue;
-    const Cell* cell = plain_cell(summary, *side);
-    passes.push_back(cell != nullptr ? passes_of(*cell) : 0);
-    view.add("safe_sides",
-             View().set("point", labels.one(side)).set("passes", count_of(passes.back(), "run")));
-  }
-  if (passes.size() > 1 && answer.confirmed)
-    view.set("both_sides", count_of(std::ranges::min(passes), "run"));
-  const Cell* latest = answer.latest ? plain_cell(summary, *answer.latest) : nullptr;
-  if (latest != nullptr && has_verdict(*latest) && (answer.latest != answer.first_fixed)) {
-    view.set("latest", labels.one(answer.latest))
-        .flag("latest_hits", latest->hits > 0)
-        .set("latest_count", hits_label(*latest));
-  }
-  if (answer.confirmed && answer.culprits == std::vector<AxisId>{"python"})
-    view.set("safe_python", labels.one(answer.first_fixed ? answer.first_fixed : answer.last_good));
-  view.set("never_tried", labels.many(untried_within_window(record), "and"));
+  const bool has_edge = answer.status == Status::found || answer.status == Status::range;
+  view.flag("answered", true)
+      .set("confidence", has_edge ? confidence_label(answer.confidence) : "")
+      .flag("confirmed", answer.confirmed)
+      .flag("ends_alike", answer.ends_alike)
+      .set("form_changes", labels.many(answer.form_changes, "and"))
+      .set("never_tried", labels.many(untried_within_window(record), "and"))
+      .number("combinations", std::ranges::count_if(summary.combinations, has_verdict));
+  if (answer.excluded_rate) view.set("excluded_rate", bound_label(*answer.excluded_rate));
+  if (const auto broken = std::ranges::count_if(summary.combinations, std::not_fn(has_verdict)); broken > 0)
+    view.number("broken_combinations", broken);
   if (answer.edge_known && answer.confirmed) {
     view.set("edge_trials", count_of(answer.edge_known->trials, "trial"))
-        .set("edge_time", format_duration(answer.edge_known->seconds))
-        .number("more_trials", summary.trials - answer.edge_known->trials)
-        .set("more_time", format_duration(summary.seconds - answer.edge_known->seconds));
+        .set("edge_time", format_duration(answer.edge_known->seconds));
   }
 }
 
@@ -140,10 +147,11 @@ void add_suspects(View& view, const Answer& answer, const AnswerLabels& labels) 
   for (const auto& move : answer.moved) moves.push_back(move.package + " " + move.from + " -> " + move.to);
   view.set("moved", literals_in_words(moves, "and"));
   for (const auto& rise : answer.rises) {
-    view.add("rises", View()
-                          .set("at", labels.one(rise.at))
-                          .set("from", format_percent(rise.from))
-                          .set("to", format_percent(rise.to)));
+    view.add("rate_changes", View()
+                                 .flag("seeks_fix", !answer.first_bad)
+                                 .set("at", labels.one(rise.at))
+                                 .set("from", format_percent(rise.from))
+                                 .set("to", format_percent(rise.to)));
   }
   if (const auto& commit = answer.guilty_commit) {
     view.set("commit", commit->id.substr(0, 12))
@@ -207,11 +215,12 @@ FindingText finding_of(const RunRecord& record) {
   add_counts(view, record);
   // If no trial was a hit or clean, say that instead of the search's status.
   if (summary.answer && !view.texts["learnt"].empty()) {
-    const AnswerLabels labels(record, *summary.answer);
-    view.flag("answered", true);
-    add_edge(view, *summary.answer, labels);
+    const PointLabels points(record);
+    const AnswerLabels labels(points, summary.answer->culprits);
+    for (const Claim& claim : claims_of(summary)) add_claim(view, claim, points);
+    add_answer(view, record, labels);
+    add_advice(view, *summary.answer);
     add_suspects(view, *summary.answer, labels);
-    add_confirmation(view, record, labels);
   }
   const auto verdict = render_prose("verdict.txt", view);
   invariant(!verdict.empty(), "every run has a verdict");

@@ -68,7 +68,7 @@ View overview_of(const RunRecord& record) {
   if (!summary.cells.empty()) view.set("conditions", conditions_label(usual_conditions(summary)));
   const auto endings = std::count_if(summary.signatures.begin(), summary.signatures.end(), counts_as_target);
   // Without a target any crash is a hit, and nothing says that two of them are one bug.
-  view.flag("one_bug", plan.settings.mode == Mode::bisect || !plan.recipe.expect.empty())
+  view.flag("one_bug", plan.settings.mode != Mode::run || !plan.recipe.expect.empty())
       .set("endings", endings > 1 ? std::to_string(endings) : "");
   for (const auto make :
        {ranks_section, verdict_section, explanation_section, suspects_section, reduction_section}) {

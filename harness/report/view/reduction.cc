@@ -147,7 +147,7 @@ void replace_files(RunRecord& record, const Reduction& reduction, const fs::path
 
 bool has_reduced_script(const RunRecord& record) {
   const std::optional<Reduction>& reduction = record.summary.findings.reduction;
-  return reduction && reduction->holds() && !reduction->script.empty();
+  return reduction && reduction->replaces_job() && !reduction->script.empty();
 }
 
 std::string script_to_save(const Reduction& reduction) {
@@ -162,7 +162,8 @@ RunRecord with_reduced_script(RunRecord record) {
   const auto is_reduced = [&](const auto& file) {
     return fs::path(file.first).filename() == reduced_name && file.second == script_to_save(*reduction);
   };
-  if (!reduction || !reduction->holds() || std::ranges::any_of(record.files, is_reduced)) return record;
+  if (!reduction || !reduction->replaces_job() || std::ranges::any_of(record.files, is_reduced))
+    return record;
   Workload& work = record.plan.recipe.workload;
   if (reduction->script.empty()) {
     work.command = reduction->launcher;

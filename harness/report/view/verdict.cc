@@ -29,6 +29,7 @@ Section verdict_section(const RunRecord& record) {
   const Verdict& verdict = *record.summary.findings.verdict;
   const VerdictCount& own = verdict.at_candidate;
   const int errors = own.trials - own.hits - own.clean - own.other_crashes;
+  const VerdictCount& failing = own.clean < own.trials ? own : verdict.at_amplified_candidate;
   const bool inconclusive = verdict.status == VerdictStatus::inconclusive;
   Point bad = verdict.bad;
   std::erase_if(bad,
@@ -39,9 +40,10 @@ Section verdict_section(const RunRecord& record) {
       .set("bad", printable(join(setting_labels(bad), ", ")))
       .set("candidate_hits", verdict_hits(own))
       .set("amplified_hits", verdict.amplified ? verdict_hits(verdict.at_amplified_candidate) : "")
+      .set("failures", fmt::format("{} of {}", failing.trials - failing.clean, failing.trials))
       .set("bad_hits", verdict_hits(verdict.at_bad))
       .flag("bad_has_hit", verdict.at_bad.hits > 0)
-      .set("errors", errors > 0 && !inconclusive ? std::to_string(errors) : "")
+      .set("errors", errors > 0 && verdict.status == VerdictStatus::fixed ? std::to_string(errors) : "")
       .set("detail", replace_all(printable(verdict.detail), "\n", " "))
       .set("confidence", confidence_label(verdict.confidence))
       .set("excluded", verdict.excluded_rate > 0 ? bound_label(verdict.excluded_rate) : "");

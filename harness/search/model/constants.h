@@ -1,4 +1,4 @@
-// Every statistical constant of the search, with its reason. Only those of the first two groups bear on what
+// The search's statistical constants, each with its reason. Only those of the first two groups bear on what
 // a confirmed answer claims; the others decide how many trials it takes.
 #pragma once
 
@@ -11,6 +11,8 @@ namespace crashbisect::search {
 // A release is safe to recommend if it crashes in under this share of runs. A lower one would take hundreds
 // of trials, and --exclude-rate offers that.
 inline constexpr double safe_rate = 0.05;
+// Fewer errors than this may be an accident of the machine, and don't count against a candidate.
+inline constexpr int errors_that_count = 3;
 // The first candidate is nearly always the answer, so it gets most of the allowed error. Each later one gets
 // half of what is left.
 inline constexpr double first_candidate_share = 0.8;
@@ -58,7 +60,7 @@ inline constexpr int trials_that_prove_a_race_rare = 2;
 // A quick search has less to gain, and until its first hit it can't tell whether threads are involved.
 inline constexpr int trials_that_prove_rare_when_quick = 25;
 // `diagnose` searches for two edges and then explains and reduces, so the amplifiers pay off for any crash
-// that misses this often before it has hit twice as often, as long as a trial takes no longer than this.
+// that misses this often while it is being caught, as long as a trial takes no longer than this.
 inline constexpr int misses_that_prove_flaky = 3;
 inline constexpr double quick_trial_seconds = 30;
 

@@ -98,8 +98,11 @@ SearchStep seek_first_bad(const SearchEvidence& evidence, const Position& hit, i
   if (!good)
     goal.bad_throughout = line.route.at(0)[dimension] > 0 ? short_stride_is_bad : unvouched_end_is_bad;
   SearchStep step = seek_last_start(evidence, line, goal);
-  // A window without a good end may simply be open since the oldest release.
-  if (step.finding.status == Status::no_boundary && (good || !evidence.question().window)) {
+  const bool is_open_window = !good && evidence.question().window;
+  // Such a window may simply be open since the oldest release that works.
+  if (is_open_window && step.settled() && !step.finding.last_good) {
+    step.finding = {.status = Status::no_boundary, .confidence = step.finding.confidence};
+  } else if (step.finding.status == Status::no_boundary) {
     step = seek_rise(evidence, line, confidence);
   } else if (step.settled() && step.finding.status != Status::no_boundary) {
     add_later_rises(evidence, line, step);
@@ -136,16 +139,26 @@ SearchStep seek_window_end(const SearchEvidence& evidence, SearchStep start, con
     whole.status = Status::found;
     whole.culprits = {dimension};
   }
-  whole.still_in_latest = end.status == Status::no_boundary;
+  if (end.status == Status::no_boundary) whole.crashing_newest = line.route.at(0);
   whole.last_bad = end.first_bad;
   whole.first_fixed = end.last_good;
   whole.safe.insert(whole.safe.end(), end.safe.begin(), end.safe.end());
   if (end.excluded_rate) whole.excluded_rate = std::max(*end.excluded_rate, whole.excluded_rate.value_or(0));
-  if (end.status == Status::range) {
+  if (whole.status == Status::no_boundary && !along.good &&
+      varying_dimensions(evidence.question()).size() == 1) {
+    // No release is clean, so what remains is that the crash became more frequent.
+    SearchStep rise = seek_rise(evidence, stride_line(evidence, hit, dimension), confidence);
+    rise.finding.crashing_newest = whole.crashing_newest;
+    rise.finding.last_bad = whole.last_bad;
+    if (rise.finding.status != Status::no_boundary) rise.finding.culprits = {dimension};
+    return rise;
+  }
+  // If all later releases are broken, nothing says that one of them has a fix.
+  if (end.status == Status::range && end.last_good) {
     if (whole.status == Status::found) whole.status = Status::range;
     // The points that may be the first fixed one.
     whole.candidates.insert(whole.candidates.end(), end.candidates.rbegin() + 1, end.candidates.rend());
-    if (end.last_good) whole.candidates.push_back(*end.last_good);
+    whole.candidates.push_back(*end.last_good);
   }
   start.finding = std::move(whole);
   return start;

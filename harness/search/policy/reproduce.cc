@@ -134,7 +134,7 @@ std::variant<Position, SearchStep> reproduce(const SearchEvidence& evidence) {
     step.finding.confidence = question.confidence;
     step.finding.excluded_rate = rate_excluded_by(confirming_trials(tally), question.confidence);
   }
-  if (!broken && !question.window) return step;
+  if (!broken && (!question.window || question.bad_end_is_known)) return step;
 
   const Line line = draw_line(evidence, {diagonal(question)});
   for (auto stretch = line.stretches.rbegin(); stretch != line.stretches.rend(); ++stretch) {

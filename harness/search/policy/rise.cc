@@ -130,7 +130,7 @@ SearchStep seek_rise(const SearchEvidence& evidence, const Line& line, double co
   const double level = stretches.size() == 1 ? 1 : confidence_against_doubling(good.count, bad.count);
   const double strict = 1 - (1 - confidence) * rise_doubt_share;
   if (level >= strict) {
-    step.finding = {.status = Status::no_boundary, .confidence = level};
+    step.finding = {.status = Status::no_boundary, .confidence = level, .ends_alike = stretches.size() > 1};
     return step;
   }
 

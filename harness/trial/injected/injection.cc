@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "model/delays.h"
 #include "trial/injected/guard_records.h"
+#include "trial/injected/sandbox/protocol.h"
 
 namespace crashbisect::trial {
 namespace {
@@ -70,6 +72,20 @@ void allow_for_guard(Launch& launch) {
     *limit *= guard_slowdown;
   }
   launch.idle = idle > 0 ? idle : guarded_idle_seconds;
+}
+
+// Empty if the list overflowed. The standard library is one entry, the folder that holds it.
+std::vector<std::string> read_import_list(const fs::path& file) {
+  const std::string bytes = try_read_file(file).value_or("");
+  size_t used = 0;
+  bytes.copy(reinterpret_cast<char*>(&used), sizeof(used));
+  if (used + sizeof(used) > bytes.size()) return {};
+  std::set<std::string> paths;
+  for (const std::string& path : split_lines(bytes.substr(sizeof(used), used))) {
+    const size_t library = contains(path, "-packages/") ? std::string::npos : path.find("/lib/python3");
+    if (path.starts_with('/')) paths.insert(path.substr(0, library));
+  }
+  return {paths.begin(), paths.end()};
 }
 
 }  // namespace
@@ -140,6 +156,11 @@ void Injection::add_sandbox_library(Launch& launch) {
     const std::string path = library("sandbox", launch);
     std::string& libraries = launch.variables["LD_PRELOAD"];
     libraries += (libraries.empty() ? "" : ":") + path;
+    if (!launch.protection.lists_imports) return;
+    write_file(own_folder() / "imports", std::string(sizeof(ImportList), '\0'));
+    import_list_ = launch.variables[IMPORT_LIST_VARIABLE] = own_folder() / "imports";
+    if (!launch.user.empty()) fs::permissions(import_list_, fs::perms::all);
+    launch.protection.shared_paths.push_back(import_list_);
   } catch (const Error&) {
     // The job sees the same files without it.
   }
@@ -152,6 +173,7 @@ void Injection::collect(Observation& seen) const {
     std::erase_if(thread.native_frames, [&](const NativeFrame& frame) { return is_ours(frame.module); });
   };
   std::ranges::for_each(seen.threads, drop_our_frames);
+  if (!import_list_.empty()) seen.imports = read_import_list(import_list_);
   if (guard_records_.empty()) return;
   seen.explanation = read_guard_records(guard_records_, seen, cwd_);
   if (seen.explanation) std::ranges::for_each(seen.explanation->stacks, drop_our_frames, &RoleStack::thread);

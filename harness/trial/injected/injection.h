@@ -28,6 +28,7 @@ class Injection {
 
   std::optional<TempDir> own_folder_;  // every user can read it
   fs::path guard_records_;             // empty without the guard
+  fs::path import_list_;
   fs::path cwd_;
 };
 

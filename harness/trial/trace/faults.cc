@@ -131,7 +131,10 @@ FaultTracker::Entry& FaultTracker::origin_of_latest(History& history, HaltedProc
 void FaultTracker::take_snapshot(Entry& entry, HaltedProcess& process) const {
   Snapshot snapshot = process.snapshot(entry.thread, entry.registers);
   entry.chain = process.chain_from(entry.registers);
-  if (role_ == TracerRole::watch) process.add_python_stacks(snapshot);
+  // faulthandler prints no more threads than this, and the main one last.
+  constexpr size_t most_threads_dumped = 100;
+  if (role_ == TracerRole::watch || process.thread_count() > most_threads_dumped)
+    process.add_python_stacks(snapshot);
   if (!process.is_intact()) return;
   entry.snapshot = std::move(snapshot);
   if (entry.fault.signal != SIGSEGV || !entry.fault.address) return;

@@ -40,6 +40,7 @@ class HaltedProcess {
   Snapshot snapshot(pid_t faulting, const inspect::Registers& registers);
   // Through py-spy, if the process is a Python.
   void add_python_stacks(Snapshot& snapshot) const;
+  [[nodiscard]] size_t thread_count() const { return threads_.size(); }
   [[nodiscard]] bool is_writable(std::uint64_t address) const;
   // False once a signal that was let through earlier has killed it. What was read of it may then be junk.
   [[nodiscard]] bool is_intact() const;

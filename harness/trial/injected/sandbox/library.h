@@ -13,3 +13,6 @@
 // to the flags of the path's last name in the table of changed names, and otherwise left as it is.
 int open_file(int folder, const char* path, int flags, mode_t mode,
               const volatile unsigned char** name_flags);
+
+// For a file that stat has found.
+void note_if_module(const char* path);

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 
 #define CHANGED_NAMES_VARIABLE "CRASHBISECT_CHANGED_NAMES"
+#define IMPORT_LIST_VARIABLE "CRASHBISECT_IMPORTS"
 
 enum {
   // The table has one byte of flags for each hash of a name. Names that collide only cost time.
@@ -25,6 +26,12 @@ enum {
 struct HostReport {
   struct sockaddr_in6 address;  // or a sockaddr_in; all zero before the name is looked up
   char name[256];
+};
+
+// The file that IMPORT_LIST_VARIABLE names. `used` is beyond its end once the list has overflowed.
+struct ImportList {
+  size_t used;
+  char lines[1 << 18];
 };
 
 // By FNV-1a.

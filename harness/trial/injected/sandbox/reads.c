@@ -121,7 +121,11 @@ static int our_fstatat(int folder, const char* path, struct stat* status, int fl
 EXPORTED_AS(fstatat, our_fstatat);
 EXPORTED_AS(fstatat64, our_fstatat);
 
-static int our_stat(const char* path, struct stat* status) { return our_fstatat(AT_FDCWD, path, status, 0); }
+static int our_stat(const char* path, struct stat* status) {
+  const int result = our_fstatat(AT_FDCWD, path, status, 0);
+  if (result == 0 && S_ISREG(status->st_mode)) note_if_module(path);
+  return result;
+}
 EXPORTED_AS(stat, our_stat);
 EXPORTED_AS(stat64, our_stat);
 

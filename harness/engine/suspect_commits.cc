@@ -1,23 +1,18 @@
-#include "cli/suspects.h"
-
-#include <fmt/format.h>
+#include "engine/suspect_commits.h"
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "cli/prompt.h"
 #include "engine/environment_builder.h"
 #include "env/history.h"
 #include "model/sides.h"
 #include "plan/masking.h"
 
-namespace crashbisect::cli {
+namespace crashbisect::engine {
 namespace {
 
 // Few people read further than this, and the JSON stays small.
 constexpr size_t most_suspects_kept = 10;
-// The user may have left a long run alone, and its report must not wait for them.
-constexpr double seconds_to_agree_to_clone = 30;
 
 // The culprit, or a package that follows it. One with a repository comes first, then the one that crashed.
 std::optional<std::string> package_to_rank(const RunRecord& record) {
@@ -35,11 +30,6 @@ std::optional<std::string> package_to_rank(const RunRecord& record) {
   return std::ranges::max(packages, {}, [&](const std::string& package) {
     return std::pair(recipe.repos.contains(package), leading != nullptr && leading->event.owner == package);
   });
-}
-
-bool agrees_to_clone(const std::string& url) {
-  return ask_yes_or_no(fmt::format("Clone {} into the cache, to rank the suspect commits?", url),
-                       seconds_to_agree_to_clone);
 }
 
 // One package's release at each point of a run.
@@ -61,7 +51,7 @@ class ReleasesOfRun {
     try {
       EnvironmentSpec spec = record_.plan.recipe.environment;
       if (point.contains("python")) spec.python = point.at("python");
-      const auto built = env::make_installer(engine::installer_options(record_.plan))->install(*lock, spec);
+      const auto built = env::make_installer(installer_options(record_.plan))->install(*lock, spec);
       const auto* environment = std::get_if<env::Environment>(&built);
       return environment != nullptr ? env::origin_of_package(environment->root, package_)
                                     : env::PackageOrigin{};
@@ -101,9 +91,12 @@ std::vector<Event> events_of_hits(const Summary& summary) {
 
 }  // namespace
 
-std::optional<Suspects> find_suspects(const RunRecord& record) {
+std::optional<Suspects> find_suspects(const RunRecord& record,
+                                      const std::function<bool(const std::string& url)>& agrees_to_clone) {
   const std::optional<Answer>& answer = record.summary.answer;
   if (!answer || (answer->status != Status::found && answer->status != Status::range)) return std::nullopt;
+  // Cloning takes time that a spent budget doesn't have.
+  if (record.summary.budget_spent && record.plan.settings.budget_seconds > 0) return std::nullopt;
   const std::optional<std::string> package = package_to_rank(record);
   if (!package) return std::nullopt;
   const ReleasesOfRun releases(record, *package);
@@ -152,4 +145,4 @@ std::optional<Suspects> find_suspects(const RunRecord& record) {
   return suspects;
 }
 
-}  // namespace crashbisect::cli
+}  // namespace crashbisect::engine

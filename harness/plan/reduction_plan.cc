@@ -1,0 +1,126 @@
+#include "plan/reduction_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/launch.h"
+#include "plan/workload_files.h"
+
+namespace crashbisect::plan {
+namespace {
+
+std::vector<std::string> whole_command(const Workload& workload) {
+  std::vector<std::string> command = workload.command;
+  if (!workload.module.empty()) command = {"python", "-m", workload.module};
+  if (command.empty()) {
+    const bool in_place = !workload.cwd.empty() && !workload.script.empty();
+    command = {"python", in_place ? workload.script : "{trial_dir}/" + script_name(workload)};
+  }
+  command.insert(command.end(), workload.args.begin(), workload.args.end());
+  return command;
+}
+
+bool runs_pytest(const std::vector<std::string>& command) {
+  const auto program = std::ranges::find_if(command, [](const fs::path& word) {
+    return word.filename() == "pytest" || word.filename() == "py.test" || word.extension() == ".py";
+  });
+  return program != command.end() && !program->ends_with(".py");
+}
+
+// Sets `script` and `folder` if the job has a file of this name.
+bool locate_script(const std::string& word, const Workload& workload, bool is_private,
+                   ReduceSettings& settings) {
+  const std::string name = fs::path(replace_all(word, "{trial_dir}/", "")).lexically_normal();
+  if (settings.files.contains(name) && (workload.cwd.empty() || word.starts_with("{trial_dir}"))) {
+    settings.script = name;
+    return true;
+  }
+  const fs::path path = (fs::path(workload.cwd) / name).lexically_normal();
+  if (workload.cwd.empty() || !fs::is_regular_file(path)) return false;
+  const fs::path relative = path.lexically_relative(workload.cwd);
+  // A private view shows a trial the candidate in the original's place. Otherwise it runs from the trial's
+  // folder.
+  const bool in_place = is_private && *relative.begin() != ".." && path.extension() != ".ipynb";
+  settings.folder = fs::canonical(in_place ? fs::path(workload.cwd) : path.parent_path());
+  settings.script = in_place ? relative : path.filename();
+  settings.files.clear();
+  settings.data_files.clear();
+  if (!in_place) settings.program = {"{trial_dir}/" + settings.script};
+  return true;
+}
+
+ReduceSettings reduce_settings_for(const Workload& workload, const std::map<std::string, std::string>& files,
+                                   bool is_private) {
+  const std::vector<std::string> command = whole_command(workload);
+  ReduceSettings settings;
+  if (runs_pytest(command)) {
+    if (workload.cwd.empty())
+      throw UserError("reduce collects tests in the job's own folder; go there and give pytest after --");
+    settings.launcher = command;
+    return settings;
+  }
+  for (const auto& [name, content] : files) {
+    if (name == notebook_runner) continue;
+    if (name.ends_with(".py") || name.ends_with(".ipynb")) settings.files[name] = content;
+    if (name != script_name(workload)) settings.data_files.push_back(name);
+  }
+  for (auto word = command.begin(); word != command.end(); ++word) {
+    const bool is_module = *word == "-m" && word + 1 != command.end() && (is_private || workload.cwd.empty());
+    const auto after = word + (is_module ? 2 : 1);
+    const std::string path = is_module ? replace_all(word[1], ".", "/") : *word;
+    settings.program.assign(word, after);
+    const auto locate = [&](const std::string& name) {
+      return locate_script(name, workload, is_private, settings);
+    };
+    const bool found = is_module ? locate(path + ".py") || locate(path + "/__main__.py")
+                                 : (path.ends_with(".py") || path.ends_with(".ipynb")) && locate(path);
+    if (!found) continue;
+    settings.launcher.assign(command.begin(), word);
+    settings.arguments.assign(after, command.end());
+    if (settings.launcher.empty()) settings.launcher = {"python"};
+    if (path.ends_with(".ipynb")) {
+      settings.launcher = {"python"};
+      settings.program = {"{trial_dir}/" + settings.script + ".py"};
+      settings.arguments.clear();
+    }
+    std::erase(settings.data_files, settings.script);
+    return settings;
+  }
+  throw UserError(fmt::format(
+      "reduce needs a Python script, a notebook or pytest, and `{}` names none; give the command that starts "
+      "Python, as in: crashbisect reduce -- python train.py",
+      shell_join(command)));
+}
+
+}  // namespace
+
+void plan_reduction(Plan& plan, const std::string& output, const fs::path& run_folder) {
+  const WorkloadFiles files = read_workload_files(plan.recipe.workload);
+  ReduceSettings& settings = plan.settings.reduce;
+  const bool isolate = settings.isolate;
+  settings = reduce_settings_for(plan.recipe.workload, files.contents,
+                                 has_private_view(plan, {.isolated = isolate}));
+  settings.isolate = isolate;
+  const fs::path usual = run_folder / (settings.script.empty() ? "reduced.sh" : "reduced.py");
+  settings.typed_output = output.empty() ? usual.string() : output;
+  settings.output = fs::weakly_canonical(fs::absolute(settings.typed_output));
+  if (fs::is_directory(settings.output))
+    throw UserError(fmt::format("-o takes a file, and {} is a folder", output));
+  const auto is_output = [&](const auto& file) {
+    return fs::weakly_canonical(file.first) == settings.output;
+  };
+  if (std::ranges::any_of(files.hashes, is_output) ||
+      (settings.script.empty() && settings.output.ends_with(".py") && fs::exists(settings.output)))
+    throw UserError(fmt::format("-o names {}, which is part of the job; name a new file", output));
+}
+
+void plan_reducing_step(Plan& plan, const fs::path& run_folder) try {
+  if (std::ranges::count(plan.diagnosis.skipped, Step::reduce) == 0) plan_reduction(plan, "", run_folder);
+} catch (const UserError& error) {
+  plan.diagnosis.reduce_obstacle = error.what();
+}
+
+}  // namespace crashbisect::plan

@@ -1,0 +1,1 @@
+harness_folder(workflow USES stages)
