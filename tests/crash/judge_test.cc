@@ -134,7 +134,8 @@ TEST(Judge, AnErrorIsItsLastUncaughtException) {
 }
 
 TEST(Judge, AHangHasPythonStacksButNeitherOurSignalNorACulprit) {
-  for (const char* heading : {"Fatal Python error: Aborted", "Timeout (0:00:05)!"}) {
+  // The first is what the migration leaves of the abort with which an early release got its stacks.
+  for (const char* heading : {"", "Timeout (0:00:05)!"}) {
     const Event event =
         judge({.ending = Ending::timed_out, .errors = dump_in(heading, "join") + dump_in(heading, "work")});
     EXPECT_EQ(event.kind, Outcome::hang);

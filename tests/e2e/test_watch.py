@@ -334,6 +334,18 @@ def test_a_stall_is_stored_and_the_job_goes_on(project):
     assert (rank["outcome"], rank["went_on"]) == ("hang", True)
 
 
+def test_a_later_snapshot_keeps_what_was_found_since_the_first(project):
+    project.write("job.py", "import sys; print(sys.stdin.read())")
+    with project.start("watch", "--stall", "0.3s", "--", PYTHON, "job.py", stdin=subprocess.PIPE) as watcher:
+        eventually(lambda: has_run(project))
+        (database,) = has_run(project)
+        project.run("explain", "--trials", 1, code=None)
+        watcher.communicate("more")
+    result = project.run("report", database.parent, "--json").json
+    assert result["ranks"][0]["went_on"]
+    assert result["explanation"]["trials"] == 1
+
+
 @pytest.mark.parametrize("each_rank", [False, True])
 def test_the_report_names_the_rank_that_failed_first(project, each_rank):
     project.write("train.py", RANKS)

@@ -220,14 +220,18 @@ TEST(Bisect, AFailureOfOurOwnIsNoVerdict) {
   EXPECT_NE(bench.store->summary()->answer->status, Status::found);
 }
 
+void wrap_a_command(Bench& bench) {
+  bench.plan.recipe.workload = {.command = {"true"}, .wrapped = true};
+  bench.plan.recipe.environment.pip = {"lib"};
+  bench.installer.root = bench.results.path();
+  write_file(bench.results.path() / "bin/python", "#!/bin/sh\necho {}\n");
+  fs::permissions(bench.results.path() / "bin/python", fs::perms::owner_all);
+}
+
 TEST(Bisect, AWrappedJobThatSitsIdleHangsOnlyIfAnotherReleasePassesMuchSooner) {
   const auto answer_with = [](const Observation& good, const Observation& bad) {
     Bench bench;
-    bench.plan.recipe.workload = {.command = {"true"}, .wrapped = true};
-    bench.plan.recipe.environment.pip = {"lib"};
-    bench.installer.root = bench.results.path();
-    write_file(bench.results.path() / "bin/python", "#!/bin/sh\necho {}\n");
-    fs::permissions(bench.results.path() / "bin/python", fs::perms::owner_all);
+    wrap_a_command(bench);
     bench.plan.settings.exclude_rate = 0.05;
     return bench.run([&](int minor, const Launch& launch) {
       const Observation& seen = minor >= 9 ? bad : good;
@@ -242,6 +246,23 @@ TEST(Bisect, AWrappedJobThatSitsIdleHangsOnlyIfAnotherReleasePassesMuchSooner) {
   const Summary waiting = answer_with(passing(90), segfault_in("bug", 90));
   EXPECT_EQ(waiting.answer->first_bad, lib_at(9));
   EXPECT_EQ(waiting.signatures.size(), 1U);
+}
+
+TEST(Verify, AWrappedCandidateThatBlocksIsStoppedWithoutATimeout) {
+  Bench bench;
+  wrap_a_command(bench);
+  bench.complete();
+  bench.plan.settings.mode = Mode::verify;
+  bench.plan.settings.verify.candidate = lib_at(0);
+  bench.store.emplace(store::RunStore::create(bench.results.path(), bench.plan, {}));
+  ASSERT_TRUE(bench.store->claim());
+  const Summary summary = bench.run([&](int minor, const Launch& launch) {
+    if (minor > 0) return segfault_in("bug");
+    EXPECT_GT(launch.idle, 0);
+    return Observation{.ending = Ending::stalled, .seconds = launch.idle, .idle = true};
+  });
+  EXPECT_EQ(summary.findings.verdict.value().status, VerdictStatus::other_crash);
+  EXPECT_LT(summary.seconds, 600);
 }
 
 TEST(Bisect, ACrashNearTheSurviveLimitIsWarnedOf) {

@@ -191,7 +191,9 @@ TEST(Window, AFixThatCameSoonIsFoundWithoutBuildingFarReleases) {
 
 TEST(Window, SaysNothingOfALatestThatCantBeTested) {
   const Finding finding = simulate(with_untestable(window_world(8, 29, 1), 28, 29), 1).finding;
-  EXPECT_EQ(finding.status, Status::range);
+  // The start is known, and no broken release is a candidate for the fix.
+  EXPECT_EQ(finding.status, Status::found);
+  EXPECT_TRUE(finding.candidates.empty());
   EXPECT_FALSE(finding.crashing_newest.has_value());
   EXPECT_EQ(finding.last_bad, Position{27});
 }

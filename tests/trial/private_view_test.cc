@@ -301,6 +301,20 @@ TEST_P(PrivateView, ThreadsAndSignalsDontDisturbCalls) {
       "[]\n");
 }
 
+TEST_P(PrivateView, ATrialListsTheModulesAndPackagesThatItImported) {
+  if (GetParam() == Way::without_library) GTEST_SKIP() << "the library makes the list";
+  for (const char* file : {"own.py", "unused.py", "site-packages/one/__init__.py",
+                           "site-packages/one/part.py", "site-packages/other/__init__.py"})
+    write_file(folder() / file, "");
+  Launch request = in_view(python_trial(
+      "import os, sys; sys.path += [os.getcwd(), os.getcwd() + '/site-packages']; import own, one.part"));
+  EXPECT_TRUE(run(request).imports.empty());
+  request.protection.lists_imports = true;
+  std::vector<std::string> imports = run(request).imports;
+  std::erase_if(imports, [&](const std::string& path) { return !path.starts_with(folder().string()); });
+  EXPECT_EQ(imports, (std::vector<std::string>{folder() / "own.py", folder() / "site-packages/one"}));
+}
+
 TEST_P(PrivateView, PreloadedTrialsEachStartWithWhatTheImportsWrote) {
   if (GetParam() == Way::without_library) GTEST_SKIP() << "only a Python command can be preloaded";
   write_file(folder() / "heavy.py",

@@ -23,7 +23,10 @@ TEST(RandomWorlds, TheCheckNoticesWhatIsUntrue) {
     return TruthCheck(played, wrong).false_claim();
   };
   EXPECT_EQ(untrue_after([](Answer&) {}), "");
-  EXPECT_EQ(untrue_after([](Answer& answer) { answer.first_bad = {{"widget", "1.5"}}; }), "starts");
+  EXPECT_EQ(untrue_after([](Answer& answer) {
+              answer.first_bad = Point{{AxisId("widget"), "1.5"}};
+            }),
+            "starts");
   EXPECT_EQ(untrue_after([](Answer& answer) { answer.pins = {"widget>=1.6"}; }), "pin");
   EXPECT_EQ(untrue_after([](Answer& answer) { answer.advice->install = {"widget==1.4"}; }), "advice");
 }

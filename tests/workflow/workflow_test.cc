@@ -120,7 +120,7 @@ TEST(Diagnosis, AFixThatTakesTwoUpgradesIsAdvisedWhole) {
 
 TEST(Diagnosis, AnEarlierLockIsTriedBeforeAnyOtherRelease) {
   World world = among_others({{.name = "widget", .bug = {4, 9}}}, 20);
-  world.earlier_lock = {{"widget", "1.3"}, {"other7", "1.4"}};
+  world.earlier_lock = Point{{AxisId("widget"), "1.3"}, {AxisId("other7"), "1.4"}};
   Investigation played(world);
   EXPECT_EQ(played.run().answer->first_bad, widget_at("1.4"));
   EXPECT_EQ(played.history.entries().at(1).spec.point, world.earlier_lock);

@@ -157,10 +157,11 @@ void Injection::add_sandbox_library(Launch& launch) {
     std::string& libraries = launch.variables["LD_PRELOAD"];
     libraries += (libraries.empty() ? "" : ":") + path;
     if (!launch.protection.lists_imports) return;
-    write_file(own_folder() / "imports", std::string(sizeof(ImportList), '\0'));
-    import_list_ = launch.variables[IMPORT_LIST_VARIABLE] = own_folder() / "imports";
+    import_list_ = launch.variables[IMPORT_LIST_VARIABLE] = own_folder() / "imports" / "list";
+    make_folders(import_list_.parent_path());
+    write_file(import_list_, std::string(sizeof(ImportList), '\0'));
     if (!launch.user.empty()) fs::permissions(import_list_, fs::perms::all);
-    launch.protection.shared_paths.push_back(import_list_);
+    launch.protection.shared_paths.push_back(import_list_.parent_path());
   } catch (const Error&) {
     // The job sees the same files without it.
   }
