@@ -23,15 +23,14 @@ const fs::path& Precautions::scratch(const Settings& settings) {
 }
 
 void Precautions::protect(Launch& launch, const Plan& plan, const env::Environment* environment,
-                          bool run_has_trials, ProgressListener& user) {
+                          bool has_run_before, ProgressListener& user) {
   Protection& protection = launch.protection;
   if (plan.recipe.workload.wrapped && !plan.settings.protection.network && !launch.isolated) {
     if (!contacts_allowed_ && !contacts_.empty()) ask_about_contacts(user);
     // The user has asked for the job to be run, so its first trial may do all that the job does.
-    const bool is_first = plan.earlier.run.empty() && !run_has_trials && !has_launched_;
+    const bool is_first = plan.earlier.run.empty() && !has_run_before;
     if (!contacts_allowed_) protection.contacts = is_first ? ContactRule::report : ContactRule::refuse;
   }
-  has_launched_ = true;
   if (!protection.private_view) return;
 
   const bool is_ours = environment != nullptr && !environment->key.empty();

@@ -19,7 +19,7 @@ class Precautions {
  public:
   // Completes the launch's Protection. `environment` is null if the job runs as it is. Throws UserError
   // if the user doesn't allow a contact that an earlier trial has made or tried.
-  void protect(Launch& launch, const Plan& plan, const env::Environment* environment, bool run_has_trials,
+  void protect(Launch& launch, const Plan& plan, const env::Environment* environment, bool has_run_before,
                ProgressListener& user);
   void learn_contacts(const Observation& seen);
 
@@ -27,7 +27,6 @@ class Precautions {
   void ask_about_contacts(ProgressListener& user);
   const fs::path& scratch(const Settings& settings);
 
-  bool has_launched_ = false;
   bool contacts_allowed_ = false;
   std::set<std::string> contacts_;
   std::optional<RemovalOnDeath> removal_;

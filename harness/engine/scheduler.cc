@@ -173,7 +173,7 @@ void Scheduler::start_trial(const TrialSpec& spec, const TrialBatch& batch) {
   launch.protection.lists_imports = launch.preload.empty() && !launch.protection.lists_effects &&
                                     (is_catching || history_.find(spec) == nullptr);
   if (launch.protection.lists_effects) launch.protection.allowed_effects = batch.allowed_effects;
-  precautions_.protect(launch, plan_, environment, history_.finished() > 0, services_.listener);
+  precautions_.protect(launch, plan_, environment, recorder_.has_launched(), services_.listener);
   launch.id = recorder_.launch(spec);
   const bool overlapped_a_build = plan_.settings.executor == ExecutorKind::local && environments_.noisy();
   const bool needs_gpus = launch.gpus > 0 && (plan_.recipe.required_gpus > 0 || spec.point.contains("gpus"));

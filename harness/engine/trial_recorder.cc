@@ -99,6 +99,15 @@ void TrialRecorder::record_lookup(const Lookup& lookup, const LookupResult& resu
   history_.lookups[lookup] = result;
 }
 
+std::int64_t TrialRecorder::launch(const TrialSpec& spec) {
+  if (!has_launched()) store_.save_value("first launch", spec.conditions);
+  return history_.launch(spec);
+}
+
+bool TrialRecorder::has_launched() const {
+  return history_.finished() > 0 || store_.saved_value<Conditions>("first launch").has_value();
+}
+
 void TrialRecorder::record_sources(const std::map<std::string, std::string>& hashes) {
   if (hashes.empty()) return;
   Plan stored = store_.plan();

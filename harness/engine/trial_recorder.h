@@ -21,7 +21,9 @@ class TrialRecorder {
   [[nodiscard]] const store::RunStore& store() const { return store_; }
 
   // A trial is launched, and then either recorded or, if it was cancelled or lost, forgotten.
-  std::int64_t launch(const TrialSpec& spec) { return history_.launch(spec); }
+  std::int64_t launch(const TrialSpec& spec);
+  // Whether the job has ever been started in this run. A trial that was forgotten counts too.
+  [[nodiscard]] bool has_launched() const;
   void forget(const TrialSpec& spec, std::int64_t id) { history_.forget(spec, id); }
   // `owner_of` names the package that has a library. It is asked now, while the environment still exists.
   void record(TrialRecord trial, const std::function<std::string(const std::string&)>& owner_of);

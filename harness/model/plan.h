@@ -106,9 +106,10 @@ struct Diagnosis {
   std::string reduce_obstacle{};  // why the job can't be reduced, if it can't
   std::string run{};              // in format 2, where each step was a run: the first one's id
   bool only_bisect = false;       // in format 2: neither `explain` nor `reduce` followed
-  // These two are set only in the plan that the workflow makes for a search.
+  // These are set only in the plan that the workflow makes for a search.
   std::optional<Point> caught_at{};  // the job as the user has it
   Point also_moved{};                // what must change besides the package that is searched
+  bool confirms_later = false;       // a later search confirms the edges of this one
   STORED(skipped, good_env, reduce_obstacle, run, only_bisect)
 };
 

@@ -1,6 +1,7 @@
 #include "store/results.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -30,8 +31,8 @@ std::string new_run_id() {
   gmtime_r(&now.tv_sec, &parts);
   std::array<char, 32> stamp{};
   std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", &parts);
-  // The fraction of the second, in 65,536ths.
-  return fmt::format("{}-{:04x}", stamp.data(), now.tv_nsec * 65536 / 1'000'000'000);
+  // The fraction of the second, in 65,536ths. Processes that were started together can share even that.
+  return fmt::format("{}-{:04x}{:02x}", stamp.data(), now.tv_nsec * 65536 / 1'000'000'000, getpid() % 256);
 }
 
 std::vector<std::string> run_ids(const fs::path& results) {

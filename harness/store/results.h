@@ -11,7 +11,7 @@ namespace crashbisect::store {
 // CRASHBISECT_RESULTS, else crashbisect-results in the current folder.
 fs::path default_results_folder();
 
-// Such as 20240501-120000-3fa2. Ids sort in the order they were made.
+// Such as 20240501-120000-3fa207. Ids sort in the order they were made.
 std::string new_run_id();
 
 // Oldest first.

@@ -68,6 +68,7 @@ class Diagnoser {
   // A recipe may say what to search.
   [[nodiscard]] bool has_ends() const { return !plan_.recipe.bad.empty(); }
   [[nodiscard]] bool skips(Step step) const { return std::ranges::count(plan_.diagnosis.skipped, step) > 0; }
+  [[nodiscard]] bool is_quick() const { return plan_.settings.quick || skips(Step::confirm); }
 
   // A note that is shown at once, and kept for the report.
   template <typename... Values>
@@ -151,6 +152,7 @@ class Diagnoser {
     plan.settings.mode = Mode::bisect;
     plan.settings.quick = true;
     plan.settings.exclude_rate = 0;
+    plan.diagnosis.confirms_later = !is_quick() || plan_.settings.exclude_rate > 0;
     plan.settings.amplify = plan.settings.auto_amplify = false;
     return plan;
   }
@@ -318,12 +320,11 @@ class Diagnoser {
   }
 
   void confirm() {
-    const Settings& settings = plan_.settings;
-    const bool is_quick = settings.quick || skips(Step::confirm);
-    if (!main_ || !result_.complete() || (is_quick && settings.exclude_rate == 0)) return;
+    if (!main_ || !result_.complete() || !main_->plan.diagnosis.confirms_later) return;
     Plan plan = main_->plan;
-    plan.settings.quick = is_quick;
-    plan.settings.exclude_rate = settings.exclude_rate;
+    plan.diagnosis.confirms_later = false;
+    plan.settings.quick = is_quick();
+    plan.settings.exclude_rate = plan_.settings.exclude_rate;
     main_ = search(std::move(plan));
     name_all_culprits();
   }

@@ -173,7 +173,9 @@ def test_two_runs_share_one_cache_and_results_folder(project):
     project.releases("lib", ["", "", SEGFAULT, SEGFAULT])
     recipe = project.recipe("import lib", matrix={"lib": "1.0..1.3"})
     runs = [project.start("run", recipe, "--trials", "2", "--json") for _ in range(2)]
-    results = [json.loads(run.communicate()[0]) for run in runs]
+    outputs = [run.communicate() for run in runs]
+    assert [run.returncode for run in runs] == [1, 1], outputs
+    results = [json.loads(stdout) for stdout, _ in outputs]
     assert results[0]["run"] != results[1]["run"]
     assert [[cell["hits"] for cell in result["cells"]] for result in results] == [[0, 0, 2, 2]] * 2
 

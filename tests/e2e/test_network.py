@@ -79,7 +79,7 @@ def test_without_a_terminal_the_job_runs_once_and_the_machine_and_the_flag_are_n
     assert calls() == 1 or ("--jobs" in flags and calls() == 0)
     before = calls()
     project.run("resume", code=2)
-    assert calls() <= 1 and (before == 0 or calls() == before)
+    assert calls() == before
     assert project.run("resume", "--network", "--json").cell()["trials"] == 4
 
 

@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[2]
 def folder_of_python(project, version):
     """Has crashbisect find or fetch an interpreter, since uv may be forbidden to."""
     code = "import os, sys; open('python.txt', 'w').write(os.path.dirname(os.path.realpath(sys.executable)))"
-    project.run("run", "--python", version, "--with", "six", "--trials", 1, "--", "python", "-c", code)
+    flags = ["--in-place", "--python", version, "--with", "six", "--trials", 1]
+    project.run("run", *flags, "--", "python", "-c", code)
     return (project.folder / "python.txt").read_text()
 
 

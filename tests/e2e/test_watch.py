@@ -339,7 +339,7 @@ def test_a_later_snapshot_keeps_what_was_found_since_the_first(project):
     with project.start("watch", "--stall", "0.3s", "--", PYTHON, "job.py", stdin=subprocess.PIPE) as watcher:
         eventually(lambda: has_run(project))
         (database,) = has_run(project)
-        project.run("explain", "--trials", 1, code=None)
+        project.run("explain", "--trials", 1, code=1)
         watcher.communicate("more")
     result = project.run("report", database.parent, "--json").json
     assert result["ranks"][0]["went_on"]

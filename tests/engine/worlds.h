@@ -225,7 +225,10 @@ inline std::vector<World> mixed_worlds() {
        },
        9,
        {},
-       below_nine},
+       {},
+       {},
+       {},
+       true},
   };
 }
 

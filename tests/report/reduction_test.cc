@@ -16,6 +16,7 @@ RunRecord reduced_record() {
                                        .script = "crash()\n",
                                        .launcher = {"python"},
                                        .dropped_modules = {"util.py"},
+                                       .finished = true,
                                        .hits = 3,
                                        .trials = 9};
   return record;

@@ -42,6 +42,14 @@ TEST(Diagnosis, FindsTheWindowTheAdviceAndThePins) {
   EXPECT_THAT(answer.pins, ElementsAre("widget<1.4", "widget>=1.7"));
 }
 
+TEST(Diagnosis, ConfirmingTriesTheBadSideOnlyNowAndThen) {
+  const Summary summary = diagnosed(among_others({{.name = "widget", .on_stack = true, .bug = {4, 7}}}, 0));
+  int hits = 0;
+  for (const Cell& cell : summary.cells) hits += cell.hits;
+  EXPECT_TRUE(summary.answer->confirmed);
+  EXPECT_LT(hits, summary.trials / 5);
+}
+
 TEST(Diagnosis, ARateThatRisesIsNamedAsSuch) {
   for (unsigned seed = 0; seed < 5; ++seed) {
     const Summary summary = diagnosed({.packages = {{.name = "widget", .on_stack = true, .bug = {4, 9}}},

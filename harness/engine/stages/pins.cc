@@ -101,6 +101,17 @@ class PinSearch {
     return test.objects() || test.count.clean >= needed ? std::optional(test.safety) : std::nullopt;
   }
 
+  // A second crash that the user's own release has too is likely in all, and one that passed would be luck.
+  [[nodiscard]] bool crashes_as_the_bad_end_does(const std::string& version) const {
+    const Conditions conditions = as_the_user_runs_it(input_, conclusion_.conditions);
+    const PointHistory* candidate = input_.history.find({at(version), conditions});
+    const PointHistory* bad = input_.history.find({input_.plan.bad, conditions});
+    return candidate != nullptr && bad != nullptr &&
+           std::ranges::any_of(candidate->classes, [&](const auto& seen) {
+             return is_fatal(input_.history.classes()[seen.first].event) && bad->classes.contains(seen.first);
+           });
+  }
+
   // Drops yanked releases, and the first few if they aren't safe. True if the list then begins with a safe
   // one.
   bool drop_until_safe(std::vector<std::string>& releases, const std::string& relation) {
@@ -111,6 +122,7 @@ class PinSearch {
         conclusion_.note(NoteKind::pin_not_enough, requirement(relation + releases[0], releases[0]));
       if (!safety || safety == Safety::has_the_bug || safety == Safety::no_objection)
         return safety == Safety::no_objection;
+      if (crashes_as_the_bad_end_does(releases[0])) break;
       releases.erase(releases.begin());
     }
     return false;

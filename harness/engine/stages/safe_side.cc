@@ -129,7 +129,8 @@ void confirm_safe_side(const StageInput& input, Conclusion& conclusion) {
   if (!has_edge(answer)) return;
   answer.confidence = std::min(answer.confidence, settings.confidence);
   const std::vector<Border> borders = borders_of(conclusion);
-  if (borders.empty()) return;
+  // Confirming adds clean trials, and this search would ask for one more hit after each of them.
+  if (borders.empty() || input.plan.diagnosis.confirms_later) return;
   const Target& target = conclusion.targets.back();
   const Matching matching = match_classes(input.history, target);
   const auto points = static_cast<int>(borders.size());
