@@ -159,6 +159,7 @@ std::vector<Locator::Move> Locator::moves_of_round(Involvement group, int round)
     if (releases == nullptr) return {};
     const auto own = std::ranges::find(*releases, package.version, &Release::version);
     if (own == releases->end()) continue;
+    if (own->yanked) yanked_.insert(package.id);
     latest_month = std::max(latest_month, month_of(*own));
     choices.emplace_back(
         package.id, round == 0 ? std::span(own, releases->end()) : std::span(releases->begin(), own + 1));
@@ -227,6 +228,7 @@ Locator::Verdict Locator::try_on_top(std::span<const Move> moves) {
 // Its last move is needed. That is repeated with the moves before it, until the needed ones are enough.
 std::optional<Point> Locator::fewest_moves(const Point& all) {
   std::vector<Move> row = moves_to(all);
+  std::ranges::stable_partition(row, [&](const Move& move) { return yanked_.contains(move.first); });
   Point needed;
   const auto is_better = [&](size_t count, double doubt) {
     Point moves = needed;

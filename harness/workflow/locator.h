@@ -68,6 +68,7 @@ class Locator {
   std::set<Point> counted_;  // the combinations that are in `rate_`
   Point working_;            // the moves so far with which the job still runs
   std::set<Move> broken_;
+  std::set<AxisId> yanked_;  // its makers have withdrawn the user's release, so it is the likeliest culprit
   int tries_left_ = 0;
   bool compares_rates_ = false;  // a combination is better if it crashes less often, and needn't pass
 };

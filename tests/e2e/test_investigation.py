@@ -64,7 +64,7 @@ def test_a_fix_that_a_release_only_brings_in_is_credited_to_the_dependency(proje
 
 
 def test_a_release_whose_thread_dies_is_not_the_last_good_one(project):
-    in_a_thread = "import threading\ndef work(): {}\nthread = threading.Thread(target=work); thread.start(); thread.join()"
+    in_a_thread = "import threading\ndef work(): {}\nthreading.Thread(target=work).start()"
     project.releases("front", [in_a_thread.format(body) for body in ("pass", "raise KeyError(1)", SEGFAULT)])
     install(project, "front==1.2")
     said = words_of(project.run("diagnose", *BRIEFLY, *JOB).stdout)
@@ -102,7 +102,8 @@ def test_the_lock_that_worked_is_tried_first(project, feeder, flags):
 
 
 def test_a_job_of_many_threads_keeps_its_python_stack(project):
-    idle = "import threading, time\nfor _ in range(120): threading.Thread(target=time.sleep, args=(60,), daemon=True).start()"
+    start_one = "threading.Thread(target=time.sleep, args=(60,), daemon=True).start()"
+    idle = f"import threading, time\nfor _ in range(120): {start_one}"
     project.releases("front", [f"{idle}\ndef work(): {SEGFAULT}\nwork()"])
     install(project, "front==1.0")
     (signature,) = project.run("run", "--trials", 1, "--json", *JOB, code=1).json["signatures"]

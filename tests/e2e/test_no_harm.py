@@ -186,7 +186,8 @@ def test_every_command_leaves_the_files_alone_and_keeps_the_secrets(user):
     before = user.files()
     for arguments, code in COMMANDS:
         # The key in the job's arguments isn't stored, so a command that takes a stored run is given it again.
-        key = {"API_KEY": SECRETS["argument"]} if arguments[0] in RERUNNING_STORED and "--" not in arguments else {}
+        is_stored = arguments[0] in RERUNNING_STORED and "--" not in arguments
+        key = {"API_KEY": SECRETS["argument"]} if is_stored else {}
         result = user.run(*arguments, code=code, env=key, **user.options)
         assert user.files() == before, arguments
         assert user.leaks(result.stdout + result.stderr) == [], arguments

@@ -23,7 +23,7 @@ The bug:
 To avoid it for now: widget<1.2.
 First bad: widget 1.2. Last good: widget 1.1. Confidence 99.3%.
 widget 1.1 passed only 50 runs, so it could still crash now and then.
-To check that: crashbisect resume r1 --exclude-rate 0.05.
+To confirm the answer: crashbisect resume r1 --exclude-rate 0.05.
 )");
 }
 

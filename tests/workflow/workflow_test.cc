@@ -117,6 +117,14 @@ TEST(Diagnosis, BothHalvesOfAClashAreNamedAlthoughOneIsOffTheStack) {
   EXPECT_LE(played.trials_until.at(NoteKind::advice_so_far), 25);
 }
 
+TEST(Diagnosis, AYankedReleaseIsSearchedBeforeThePackageOnTheStack) {
+  Investigation played(among_others({{.name = "base", .on_stack = true, .bug = {0, 7}},
+                                     {.name = "widget", .on_stack = true, .bug = {5, 6}, .is_yanked = true}},
+                                    2));
+  EXPECT_EQ(played.run().answer->first_bad, widget_at("1.5"));
+  EXPECT_LE(played.trials_until.at(NoteKind::advice_so_far), 22);
+}
+
 TEST(Diagnosis, AFixThatTakesTwoUpgradesIsAdvisedWhole) {
   World world = among_others({{.name = "widget", .bug = {0, 7}}, {.name = "gadget", .bug = {0, 6}}}, 10);
   world.either_is_enough = true;

@@ -33,6 +33,7 @@ struct Package {
   Stretch broken{};
   bool fails_to_build = false;  // where it is broken; else it fails to import
   Stretch second_bug{};
+  bool is_yanked = false;  // the installed release
 };
 
 struct World {
@@ -170,6 +171,7 @@ class Investigation {
     const Package& package = world.package(AxisId(lookup.package));
     for (int release = 0; release < package.releases; ++release) {
       result.releases.push_back({World::version(release)});
+      result.releases.back().yanked = package.is_yanked && release == package.installed;
       if (!result.versions.empty() || World::version(release) == lookup.ends.at(0))
         result.versions.push_back(World::version(release));
     }

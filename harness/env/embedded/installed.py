@@ -1,7 +1,7 @@
 """Reads the environment of the interpreter that runs it, and writes nothing there. Prints JSON.
 
 list                            the installed distributions
-owners PATH...                  for each, the distributions that have that file, or one below that entry of site-packages
+owners PATH...                  for each, the distributions that have that file, or a file in that folder
 copy ROOT link|copy EARLIER NAME...
                                 fills the new virtual environment ROOT with all but the NAMEs; large libraries
                                 are shared with the copy at EARLIER, unless that is empty
