@@ -160,6 +160,20 @@ TEST(Bisect, AReleaseThatHitUnderAnAmplifierIsNoPin) {
   EXPECT_THAT(summary.answer->pins, testing::IsEmpty());
 }
 
+TEST(Bisect, AQuickSearchDoesNotTakeTheEndOfAnAmplifiersEffectForTheEdge) {
+  Bench bench;
+  bench.plan.settings.amplify = bench.plan.settings.quick = true;
+  std::array<int, 16> plain_trials{};
+  const Summary summary = bench.run([&](int minor, const Launch& request) {
+    if (minor < 4) return passing();
+    const bool hits =
+        request.variables.contains("MALLOC_PERTURB_") ? minor >= 12 : ++plain_trials.at(minor) % 5 == 1;
+    return hits ? segfault_in("bug") : passing();
+  });
+  EXPECT_THAT(kinds_of(summary.notes), Contains(NoteKind::amplifier_hides_crash));
+  EXPECT_EQ(summary.answer->first_bad, lib_at(4));
+}
+
 TEST(Bisect, AFinishedRunResumesWithoutATrial) {
   Bench bench;
   const Summary first = bench.run(sure_from_nine);

@@ -8,11 +8,11 @@
 #include "base/descriptor.h"
 #include "trials.h"
 
-namespace crashbisect::model {
+namespace crashbisect::inline model {
 void PrintTo(const SideEffect& effect, std::ostream* out) {
   *out << name_of_value(effect.kind) << " " << effect.place;
 }
-}  // namespace crashbisect::model
+}  // namespace crashbisect::inline model
 
 namespace crashbisect::trial {
 namespace {

@@ -87,9 +87,20 @@ bool search_amplified(const StageInput& input, Conclusion& conclusion) {
     return give_up(make_note(NoteKind::amplifier_hides_crash, name, describe(telling_axes(plan, *point))));
   const PointCount at_end = count_trials_at(input.history, {plan.bad, *winner}, matching);
   amplified.note(NoteKind::amplified, name, at_end.hits(), at_end.trials);
-  if (edge.notes.empty()) announce_edge(input, amplified);
-
   const TrialSpec bad_end{plan.diagnosis.caught_at.value_or(plan.bad), input.conditions()};
+  // An amplifier may only stop working at the edge. A few plain trials show that, unless the crash is rare.
+  const bool is_checked = has_edge(answer) && count_trials_at(input.history, bad_end, matching).hits() > 0;
+  if (is_checked) {
+    const int enough = std::min(search::trials_that_prove_rare,
+                                trials_to_tell_from(input, bad_end, edge.target, plan.settings.confidence));
+    for (const Border& border : borders_of(amplified)) {
+      const TrialSpec plain{border.clean, input.conditions()};
+      amplified.want(
+          check_point(input, Activity::checking_the_original_settings, plain, edge.target, enough).batch);
+    }
+  }
+  if (edge.notes.empty() && (!is_checked || amplified.complete())) announce_edge(input, amplified);
+
   const Check original =
       check_point(input, Activity::checking_the_original_settings, bad_end, edge.target,
                   search::trials_to_exclude(plan.settings.min_rate, plan.settings.confidence));

@@ -101,14 +101,18 @@ class PinSearch {
     return test.objects() || test.count.clean >= needed ? std::optional(test.safety) : std::nullopt;
   }
 
-  // A second crash that the user's own release has too is likely in all, and one that passed would be luck.
-  [[nodiscard]] bool crashes_as_the_bad_end_does(const std::string& version) const {
-    const Conditions conditions = as_the_user_runs_it(input_, conclusion_.conditions);
-    const PointHistory* candidate = input_.history.find({at(version), conditions});
-    const PointHistory* bad = input_.history.find({input_.plan.bad, conditions});
-    return candidate != nullptr && bad != nullptr &&
-           std::ranges::any_of(candidate->classes, [&](const auto& seen) {
-             return is_fatal(input_.history.classes()[seen.first].event) && bad->classes.contains(seen.first);
+  // A second crash that goes on beside the bug is likely in all releases, and one that passed would be luck.
+  [[nodiscard]] bool shares_a_crash_with_the_bad_side(const std::string& version) const {
+    const TrialHistory& history = input_.history;
+    const PointHistory* own =
+        history.find({at(version), as_the_user_runs_it(input_, conclusion_.conditions)});
+    const Matching matching = match_classes(history, target_);
+    return own != nullptr && std::ranges::any_of(history.entries(), [&](const PointHistory& entry) {
+             return count_trials(history, entry, matching).target > 0 &&
+                    std::ranges::any_of(own->classes, [&](const auto& seen) {
+                      return is_fatal(history.classes()[seen.first].event) &&
+                             entry.classes.contains(seen.first);
+                    });
            });
   }
 
@@ -122,7 +126,7 @@ class PinSearch {
         conclusion_.note(NoteKind::pin_not_enough, requirement(relation + releases[0], releases[0]));
       if (!safety || safety == Safety::has_the_bug || safety == Safety::no_objection)
         return safety == Safety::no_objection;
-      if (crashes_as_the_bad_end_does(releases[0])) break;
+      if (shares_a_crash_with_the_bad_side(releases[0])) break;
       releases.erase(releases.begin());
     }
     return false;

@@ -165,7 +165,7 @@ std::string conditions_label(const Conditions& conditions) {
 
 std::string rate_label(const Summary& summary, const Cell& cell) {
   const std::optional<Answer>& answer = summary.answer;
-  const bool is_clean_side = answer && answer->excluded_rate &&
+  const bool is_clean_side = answer && answer->excluded_rate.value_or(1) < 1 &&
                              (cell.point == answer->last_good || cell.point == answer->first_fixed) &&
                              &cell == plain_cell(summary, cell.point);
   return is_clean_side ? "under " + bound_label(*answer->excluded_rate) : interval_label(cell.rate);
