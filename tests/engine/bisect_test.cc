@@ -174,6 +174,19 @@ TEST(Bisect, AQuickSearchDoesNotTakeTheEndOfAnAmplifiersEffectForTheEdge) {
   EXPECT_EQ(summary.answer->first_bad, lib_at(4));
 }
 
+TEST(Bisect, AnAmplifiedEdgeHasNoSafeSideUntilThePlainJobHasHit) {
+  Bench bench;
+  bench.plan.settings.amplify = true;
+  bench.plan.settings.budget_trials = 300;
+  const Summary summary = bench.run([&](int minor, const Launch& request) {
+    return minor >= 9 && request.variables.contains("MALLOC_PERTURB_") ? segfault_in("bug") : passing();
+  });
+  EXPECT_THAT(kinds_of(summary.notes), Contains(NoteKind::not_checked_unamplified));
+  EXPECT_EQ(summary.answer->status, Status::inconclusive);
+  EXPECT_THAT(summary.answer->candidates, testing::ElementsAre(lib_at(9)));
+  EXPECT_THAT(summary.answer->pins, testing::IsEmpty());
+}
+
 TEST(Bisect, AFinishedRunResumesWithoutATrial) {
   Bench bench;
   const Summary first = bench.run(sure_from_nine);

@@ -102,6 +102,7 @@ double seconds_to_confirm(const StageInput& input, const Conclusion& conclusion,
 std::vector<Border> borders_of(const Conclusion& conclusion) {
   const Answer& answer = *conclusion.answer;
   std::vector<Border> borders;
+  if (!bad_side(answer)) return borders;
   if (answer.first_fixed) borders.push_back({*answer.first_fixed, *answer.last_bad});
   if (answer.last_good) borders.push_back({*answer.last_good, *answer.first_bad});
   for (const Point& point : conclusion.safe) {
