@@ -68,8 +68,8 @@ COMMANDS = [
     (["reduce"], 0),
     (["verify", "--try", "trainer=1.3", *FEW], 0),
     *((["report", "--format", form], 0) for form in ("md", "html", "json", "junit")),
-    (["report", "--bundle", "../shared/crash.zip"], 0),
-    (["replay", "../shared/crash.zip", "--yes", "--trials", "2", *SOURCES], 1),
+    (["report", "--bundle", "../outbox/crash.zip"], 0),
+    (["replay", "../outbox/crash.zip", "--yes", "--trials", "2", *SOURCES], 1),
     (["list"], 0),
     (["clean", "--all"], 0),
 ]
@@ -86,7 +86,7 @@ class User(Project):
         self.job = folder / "job"
         self.options = {"cwd": self.job}
         programs = folder / "bin"
-        for name in ("bin", "shared", "tmp"):
+        for name in ("bin", "outbox", "tmp"):
             (folder / name).mkdir()
         for program in (
             BINARY,
@@ -148,7 +148,7 @@ class User(Project):
         """Where a secret is, in what was printed, stored or shared."""
         texts = {"the terminal": printed.encode()}
         for path in (
-            path for name in ("results", "cache", "shared", "tmp") for path in (self.folder / name).rglob("*")
+            path for name in ("results", "cache", "outbox", "tmp") for path in (self.folder / name).rglob("*")
         ):
             if path.is_file() and not path.is_symlink():
                 texts[path] = path.read_bytes()
